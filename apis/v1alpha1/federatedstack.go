@@ -1,0 +1,114 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// FederatedStack is a group of objects that depend on each other. Each goes to each selected
+// cluster once its dependencies are observed there, and they are removed in reverse order.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=fstack,categories=fedstack
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Clusters,type=string,JSONPath=`.status.readyClusters`
+// +kubebuilder:printcolumn:name=Revision,type=integer,JSONPath=`.status.revision`
+// +kubebuilder:printcolumn:name=Status,type=string,JSONPath=`.status.message`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type FederatedStack struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says which objects make up the stack, in what order, and where they go.
+	Spec FederatedStackSpec `json:"spec"`
+
+	// status says how far the stack has come, cluster by cluster.
+	// +optional
+	// +kubebuilder:default={observedGeneration: 0}
+	Status FederatedStackStatus `json:"status,omitzero"`
+}
+
+// FederatedStackList is a list of stacks.
+//
+// +kubebuilder:object:root=true
+type FederatedStackList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []FederatedStack `json:"items"`
+}
+
+// FederatedStackSpec is the desired state of a stack.
+type FederatedStackSpec struct {
+	// placement selects the clusters that get the stack. Without it, none does.
+	// +optional
+	Placement *Placement `json:"placement,omitempty"`
+
+	// dependencies hold back every member in a cluster until they are met for that cluster.
+	// +optional
+	Dependencies *Dependencies `json:"dependencies,omitempty"`
+
+	// members are the parts of the stack. Their order in this list means nothing.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=5000
+	Members []Member `json:"members,omitempty"`
+
+	// suspend stops all writes to clusters, removal included. Status stays live.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+
+	// onRemoval is the default for members that set none. Delete here still spares Namespaces,
+	// CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+	// +optional
+	OnRemoval RemovalPolicy `json:"onRemoval,omitempty"`
+
+	// removalDelay is how long a cluster keeps its objects after a selector stops matching it, so
+	// that a label removed by mistake can be put back. Dropping a name from placement.clusters acts
+	// at once. The default is 5m.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 30s, 5m or 1h30m"
+	RemovalDelay *metav1.Duration `json:"removalDelay,omitempty"`
+
+	// revisionHistoryLimit is how many earlier revisions the hub keeps, besides those that a
+	// cluster still uses. The default is 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+}
+
+// Placement selects clusters, by name or by label.
+type Placement struct {
+	// clusters names the clusters. When present, even if empty, clusterSelector is ignored.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	Clusters []ClusterReference `json:"clusters,omitzero"`
+
+	// clusterSelector selects clusters by the labels of their KubeFedCluster. {} selects all.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+}
+
+// ClusterReference names a joined cluster.
+type ClusterReference struct {
+	// name is the name of the KubeFedCluster.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+}
+
+// RemovalPolicy says what becomes of an object that its stack no longer wants in a cluster.
+// +kubebuilder:validation:Enum=Delete;Keep
+type RemovalPolicy string
+
+const (
+	// RemovalDelete deletes the object.
+	RemovalDelete RemovalPolicy = "Delete"
+	// RemovalKeep leaves the object as it is and drops the stack's claim on it.
+	RemovalKeep RemovalPolicy = "Keep"
+)

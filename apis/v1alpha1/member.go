@@ -1,0 +1,137 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Member is one entry of a stack.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.dependsOn) || !(self.name in self.dependsOn)",message="a member cannot depend on itself",fieldPath=".dependsOn"
+type Member struct {
+	// name is unique in the stack. Renaming a member touches no object.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`
+	Name string `json:"name"`
+
+	// template is one unmodified Kubernetes object of any kind, or a List of them. A namespaced
+	// object that names no namespace goes into the stack's.
+	// +required
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:EmbeddedResource
+	Template *runtime.RawExtension `json:"template,omitempty"`
+
+	// dependsOn names the members that must be ready first, at this revision, in the same cluster.
+	// One that is not placed in that cluster must be ready wherever it is placed.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=63
+	DependsOn []string `json:"dependsOn,omitempty"`
+
+	// dependencies hold back this member in a cluster until they are met for that cluster.
+	// +optional
+	Dependencies *Dependencies `json:"dependencies,omitempty"`
+
+	// placement narrows the stack's placement for this member.
+	// +optional
+	Placement *Placement `json:"placement,omitempty"`
+
+	// overrides change the object in some clusters. All that match apply, in list order.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Overrides []Override `json:"overrides,omitempty"`
+
+	// readyWhen replaces the built-in health rule. It is a CEL expression over the live object,
+	// self, such as self.status.phase == "Running". A missing field means not yet.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	ReadyWhen string `json:"readyWhen,omitempty"`
+
+	// failedWhen is a CEL expression over the live object, self, that marks the member as failed.
+	// It is checked before readiness. A missing field means not failed.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	FailedWhen string `json:"failedWhen,omitempty"`
+
+	// ownership says how the member treats an object that already exists. With Exclusive, the
+	// default, it writes nothing and reports a Conflict.
+	// +optional
+	Ownership Ownership `json:"ownership,omitempty"`
+
+	// onRemoval says what becomes of the object when the member, the cluster or the stack goes.
+	// If neither the member nor the stack sets it, what the stack created is deleted, except
+	// Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+	// +optional
+	OnRemoval RemovalPolicy `json:"onRemoval,omitempty"`
+
+	// recreate deletes the object and creates it again when an immutable field changes. The
+	// default is true for Jobs only. A running Job finishes first.
+	// +optional
+	Recreate *bool `json:"recreate,omitempty"`
+}
+
+// Ownership says how a member treats an object that already exists.
+// +kubebuilder:validation:Enum=Exclusive
+type Ownership string
+
+// OwnershipExclusive never writes to an object that the stack did not create.
+const OwnershipExclusive Ownership = "Exclusive"
+
+// Override patches objects in the clusters that it matches. With neither clusterName nor
+// clusterSelector, it matches every cluster.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.clusterName) && has(self.clusterSelector))",message="set clusterName or clusterSelector, not both"
+type Override struct {
+	// clusterName matches one cluster.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ClusterName string `json:"clusterName,omitempty"`
+
+	// clusterSelector matches clusters by label.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+
+	// target picks some objects of a member that has many. Without it, all are patched.
+	// +optional
+	Target *Target `json:"target,omitempty"`
+
+	// clusterOverrides are JSON patch operations, applied in list order. They cannot change an
+	// object's apiVersion, kind, namespace or name.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	ClusterOverrides []Patch `json:"clusterOverrides,omitempty"`
+}
+
+// Target picks objects. A field that is left out matches any.
+type Target struct {
+	// kind is the objects' kind, such as Deployment.
+	// +optional
+	Kind string `json:"kind,omitempty"`
+
+	// name is the objects' name.
+	// +optional
+	Name string `json:"name,omitempty"`
+}
+
+// Patch is one JSON patch operation (RFC 6902).
+type Patch struct {
+	// op is add, remove or replace. The default is replace, which needs the field to be there.
+	// +optional
+	// +kubebuilder:validation:Enum=add;remove;replace
+	Op string `json:"op,omitempty"`
+
+	// path is a JSON pointer, such as /spec/replicas. In a key, write / as ~1 and ~ as ~0.
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^/`
+	Path string `json:"path"`
+
+	// value is any JSON value. add and replace need one.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Value *runtime.RawExtension `json:"value,omitempty"`
+}

@@ -1,0 +1,42 @@
+package v1alpha1
+
+const (
+	// StackKind is the kind of a FederatedStack.
+	StackKind = "FederatedStack"
+
+	// DefaultSystemNamespace holds the hub's clusters, their credentials and all revisions.
+	DefaultSystemNamespace = "kube-federation-system"
+
+	// ManagedLabel is "true" on every object that a stack holds in a cluster.
+	ManagedLabel = "fedstack.io/managed"
+	// KeptLabel is "true" on an object that a stack left behind on purpose.
+	KeptLabel = "fedstack.io/kept"
+
+	// HubNameAnnotation on a KubeFedCluster is the name under which that cluster knows this hub.
+	HubNameAnnotation = "fedstack.io/hub-name"
+
+	// TeardownFinalizer holds a stack, or a binding, for as long as a cluster may have its objects.
+	TeardownFinalizer = "fedstack.io/teardown"
+	// JobFinalizer holds a Job in a cluster until the hub has recorded its outcome.
+	JobFinalizer = "fedstack.io/job-outcome"
+)
+
+// Condition types of a stack. They follow the kstatus conventions.
+const (
+	// ConditionReady is true when the stack is up in every cluster that it is placed in.
+	ConditionReady = "Ready"
+	// ConditionReconciling is true while the stack is expected to get further with no help.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is true when waiting will not mend the stack.
+	ConditionStalled = "Stalled"
+)
+
+// Condition reasons of a stack. Where clusters are the cause, the reason is their State instead.
+const (
+	// ReasonInvalidSpec means that the latest spec does not compile.
+	ReasonInvalidSpec = "InvalidSpec"
+	// ReasonNotPlaced means that the placement selects no cluster.
+	ReasonNotPlaced = "NotPlaced"
+	// ReasonHubError means that the controller could not write what the stack needs to the hub.
+	ReasonHubError = "HubError"
+)

@@ -1,0 +1,101 @@
+package binding
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/revision"
+)
+
+// listen turns changes on the hub into wake-ups.
+func (d *dispatcher) listen(ctx context.Context) error {
+	informers := d.manager.GetCache()
+	return errors.Join(
+		onChange(ctx, informers, func(old, now *v1alpha1.StackBinding) { d.bindingChanged(ctx, old, now) }),
+		onChange(ctx, informers, d.stackChanged),
+		onChange(ctx, informers, d.clusterChanged),
+		onChange(ctx, informers, d.secretChanged),
+	)
+}
+
+// onChange calls changed with both versions of an object. Either is nil if there is none.
+func onChange[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, informers cache.Informers, changed func(old, now P)) error {
+	informer, err := informers.GetInformer(ctx, P(new(T)))
+	if err != nil {
+		return err
+	}
+	typed := func(object any) P {
+		if tombstone, missed := object.(toolscache.DeletedFinalStateUnknown); missed {
+			object = tombstone.Obj
+		}
+		pointer, _ := object.(P)
+		return pointer
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(now any) { changed(nil, typed(now)) },
+		UpdateFunc: func(old, now any) { changed(typed(old), typed(now)) },
+		DeleteFunc: func(old any) { changed(typed(old), nil) },
+	})
+	return err
+}
+
+func (d *dispatcher) bindingChanged(ctx context.Context, old, now *v1alpha1.StackBinding) {
+	binding := cmp.Or(now, old)
+	if !bindings.Genuine(binding) {
+		return
+	}
+	cluster, stack := binding.Spec.Cluster, bindings.StackOf(binding)
+	respecified := old == nil || now == nil || old.UID != now.UID || old.Generation != now.Generation
+	switch {
+	case now == nil:
+		d.dismiss(cluster, client.ObjectKeyFromObject(old))
+	// Our own report needs no answer, but one that has been wiped does.
+	case respecified, !bindings.Reported(now) && bindings.Reported(old):
+		d.admit(ctx, cluster, client.ObjectKeyFromObject(now))
+	}
+	if respecified {
+		d.topics.publish(topic{aspect: neighbourSpecs, cluster: cluster})
+	}
+	if respecified || !equality.Semantic.DeepEqual(old.Status, now.Status) {
+		d.topics.publish(topic{aspect: oneBinding, stack: stack, cluster: cluster})
+		d.topics.publish(topic{aspect: allBindings, stack: stack})
+	}
+}
+
+func (d *dispatcher) stackChanged(old, now *v1alpha1.FederatedStack) {
+	stack := client.ObjectKeyFromObject(cmp.Or(now, old))
+	d.topics.publish(topic{aspect: wholeStack, stack: stack})
+	if old == nil || now == nil || old.UID != now.UID || old.Generation != now.Generation || whyUnscheduled(old) != whyUnscheduled(now) ||
+		old.Status.ObservedGeneration != now.Status.ObservedGeneration {
+		d.topics.publish(topic{aspect: stackSpec, stack: stack})
+	}
+}
+
+func (d *dispatcher) clusterChanged(old, now *kubefedv1.KubeFedCluster) {
+	if old == nil || now == nil {
+		d.wakeCluster(cmp.Or(now, old).Name)
+	}
+	if old == nil || now == nil || !maps.Equal(old.Labels, now.Labels) {
+		d.topics.publish(topic{aspect: fleet})
+	}
+}
+
+func (d *dispatcher) secretChanged(old, now *corev1.Secret) {
+	if stack, found := revision.StackOf(cmp.Or(now, old)); found {
+		d.topics.publish(topic{aspect: storedRevisions, stack: stack})
+	}
+}

@@ -1,0 +1,107 @@
+package binding
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/revision"
+)
+
+// plans caches the plan of each stack in one cluster.
+type plans struct {
+	cluster   string
+	revisions *revision.Store
+
+	mu         sync.Mutex
+	rendered   map[types.NamespacedName]*rendered
+	neighbours *plan.Neighbours
+}
+
+type rendered struct {
+	uid        types.UID
+	generation int64
+	// request keeps the revisions open, for the other clusters to share.
+	request plan.Request
+	plan    *plan.Plan
+}
+
+func (r *rendered) isOf(binding *v1alpha1.StackBinding, catalog *kinds.Catalog) bool {
+	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.request.Catalog == catalog
+}
+
+// of returns a binding's plan.
+func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, catalog *kinds.Catalog) (*plan.Plan, error) {
+	stack := bindings.StackOf(binding)
+	p.mu.Lock()
+	cached := p.rendered[stack]
+	p.mu.Unlock()
+	if cached.isOf(binding, catalog) {
+		return cached.plan, nil
+	}
+
+	request := plan.Request{Stack: stack, Cluster: p.cluster, Catalog: catalog}
+	var err error
+	if request.Previous, err = p.revisions.OpenAll(ctx, stack, binding.Spec.Previous...); err != nil {
+		return nil, err
+	}
+	if assignment := binding.Spec.Assignment; assignment != nil {
+		current, err := p.revisions.OpenAll(ctx, stack, *assignment)
+		if err != nil {
+			return nil, err
+		}
+		request.Current = &current[0]
+	}
+	fresh := &rendered{uid: binding.UID, generation: binding.Generation, request: request, plan: plan.Render(request)}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// A neighbour may have rendered this binding meanwhile, or a newer version of it.
+	now := p.rendered[stack]
+	if now.isOf(binding, catalog) {
+		return now.plan, nil
+	}
+	if now == nil || now.uid != fresh.uid || now.generation <= fresh.generation {
+		p.rendered[stack] = fresh
+		p.neighbours.Set(fresh.plan)
+	}
+	return fresh.plan, nil
+}
+
+func (p *plans) remove(stack types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.rendered, stack)
+	p.neighbours.Remove(stack)
+}
+
+// among brings the plans in line with all the cluster's bindings, and then calls read. It does not
+// if own has been overtaken by a newer plan of its stack, and reports that.
+func (p *plans) among(ctx context.Context, all []v1alpha1.StackBinding, catalog *kinds.Catalog, own *plan.Plan, read func(*plan.Neighbours)) (current bool) {
+	listed := make(map[types.NamespacedName]bool, len(all))
+	for i := range all {
+		stack := bindings.StackOf(&all[i])
+		if listed[stack] = true; stack != own.Stack {
+			// A stack whose revision is lost says so itself, and must not stop the others for good.
+			_, _ = p.of(ctx, &all[i], catalog)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for stack := range p.rendered {
+		if !listed[stack] && stack != own.Stack {
+			delete(p.rendered, stack)
+			p.neighbours.Remove(stack)
+		}
+	}
+	if cached := p.rendered[own.Stack]; cached == nil || cached.plan != own || ctx.Err() != nil {
+		return false
+	}
+	read(p.neighbours)
+	return true
+}

@@ -1,0 +1,65 @@
+package binding
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/propagate"
+)
+
+func statusOf(binding *v1alpha1.StackBinding, report propagate.Report) v1alpha1.StackBindingStatus {
+	status := v1alpha1.StackBindingStatus{State: report.State, Message: report.Message, Members: report.Members, Pruned: report.Pruned}
+	ready := 0
+	for _, member := range report.Members {
+		if member.State == v1alpha1.StateReady {
+			ready++
+		}
+	}
+	status.ReadyMembers = fmt.Sprintf("%d/%d", ready, len(report.Members))
+	if bindings.Lingers(binding) {
+		status.State, status.Message = v1alpha1.StateRemoving, ""
+	}
+	status.Message = cmp.Or(status.Message, bindings.LeavingMessage(binding))
+	boundMessages(status.Members)
+	return status
+}
+
+// maxExplained keeps the status of a stack with thousands of members well within an object's size.
+const maxExplained = 200
+
+// boundMessages keeps the messages of the first members, which are nearest the root cause.
+func boundMessages(members []v1alpha1.MemberStatus) {
+	explained := 0
+	for i := range members {
+		if members[i].Message == "" {
+			continue
+		}
+		if explained++; explained > maxExplained {
+			members[i].Message = ""
+		}
+	}
+}
+
+func (p pass) publish(ctx context.Context, status v1alpha1.StackBindingStatus) error {
+	status.ObservedGeneration = p.binding.Generation
+	if equality.Semantic.DeepEqual(p.binding.Status, status) {
+		return nil
+	}
+	return hub.SetStatus(ctx, p.client, p.binding, status)
+}
+
+func (p pass) contested() map[string]bool {
+	contested := map[string]bool{}
+	for _, member := range p.binding.Status.Members {
+		if member.State == v1alpha1.StateConflict {
+			contested[member.Name] = true
+		}
+	}
+	return contested
+}

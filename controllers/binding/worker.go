@@ -1,0 +1,136 @@
+package binding
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/propagate"
+	"fedstack.io/fedstack/internal/watch"
+)
+
+const reconcilesPerCluster = 8
+
+// worker reconciles the bindings of one cluster. It outlives the cluster's connections, so that
+// bindings are told when there is none.
+type worker struct {
+	*dispatcher
+	cluster string
+	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
+	plans   *plans
+	stop    context.CancelFunc
+	done    chan struct{}
+	// known is guarded by the dispatcher's lock.
+	known sets.Set[types.NamespacedName]
+
+	tasksMu sync.Mutex
+	tasks   map[types.NamespacedName]*task
+}
+
+// task is what outlives a reconcile of one binding. The queue lets one reconcile use it at a time.
+type task struct {
+	stack      types.NamespacedName
+	wake       func()
+	subscriber *subscriber
+	hubWatcher *watch.Watcher
+	session    *propagate.Session
+	// cycle is the stacks that the last reconcile found on a cycle with this one.
+	cycle sets.Set[types.NamespacedName]
+}
+
+func newWorker(d *dispatcher, cluster string) *worker {
+	return &worker{
+		dispatcher: d,
+		cluster:    cluster,
+		queue:      workqueue.NewTypedRateLimitingQueue(hub.Backoff()),
+		plans:      &plans{cluster: cluster, revisions: d.revisions, rendered: map[types.NamespacedName]*rendered{}, neighbours: plan.NewNeighbours()},
+		done:       make(chan struct{}),
+		known:      sets.New[types.NamespacedName](),
+		tasks:      map[types.NamespacedName]*task{},
+	}
+}
+
+func (w *worker) enqueue(key types.NamespacedName) {
+	w.queue.Add(reconcile.Request{NamespacedName: key})
+}
+
+func (w *worker) run(ctx context.Context) {
+	defer close(w.done)
+	defer w.queue.ShutDown()
+	log := w.log.WithValues("cluster", w.cluster)
+	// All clusters share the name, so that metrics do not grow with the fleet.
+	loop, err := controller.NewUnmanaged("binding", controller.Options{
+		Reconciler: w, Logger: log, SkipNameValidation: new(true),
+		MaxConcurrentReconciles: reconcilesPerCluster, ReconciliationTimeout: hub.ReconcileTimeout,
+		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+			return w.queue
+		},
+	})
+	if err == nil {
+		err = loop.Start(ctx)
+	}
+	if err != nil {
+		log.Error(err, "Cannot run the cluster's worker")
+	}
+	for key := range w.tasks {
+		w.forget(key)
+	}
+}
+
+func (w *worker) taskFor(key, stack types.NamespacedName) *task {
+	w.tasksMu.Lock()
+	defer w.tasksMu.Unlock()
+	t := w.tasks[key]
+	if t == nil {
+		wake := func() { w.enqueue(key) }
+		t = &task{
+			stack:      stack,
+			wake:       wake,
+			subscriber: &subscriber{topics: &w.topics, wake: wake, followed: map[topic]bool{}},
+			hubWatcher: w.hubWatches.NewWatcher(wake),
+		}
+		w.tasks[key] = t
+	}
+	return t
+}
+
+func (w *worker) forget(key types.NamespacedName) {
+	w.tasksMu.Lock()
+	t := w.tasks[key]
+	delete(w.tasks, key)
+	w.tasksMu.Unlock()
+	if t == nil {
+		return
+	}
+	t.disconnect()
+	t.subscriber.close()
+	t.hubWatcher.Close()
+	w.plans.remove(t.stack)
+	w.setCycle(t, nil)
+}
+
+func (t *task) disconnect() {
+	if t.session != nil {
+		t.session.Close()
+		t.session = nil
+	}
+}
+
+// setCycle wakes the other stacks on a cycle when it closes or opens. They may be watching nothing
+// that has changed.
+func (w *worker) setCycle(t *task, stacks sets.Set[types.NamespacedName]) {
+	if !t.cycle.Equal(stacks) {
+		for stack := range t.cycle.Union(stacks) {
+			w.enqueue(bindings.Key(stack, w.cluster))
+		}
+	}
+	t.cycle = stacks
+}

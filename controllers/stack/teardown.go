@@ -1,0 +1,70 @@
+package stack
+
+import (
+	"context"
+	"errors"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+// tearDown empties the clusters of a deleted stack, and then lets the stack go.
+func (p *pass) tearDown(ctx context.Context) error {
+	if _, err := p.joinedClusters(ctx); err != nil {
+		return err
+	}
+	if len(p.bindings) > 0 {
+		if err := p.emptyClusters(ctx); err != nil || len(p.bindings) > 0 {
+			return err
+		}
+	}
+	// A binding that the cache has yet to see would be left with no stack to remove it.
+	if left, err := bindings.OfStack(ctx, p.live, p.key); err != nil || len(left) > 0 {
+		return err
+	}
+	if err := p.revisions.Collect(ctx, p.key, func(string) bool { return false }); err != nil {
+		return err
+	}
+	p.released = true
+	return hub.Release(ctx, p.client, p.stack)
+}
+
+func (p *pass) emptyClusters(ctx context.Context) error {
+	content, err := p.lastWord(ctx)
+	if err != nil {
+		return err
+	}
+	history, err := p.record(ctx, content)
+	if err != nil {
+		return err
+	}
+	wanted := make(map[string]*v1alpha1.StackBindingSpec, len(p.bindings))
+	for cluster, binding := range p.bindings {
+		// The workloads of a cluster that has been unjoined stay where they are.
+		if wanted[cluster] = nil; p.joined[cluster] {
+			wanted[cluster] = p.removalOf(ctx, binding, history)
+		}
+	}
+	return p.write(ctx, wanted)
+}
+
+// lastWord is the revision to tear down by: the spec's, or if that does not compile, the last that did.
+func (p *pass) lastWord(ctx context.Context) (*plan.Revision, error) {
+	if p.memo.invalid == nil {
+		return p.memo.compiled, nil
+	}
+	records, err := p.revisions.History(ctx, p.key)
+	if err != nil {
+		return nil, err
+	}
+	if len(records) == 0 {
+		return nil, errors.New("the spec does not compile, and no earlier revision is stored")
+	}
+	last, err := p.revisions.Open(ctx, p.key, records[0].Hash)
+	if err != nil {
+		return nil, err
+	}
+	return last.WithRemovalOf(&p.stack.Spec)
+}

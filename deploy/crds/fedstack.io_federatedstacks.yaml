@@ -1,0 +1,815 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: federatedstacks.fedstack.io
+spec:
+  group: fedstack.io
+  names:
+    categories:
+    - fedstack
+    kind: FederatedStack
+    listKind: FederatedStackList
+    plural: federatedstacks
+    shortNames:
+    - fstack
+    singular: federatedstack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.readyClusters
+      name: Clusters
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          FederatedStack is a group of objects that depend on each other. Each goes to each selected
+          cluster once its dependencies are observed there, and they are removed in reverse order.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says which objects make up the stack, in what order,
+              and where they go.
+            properties:
+              dependencies:
+                description: dependencies hold back every member in a cluster until
+                  they are met for that cluster.
+                properties:
+                  inKubefedCluster:
+                    description: inKubefedCluster names FederatedStacks, or KubeFed's
+                      federated objects, on the hub.
+                    items:
+                      description: HubDependency is a FederatedStack, one of its members,
+                        or a KubeFed federated object to wait for.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is needed only when several API
+                            groups have this kind.
+                          maxLength: 317
+                          type: string
+                        kind:
+                          description: kind is the object's kind, such as Deployment.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        member:
+                          description: member narrows a dependency on a FederatedStack
+                            to one of its members.
+                          maxLength: 63
+                          type: string
+                        name:
+                          description: name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: namespace defaults to the stack's. Leave it
+                            out for a cluster-scoped kind.
+                          maxLength: 63
+                          type: string
+                        optional:
+                          description: optional skips the dependency in clusters that
+                            it is not placed in. Otherwise they wait.
+                          type: boolean
+                        readyWhen:
+                          description: readyWhen is a CEL expression over the object
+                            on the hub, self, that must hold as well.
+                          maxLength: 4096
+                          type: string
+                        scope:
+                          description: |-
+                            scope is SameCluster, the default, or AllClusters, to wait for the dependency wherever it
+                            is placed.
+                          enum:
+                          - SameCluster
+                          - AllClusters
+                          type: string
+                        until:
+                          description: until is Applied or Ready. The default is Ready
+                            for a stack and Applied for a KubeFed object.
+                          enum:
+                          - Applied
+                          - Ready
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  inTargetCluster:
+                    description: inTargetCluster names objects in the cluster that
+                      is being written to, whoever made them.
+                    items:
+                      description: ClusterDependency is an object to wait for in the
+                        cluster that is being written to.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is needed only when several API
+                            groups have this kind.
+                          maxLength: 317
+                          type: string
+                        kind:
+                          description: kind is the object's kind, such as Deployment.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: namespace defaults to the stack's. Leave it
+                            out for a cluster-scoped kind.
+                          maxLength: 63
+                          type: string
+                        readyWhen:
+                          description: |-
+                            readyWhen is a CEL expression over the object, self. It replaces the built-in health rule
+                            and implies until: Ready.
+                          maxLength: 4096
+                          type: string
+                        until:
+                          description: |-
+                            until is Exists, the default, or Ready. An object that is being deleted does not exist, and
+                            a CustomResourceDefinition exists once it is established.
+                          enum:
+                          - Exists
+                          - Ready
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              members:
+                description: members are the parts of the stack. Their order in this
+                  list means nothing.
+                items:
+                  description: Member is one entry of a stack.
+                  properties:
+                    dependencies:
+                      description: dependencies hold back this member in a cluster
+                        until they are met for that cluster.
+                      properties:
+                        inKubefedCluster:
+                          description: inKubefedCluster names FederatedStacks, or
+                            KubeFed's federated objects, on the hub.
+                          items:
+                            description: HubDependency is a FederatedStack, one of
+                              its members, or a KubeFed federated object to wait for.
+                            properties:
+                              apiVersion:
+                                description: apiVersion is needed only when several
+                                  API groups have this kind.
+                                maxLength: 317
+                                type: string
+                              kind:
+                                description: kind is the object's kind, such as Deployment.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              member:
+                                description: member narrows a dependency on a FederatedStack
+                                  to one of its members.
+                                maxLength: 63
+                                type: string
+                              name:
+                                description: name is the object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: namespace defaults to the stack's. Leave
+                                  it out for a cluster-scoped kind.
+                                maxLength: 63
+                                type: string
+                              optional:
+                                description: optional skips the dependency in clusters
+                                  that it is not placed in. Otherwise they wait.
+                                type: boolean
+                              readyWhen:
+                                description: readyWhen is a CEL expression over the
+                                  object on the hub, self, that must hold as well.
+                                maxLength: 4096
+                                type: string
+                              scope:
+                                description: |-
+                                  scope is SameCluster, the default, or AllClusters, to wait for the dependency wherever it
+                                  is placed.
+                                enum:
+                                - SameCluster
+                                - AllClusters
+                                type: string
+                              until:
+                                description: until is Applied or Ready. The default
+                                  is Ready for a stack and Applied for a KubeFed object.
+                                enum:
+                                - Applied
+                                - Ready
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        inTargetCluster:
+                          description: inTargetCluster names objects in the cluster
+                            that is being written to, whoever made them.
+                          items:
+                            description: ClusterDependency is an object to wait for
+                              in the cluster that is being written to.
+                            properties:
+                              apiVersion:
+                                description: apiVersion is needed only when several
+                                  API groups have this kind.
+                                maxLength: 317
+                                type: string
+                              kind:
+                                description: kind is the object's kind, such as Deployment.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              name:
+                                description: name is the object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: namespace defaults to the stack's. Leave
+                                  it out for a cluster-scoped kind.
+                                maxLength: 63
+                                type: string
+                              readyWhen:
+                                description: |-
+                                  readyWhen is a CEL expression over the object, self. It replaces the built-in health rule
+                                  and implies until: Ready.
+                                maxLength: 4096
+                                type: string
+                              until:
+                                description: |-
+                                  until is Exists, the default, or Ready. An object that is being deleted does not exist, and
+                                  a CustomResourceDefinition exists once it is established.
+                                enum:
+                                - Exists
+                                - Ready
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                    dependsOn:
+                      description: |-
+                        dependsOn names the members that must be ready first, at this revision, in the same cluster.
+                        One that is not placed in that cluster must be ready wherever it is placed.
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 256
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    failedWhen:
+                      description: |-
+                        failedWhen is a CEL expression over the live object, self, that marks the member as failed.
+                        It is checked before readiness. A missing field means not failed.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: name is unique in the stack. Renaming a member
+                        touches no object.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    onRemoval:
+                      description: |-
+                        onRemoval says what becomes of the object when the member, the cluster or the stack goes.
+                        If neither the member nor the stack sets it, what the stack created is deleted, except
+                        Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+                      enum:
+                      - Delete
+                      - Keep
+                      type: string
+                    overrides:
+                      description: overrides change the object in some clusters. All
+                        that match apply, in list order.
+                      items:
+                        description: |-
+                          Override patches objects in the clusters that it matches. With neither clusterName nor
+                          clusterSelector, it matches every cluster.
+                        properties:
+                          clusterName:
+                            description: clusterName matches one cluster.
+                            maxLength: 253
+                            type: string
+                          clusterOverrides:
+                            description: |-
+                              clusterOverrides are JSON patch operations, applied in list order. They cannot change an
+                              object's apiVersion, kind, namespace or name.
+                            items:
+                              description: Patch is one JSON patch operation (RFC
+                                6902).
+                              properties:
+                                op:
+                                  description: op is add, remove or replace. The default
+                                    is replace, which needs the field to be there.
+                                  enum:
+                                  - add
+                                  - remove
+                                  - replace
+                                  type: string
+                                path:
+                                  description: path is a JSON pointer, such as /spec/replicas.
+                                    In a key, write / as ~1 and ~ as ~0.
+                                  maxLength: 1024
+                                  pattern: ^/
+                                  type: string
+                                value:
+                                  description: value is any JSON value. add and replace
+                                    need one.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - path
+                              type: object
+                            maxItems: 256
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          clusterSelector:
+                            description: clusterSelector matches clusters by label.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          target:
+                            description: target picks some objects of a member that
+                              has many. Without it, all are patched.
+                            properties:
+                              kind:
+                                description: kind is the objects' kind, such as Deployment.
+                                type: string
+                              name:
+                                description: name is the objects' name.
+                                type: string
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set clusterName or clusterSelector, not both
+                          rule: '!(has(self.clusterName) && has(self.clusterSelector))'
+                      maxItems: 1000
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    ownership:
+                      description: |-
+                        ownership says how the member treats an object that already exists. With Exclusive, the
+                        default, it writes nothing and reports a Conflict.
+                      enum:
+                      - Exclusive
+                      type: string
+                    placement:
+                      description: placement narrows the stack's placement for this
+                        member.
+                      properties:
+                        clusterSelector:
+                          description: clusterSelector selects clusters by the labels
+                            of their KubeFedCluster. {} selects all.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        clusters:
+                          description: clusters names the clusters. When present,
+                            even if empty, clusterSelector is ignored.
+                          items:
+                            description: ClusterReference names a joined cluster.
+                            properties:
+                              name:
+                                description: name is the name of the KubeFedCluster.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 5000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                    readyWhen:
+                      description: |-
+                        readyWhen replaces the built-in health rule. It is a CEL expression over the live object,
+                        self, such as self.status.phase == "Running". A missing field means not yet.
+                      maxLength: 4096
+                      type: string
+                    recreate:
+                      description: |-
+                        recreate deletes the object and creates it again when an immutable field changes. The
+                        default is true for Jobs only. A running Job finishes first.
+                      type: boolean
+                    template:
+                      description: |-
+                        template is one unmodified Kubernetes object of any kind, or a List of them. A namespaced
+                        object that names no namespace goes into the stack's.
+                      type: object
+                      x-kubernetes-embedded-resource: true
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - template
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .dependsOn
+                    message: a member cannot depend on itself
+                    rule: '!has(self.dependsOn) || !(self.name in self.dependsOn)'
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              onRemoval:
+                description: |-
+                  onRemoval is the default for members that set none. Delete here still spares Namespaces,
+                  CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+                enum:
+                - Delete
+                - Keep
+                type: string
+              placement:
+                description: placement selects the clusters that get the stack. Without
+                  it, none does.
+                properties:
+                  clusterSelector:
+                    description: clusterSelector selects clusters by the labels of
+                      their KubeFedCluster. {} selects all.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  clusters:
+                    description: clusters names the clusters. When present, even if
+                      empty, clusterSelector is ignored.
+                    items:
+                      description: ClusterReference names a joined cluster.
+                      properties:
+                        name:
+                          description: name is the name of the KubeFedCluster.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 5000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              removalDelay:
+                description: |-
+                  removalDelay is how long a cluster keeps its objects after a selector stops matching it, so
+                  that a label removed by mistake can be put back. Dropping a name from placement.clusters acts
+                  at once. The default is 5m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 30s, 5m or 1h30m
+                  rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                    && duration(self) >= duration('0s')
+              revisionHistoryLimit:
+                description: |-
+                  revisionHistoryLimit is how many earlier revisions the hub keeps, besides those that a
+                  cluster still uses. The default is 10.
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
+              suspend:
+                description: suspend stops all writes to clusters, removal included.
+                  Status stays live.
+                type: boolean
+            type: object
+          status:
+            default:
+              observedGeneration: 0
+            description: status says how far the stack has come, cluster by cluster.
+            properties:
+              clusters:
+                description: |-
+                  clusters lists at most 50 clusters, those that are not ready first. The StackBindings in the
+                  stack's namespace have them all.
+                items:
+                  description: ClusterStatus is the state of a stack in one cluster.
+                  properties:
+                    message:
+                      description: message gives the cause of the state.
+                      type: string
+                    name:
+                      description: name is the name of the cluster.
+                      type: string
+                    state:
+                      description: state is Ready, Progressing, Waiting, Suspended,
+                        Conflict, Failed, Removing or Unreachable.
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: conditions are Ready, Reconciling and Stalled, as kstatus
+                  defines them.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: message is what most needs attention, or is empty.
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status describes.
+                format: int64
+                type: integer
+              readyClusters:
+                description: readyClusters is "ready/placed", for kubectl get. Programs
+                  should read summary.
+                type: string
+              revision:
+                description: revision is the number of the latest revision. It rises
+                  when the stack's content changes.
+                format: int64
+                type: integer
+              summary:
+                description: summary counts all clusters by state.
+                properties:
+                  conflict:
+                    description: conflict counts clusters in which an object belongs
+                      to someone else.
+                    format: int32
+                    type: integer
+                  failed:
+                    description: failed counts clusters in which a member has failed.
+                    format: int32
+                    type: integer
+                  progressing:
+                    description: progressing counts clusters in which members are
+                      being applied or are not yet healthy.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: ready counts clusters in which every member is applied
+                      and healthy.
+                    format: int32
+                    type: integer
+                  removing:
+                    description: removing counts clusters from which objects are being
+                      removed, or soon will be.
+                    format: int32
+                    type: integer
+                  suspended:
+                    description: suspended counts clusters to which nothing is written.
+                    format: int32
+                    type: integer
+                  total:
+                    description: total is the number of clusters that the stack is
+                      placed in or is still leaving.
+                    format: int32
+                    type: integer
+                  unreachable:
+                    description: unreachable counts clusters that the hub cannot talk
+                      to.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: waiting counts clusters in which a dependency holds
+                      a member back.
+                    format: int32
+                    type: integer
+                required:
+                - ready
+                - total
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

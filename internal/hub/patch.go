@@ -1,0 +1,68 @@
+// Package hub holds what every controller and command needs to talk to the hub.
+package hub
+
+import (
+	"context"
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+)
+
+// SetStatus replaces an object's status. It sends no spec, which may be large, and does not
+// conflict with an edit: a status says itself which generation it describes.
+func SetStatus[S any](ctx context.Context, c client.Client, object client.Object, status S) error {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value"`
+	}
+	patch, err := json.Marshal([]operation{
+		{Op: "test", Path: "/metadata/uid", Value: object.GetUID()},
+		{Op: "add", Path: "/status", Value: status},
+	})
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(c.Status().Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch)))
+}
+
+// Amend changes an object, and fails with a conflict if it is no longer the version that was read.
+// On failure the object is left as change made it.
+func Amend(ctx context.Context, c client.Client, object client.Object, change func()) error {
+	before, _ := object.DeepCopyObject().(client.Object)
+	change()
+	return c.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// Hold puts the teardown finalizer on an object, unless it has it.
+func Hold(ctx context.Context, c client.Client, object client.Object) error {
+	if Held(object) {
+		return nil
+	}
+	return Amend(ctx, c, object, func() { controllerutil.AddFinalizer(object, v1alpha1.TeardownFinalizer) })
+}
+
+// Release takes the teardown finalizer off an object, if it has it.
+func Release(ctx context.Context, c client.Client, object client.Object) error {
+	if !Held(object) {
+		return nil
+	}
+	return client.IgnoreNotFound(Amend(ctx, c, object, func() { controllerutil.RemoveFinalizer(object, v1alpha1.TeardownFinalizer) }))
+}
+
+// Held reports whether an object has the teardown finalizer.
+func Held(object client.Object) bool {
+	return controllerutil.ContainsFinalizer(object, v1alpha1.TeardownFinalizer)
+}
+
+// Drop deletes an object for good, provided that it is still the version that was read.
+func Drop(ctx context.Context, c client.Client, object client.Object) error {
+	if err := Release(ctx, c, object); err != nil || object.GetDeletionTimestamp() != nil {
+		return err
+	}
+	return client.IgnoreNotFound(c.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}))
+}

@@ -1,0 +1,47 @@
+package hub
+
+import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+const (
+	// ReconcileTimeout bounds one reconcile of any controller.
+	ReconcileTimeout = 2 * time.Minute
+
+	firstRetry = 10 * time.Millisecond
+	// The usual cap of 1000 s would leave a stack stuck long after the hub had recovered.
+	slowestRetry = 30 * time.Second
+	// The event for the newer version normally comes first.
+	retryStale = time.Second
+)
+
+// Backoff spaces out the retries of a failing reconcile.
+func Backoff() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry)
+}
+
+// Stale reports whether a write failed only because it was decided from an older version.
+func Stale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+// Result ends a reconcile. A stale write is routine, and is retried without an error in the log.
+func Result(after time.Duration, err error) (reconcile.Result, error) {
+	switch {
+	case err == nil:
+		return reconcile.Result{RequeueAfter: after}, nil
+	case Stale(err):
+		return reconcile.Result{RequeueAfter: retryStale}, nil
+	}
+	return reconcile.Result{}, err
+}
+
+// Sooner returns the shorter of two delays, where zero means never.
+func Sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,121 @@
+// Package kinds answers which kinds an API server serves, from one reading of its discovery.
+package kinds
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+var (
+	// ErrNotServed means that the server has no such kind.
+	ErrNotServed = errors.New("is not served")
+	// ErrUndiscovered means that discovery failed for the kind's group, so nothing is known.
+	ErrUndiscovered = errors.New("cannot be discovered")
+	// ErrAmbiguous means that several groups have a kind of that name.
+	ErrAmbiguous = errors.New("is ambiguous")
+)
+
+// Resource is one served version of a kind.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+}
+
+// Definition is the name that the kind's CustomResourceDefinition has, if it has one.
+func (r Resource) Definition() string { return r.Resource + "." + r.Group }
+
+// BuiltIn reports whether Kubernetes itself serves an API group.
+func BuiltIn(group string) bool {
+	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
+}
+
+// Catalog is immutable.
+type Catalog struct {
+	// byKind lists the versions of each group with the preferred one first.
+	byKind map[string][]Resource
+	failed map[schema.GroupVersion]bool
+}
+
+// NewCatalog indexes discovery's answer. failed lists the group versions that did not answer.
+func NewCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList, failed []schema.GroupVersion) *Catalog {
+	catalog := &Catalog{byKind: map[string][]Resource{}, failed: map[schema.GroupVersion]bool{}}
+	for _, version := range failed {
+		catalog.failed[version] = true
+	}
+	served := make(map[string][]metav1.APIResource, len(lists))
+	for _, list := range lists {
+		served[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			for _, resource := range served[version.GroupVersion] {
+				if strings.Contains(resource.Name, "/") {
+					continue
+				}
+				catalog.byKind[resource.Kind] = append(catalog.byKind[resource.Kind], Resource{
+					GroupVersionResource: schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: resource.Name},
+					Kind:                 resource.Kind,
+					Namespaced:           resource.Namespaced,
+				})
+			}
+		}
+	}
+	return catalog
+}
+
+// Find returns a kind at the given version, or at its preferred one if the version is empty.
+func (c *Catalog) Find(kind schema.GroupVersionKind) (Resource, error) {
+	for _, resource := range c.byKind[kind.Kind] {
+		if resource.Group == kind.Group && (kind.Version == "" || kind.Version == resource.Version) {
+			return resource, nil
+		}
+	}
+	name := kind.GroupKind().String()
+	if kind.Version != "" {
+		name = fmt.Sprintf("%s of %s", kind.Kind, kind.GroupVersion())
+	}
+	for version := range c.failed {
+		if version.Group == kind.Group {
+			return Resource{}, fmt.Errorf("kind %s %w: its API does not answer", name, ErrUndiscovered)
+		}
+	}
+	return Resource{}, fmt.Errorf("kind %s %w", name, ErrNotServed)
+}
+
+// Resolve finds a kind as a user wrote it, where apiVersion may be left out.
+func (c *Catalog) Resolve(apiVersion, kind string) (Resource, error) {
+	if apiVersion != "" {
+		return c.Find(schema.FromAPIVersionAndKind(apiVersion, kind))
+	}
+	candidates := c.Named(kind)
+	switch len(candidates) {
+	case 0:
+		return Resource{}, fmt.Errorf("kind %s %w", kind, ErrNotServed)
+	case 1:
+		return candidates[0], nil
+	}
+	versions := make([]string, len(candidates))
+	for i, candidate := range candidates {
+		versions[i] = candidate.GroupVersion().String()
+	}
+	slices.Sort(versions)
+	return Resource{}, fmt.Errorf("kind %s %w: set apiVersion to one of %s", kind, ErrAmbiguous, strings.Join(versions, ", "))
+}
+
+// Named returns the preferred version of a kind in each group that has one of that name.
+func (c *Catalog) Named(kind string) []Resource {
+	return slices.CompactFunc(slices.Clone(c.byKind[kind]), func(a, b Resource) bool { return a.Group == b.Group })
+}
+
+// Equal reports whether two catalogs give the same answers.
+func (c *Catalog) Equal(other *Catalog) bool {
+	return maps.Equal(c.failed, other.failed) && maps.EqualFunc(c.byKind, other.byKind, slices.Equal)
+}

@@ -1,0 +1,77 @@
+// Package ownership decides whose an object is, and words the writes that take or give it up.
+// It does no I/O.
+package ownership
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/internal/tree"
+)
+
+const (
+	managerPrefix    = "fedstack/"
+	maxManagerLength = 128
+	maxKeyLength     = 63
+)
+
+// Owner is a stack, as a cluster knows it.
+type Owner struct {
+	// Hub may be empty: kubefedctl records no name for the hub.
+	Hub   string
+	Stack types.NamespacedName
+}
+
+// Manager is the owner's field manager.
+func (o Owner) Manager() string { return text.Fit(managerPrefix+o.Stack.String(), maxManagerLength) }
+
+// key is unambiguous because a namespace has no dot.
+func (o Owner) key() string { return text.Fit(o.Stack.Namespace+"."+o.Stack.Name, maxKeyLength) }
+
+// Claim is the value of a stack's annotation on an object. Its form is part of the stored format.
+// It holds no revision number and no hub UID: the first would touch objects that have not changed,
+// and the second would not survive a restore.
+type Claim struct {
+	Hub   string `json:"hub,omitempty"`
+	Stack string `json:"stack"`
+	// Object is the claimed object's own identity, since controllers copy annotations to children.
+	Object string `json:"object"`
+	// Hash and Run are those of the content that was last applied.
+	Hash string `json:"hash,omitempty"`
+	Run  string `json:"run,omitempty"`
+	// Created is true if a stack, not someone else, created the object.
+	Created bool `json:"created,omitempty"`
+}
+
+func (c Claim) encode() string {
+	encoded, _ := json.Marshal(c) //nolint:errchkjson // Strings and bools always encode.
+	return string(encoded)
+}
+
+// From reports whether a claim may be that hub's. A missing name rules no hub out.
+func (c Claim) From(hub string) bool { return c.Hub == hub || c.Hub == "" || hub == "" }
+
+func (c Claim) of(owner Owner) bool { return c.Stack == owner.Stack.String() && c.From(owner.Hub) }
+
+// Claims returns the claims on an object, by stack name, less any that were copied from another.
+func Claims(live *unstructured.Unstructured) []Claim { return marks(live, plan.ClaimPrefix) }
+
+func marks(live *unstructured.Unstructured, prefix string) []Claim {
+	var claims []Claim
+	identity := plan.IDOf(live).Key()
+	annotations := tree.Object(live.Object, "metadata", "annotations")
+	for key := range annotations {
+		var claim Claim
+		if strings.HasPrefix(key, prefix) && json.Unmarshal([]byte(tree.String(annotations, key)), &claim) == nil && claim.Object == identity {
+			claims = append(claims, claim)
+		}
+	}
+	slices.SortFunc(claims, func(a, b Claim) int { return strings.Compare(a.Stack, b.Stack) })
+	return claims
+}

@@ -1,0 +1,146 @@
+package ownership
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/tree"
+)
+
+// absentVersion makes an apply create-only. The API server ignores the resourceVersion when the
+// object is absent, and no object that is present can have this one.
+const absentVersion = "1"
+
+// Intent is one apply of a node.
+type Intent struct {
+	Owner Owner
+	Node  *plan.Node
+	// Live is the object to change. Without it, the apply can only create.
+	Live *unstructured.Unstructured
+	// Hold puts the finalizer on a Job whose outcome is not yet recorded.
+	Hold bool
+}
+
+// Object returns what to apply: the node's content with its claim and its preconditions.
+func (i Intent) Object() *unstructured.Unstructured {
+	claim := Claim{
+		Hub: i.Owner.Hub, Stack: i.Owner.Stack.String(), Object: i.Node.ID.Key(),
+		Hash: i.Node.Hash, Run: i.Node.Run, Created: true,
+	}
+	object := &unstructured.Unstructured{Object: maps.Clone(i.Node.Object.Object)}
+	object.Object["metadata"] = maps.Clone(tree.Object(object.Object, "metadata"))
+	object.SetNamespace(i.Node.ID.Namespace)
+	object.SetResourceVersion(absentVersion)
+	if i.Live != nil {
+		claim.Created = StandingOf(i.Live, i.Owner).Claim.Created
+		object.SetUID(i.Live.GetUID())
+		object.SetResourceVersion(i.Live.GetResourceVersion())
+	}
+	object.SetLabels(with(object.GetLabels(), v1alpha1.ManagedLabel, "true"))
+	object.SetAnnotations(with(object.GetAnnotations(), plan.ClaimPrefix+i.Owner.key(), claim.encode()))
+	if i.Hold {
+		object.SetFinalizers(append(object.GetFinalizers(), v1alpha1.JobFinalizer))
+	}
+	return object
+}
+
+func with(entries map[string]string, key, value string) map[string]string {
+	if entries == nil {
+		entries = map[string]string{}
+	}
+	entries[key] = value
+	return entries
+}
+
+// Amendment is a JSON merge patch of an object's metadata, valid only for the version it was made
+// from. Claims are given up this way, and not by an apply, which would take the fields with them.
+type Amendment struct {
+	UID             string             `json:"uid"`
+	ResourceVersion string             `json:"resourceVersion"`
+	Labels          map[string]*string `json:"labels,omitempty"`
+	Annotations     map[string]*string `json:"annotations,omitempty"`
+	Finalizers      []string           `json:"finalizers,omitzero"`
+	ManagedFields   []tree.Map         `json:"managedFields,omitempty"`
+}
+
+// Encode returns the patch.
+func (a *Amendment) Encode() ([]byte, error) {
+	return json.Marshal(map[string]*Amendment{"metadata": a})
+}
+
+func amend(live *unstructured.Unstructured) *Amendment {
+	return &Amendment{
+		UID: string(live.GetUID()), ResourceVersion: live.GetResourceVersion(),
+		Labels: map[string]*string{}, Annotations: map[string]*string{},
+	}
+}
+
+// Held reports whether a Job still has the finalizer that waits for its outcome to be recorded.
+func Held(live *unstructured.Unstructured) bool {
+	return slices.Contains(tree.Strings(live.Object, "metadata", "finalizers"), v1alpha1.JobFinalizer)
+}
+
+// Unhold lets a Job go.
+func Unhold(live *unstructured.Unstructured) *Amendment {
+	amendment := amend(live)
+	if Held(live) {
+		amendment.Finalizers = slices.DeleteFunc(live.GetFinalizers(), func(name string) bool { return name == v1alpha1.JobFinalizer })
+	}
+	return amendment
+}
+
+// Keep swaps a stack's claim for a note that it left the object on purpose.
+func Keep(live *unstructured.Unstructured, owner Owner) *Amendment {
+	claim := StandingOf(live, owner).Claim
+	claim.Hash = ""
+	amendment := Unhold(live)
+	amendment.Annotations[plan.ClaimPrefix+owner.key()] = nil
+	amendment.Annotations[plan.KeptPrefix+owner.key()] = new(claim.encode())
+	amendment.Labels[v1alpha1.ManagedLabel] = nil
+	amendment.Labels[v1alpha1.KeptLabel] = new("true")
+	return amendment
+}
+
+// Reclaim puts a lapsed claim back, with no hash: the content is yet to be applied.
+func Reclaim(live *unstructured.Unstructured, owner Owner) *Amendment {
+	claim := StandingOf(live, owner).Claim
+	claim.Hub, claim.Stack, claim.Object = owner.Hub, owner.Stack.String(), plan.IDOf(live).Key()
+	amendment := amend(live)
+	for key := range live.GetAnnotations() {
+		if strings.HasPrefix(key, plan.KeptPrefix) {
+			amendment.Annotations[key] = nil
+		}
+	}
+	amendment.Annotations[plan.ClaimPrefix+owner.key()] = new(claim.encode())
+	amendment.Labels[v1alpha1.KeptLabel] = nil
+	amendment.Labels[v1alpha1.ManagedLabel] = new("true")
+	return amendment
+}
+
+// HandOver moves an object to another stack in one write, so that it is never without an owner.
+// The fields move too: the heir's first apply then removes those that it does not want.
+// With spare, the heir treats the object as one that it found, and keeps it by default.
+func HandOver(live *unstructured.Unstructured, from, to Owner, spare bool) *Amendment {
+	claim := StandingOf(live, from).Claim
+	claim.Stack, claim.Hash, claim.Created = to.Stack.String(), "", claim.Created && !spare
+	amendment := amend(live)
+	amendment.Annotations[plan.ClaimPrefix+from.key()] = nil
+	amendment.Annotations[plan.ClaimPrefix+to.key()] = new(claim.encode())
+	for _, entry := range managedFields(live) {
+		switch entry["manager"] {
+		case to.Manager():
+			continue
+		case from.Manager():
+			entry = maps.Clone(entry)
+			entry["manager"] = to.Manager()
+		}
+		amendment.ManagedFields = append(amendment.ManagedFields, entry)
+	}
+	return amendment
+}

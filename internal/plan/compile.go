@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/graph"
+	"fedstack.io/fedstack/internal/health"
+	"fedstack.io/fedstack/scheduler"
+)
+
+// Compile checks a stack and resolves its members to objects. Its error names every member at fault.
+func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
+	source := stored{
+		Format:       Format,
+		Namespace:    stack.Namespace,
+		Name:         stack.Name,
+		Dependencies: stack.Spec.Dependencies.DeepCopy(),
+		OnRemoval:    stack.Spec.OnRemoval,
+	}
+	var faults faults
+	for _, member := range stack.Spec.Members {
+		objects, err := objectsOf(member.Template)
+		faults.add(member.Name, err)
+		member.Template = nil
+		source.Members = append(source.Members, storedMember{Member: *member.DeepCopy(), Objects: objects})
+	}
+	revision, err := seal(source)
+	faults.add("", err)
+	faults.checkGraph(source.Members)
+	if revision != nil {
+		faults.checkDuplicates(revision)
+	}
+	if err := faults.err(); err != nil {
+		return nil, err
+	}
+	return revision, nil
+}
+
+// prepare parses all that rendering needs, once for all clusters.
+func prepare(source stored, hash string) (*Revision, error) {
+	var faults faults
+	revision := &Revision{Hash: hash, source: source}
+	var err error
+	revision.dependencies, err = compileDependencies(source.Dependencies, source.Namespace)
+	faults.add("", err)
+
+	for i := range source.Members {
+		member := &compiledMember{storedMember: &source.Members[i]}
+		revision.members = append(revision.members, member)
+		note := func(field string, err error) {
+			if err != nil {
+				faults.add(member.Name, fmt.Errorf("%s: %w", field, err))
+			}
+		}
+		for _, object := range member.Objects {
+			content, err := contentOf(object)
+			note("template", err)
+			member.contents = append(member.contents, content)
+		}
+		member.placement, err = scheduler.ByPlacement(member.Placement)
+		note("placement", err)
+		member.rule.ReadyWhen, err = health.Compile(member.ReadyWhen)
+		note("readyWhen", err)
+		member.rule.FailedWhen, err = health.Compile(member.FailedWhen)
+		note("failedWhen", err)
+		member.dependencies, err = compileDependencies(member.Dependencies, source.Namespace)
+		faults.add(member.Name, err)
+		member.overrides, err = compileOverrides(member.Overrides)
+		faults.add(member.Name, err)
+	}
+	if err := faults.err(); err != nil {
+		return nil, err
+	}
+	return revision, nil
+}
+
+// faults gathers what is wrong with a stack, so that one mistake hides no other.
+type faults struct{ all *multierror.Error }
+
+func (f *faults) add(member string, err error) {
+	if err == nil {
+		return
+	}
+	if member != "" {
+		err = fmt.Errorf("member %s: %w", member, err)
+	}
+	f.all = multierror.Append(f.all, err)
+	f.all.ErrorFormat = OneLine
+}
+
+func (f *faults) err() error { return f.all.ErrorOrNil() }
+
+// OneLine formats gathered errors for a status message or a log line.
+func OneLine(errs []error) string {
+	messages := make([]string, len(errs))
+	for i, err := range errs {
+		messages[i] = err.Error()
+	}
+	return strings.Join(messages, "; ")
+}
+
+func (f *faults) checkGraph(members []storedMember) {
+	known := make(map[string]bool, len(members))
+	for _, member := range members {
+		if known[member.Name] {
+			f.add(member.Name, errors.New("the name is used twice"))
+		}
+		known[member.Name] = true
+	}
+	order := graph.New[string]()
+	for _, member := range members {
+		for _, name := range member.DependsOn {
+			if !known[name] {
+				f.add(member.Name, fmt.Errorf("dependsOn: there is no member %q", name))
+			}
+			order.AddEdge(member.Name, name)
+		}
+	}
+	_, err := order.Order()
+	f.add("", err)
+}
+
+func (f *faults) checkDuplicates(revision *Revision) {
+	holders := map[ID]string{}
+	for _, member := range revision.members {
+		for _, content := range member.contents {
+			id := revision.assumedID(content)
+			if holder, taken := holders[id]; taken {
+				f.add(member.Name, errDuplicate(IDOf(content.Object), holder))
+			}
+			holders[id] = member.Name
+		}
+	}
+}
+
+func errDuplicate(id ID, holder string) error {
+	return fmt.Errorf("%s is already in member %s", id, holder)
+}

@@ -1,0 +1,169 @@
+// Package plan compiles a stack into a revision, and renders revisions into one cluster's plan.
+// It does no I/O.
+package plan
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/graph"
+	"fedstack.io/fedstack/internal/health"
+)
+
+// Kinds that are treated specially.
+var (
+	NamespaceKind  = schema.GroupKind{Kind: "Namespace"}
+	SecretKind     = schema.GroupKind{Kind: "Secret"}
+	JobKind        = schema.GroupKind{Group: "batch", Kind: "Job"}
+	DefinitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	StackKind      = schema.GroupKind{Group: v1alpha1.GroupVersion.Group, Kind: v1alpha1.StackKind}
+)
+
+// ID is an object's identity. The API version and the member's name are no part of it.
+type ID struct {
+	schema.GroupKind
+	Namespace, Name string
+}
+
+// IDOf returns the identity of a live object.
+func IDOf(object *unstructured.Unstructured) ID {
+	return ID{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// String is for people.
+func (id ID) String() string {
+	if id.Namespace == "" {
+		return id.Kind + " " + id.Name
+	}
+	return id.Kind + " " + id.Namespace + "/" + id.Name
+}
+
+// Key is for storage: it is unambiguous, and never changes form.
+func (id ID) Key() string {
+	return strings.Join([]string{id.Group, id.Kind, id.Namespace, id.Name}, "/")
+}
+
+// Where says where the target of a Need is looked for.
+type Where int
+
+const (
+	// InStack is an object, or a whole member, of the same plan.
+	InStack Where = iota
+	// InCluster is any object in the plan's cluster.
+	InCluster
+	// OnHub is a stack, a member of one, or a KubeFed object.
+	OnHub
+)
+
+// Need is an edge of any kind. It is comparable, so that equal needs are judged once.
+type Need struct {
+	Where Where
+	// On is empty for a need on a member of the same plan. For a KubeFed object, its group and
+	// scope are as written: only the hub's discovery can settle them.
+	On         ID
+	APIVersion string
+	Member     string
+	Until      v1alpha1.Level
+	ReadyWhen  *health.Expression
+
+	Inferred, Optional, AllClusters bool
+}
+
+// Stack returns the stack that the need names, if it names one.
+func (n Need) Stack() (types.NamespacedName, bool) {
+	return types.NamespacedName{Namespace: n.On.Namespace, Name: n.On.Name}, n.Where == OnHub && n.On.GroupKind == StackKind
+}
+
+// String names what is waited for.
+func (n Need) String() string {
+	stack, isStack := n.Stack()
+	switch {
+	case isStack && n.Member != "":
+		return n.Member + " of stack " + stack.String()
+	case isStack:
+		return "stack " + stack.String()
+	case n.Member != "":
+		return n.Member
+	}
+	return n.On.String()
+}
+
+// Removal says what becomes of an object that is no longer wanted.
+type Removal int
+
+const (
+	// Keep drops the claim and leaves the object.
+	Keep Removal = iota
+	// DeleteIfCreated deletes the object only if a stack created it.
+	DeleteIfCreated
+	// Delete deletes the object.
+	Delete
+)
+
+// Policy is how a node is treated.
+type Policy struct {
+	Health   health.Rule
+	Removal  Removal
+	Recreate bool
+}
+
+// Node is one object of a plan.
+type Node struct {
+	ID     ID
+	Member string
+	Content
+	// Needs are the node's own edges. Those of its member apply as well.
+	Needs  []Need
+	Policy Policy
+}
+
+// Content is an object as it is to be applied, but for its namespace and its claim.
+type Content struct {
+	// Object is shared between plans and must not be changed.
+	Object *unstructured.Unstructured
+	Hash   string
+	// Run is set for a Job. It changes when the Job has to run again.
+	Run string
+}
+
+// Member is a member that is placed in the plan's cluster.
+type Member struct {
+	Name  string
+	Needs []Need
+	Nodes []*Node
+}
+
+// Step is a vertex of the teardown graph.
+type Step struct {
+	// Retired is nil for a vertex that only passes order on.
+	Retired *Node
+	// Needs indexes the steps, all later ones, that must outlast this one.
+	Needs []int
+}
+
+// Plan is what one stack wants in one cluster, and what it no longer wants there. It is immutable.
+type Plan struct {
+	Stack types.NamespacedName
+	// Leaving is true when the whole stack is being removed from the cluster.
+	Leaving bool
+	// Members and Want are in dependency order.
+	Members []*Member
+	Want    []*Node
+	// Retire lists objects that the cluster may still have, and Teardown orders them.
+	Retire   []*Node
+	Teardown []Step
+	// Faults says, by member, why the revision cannot be rendered for this cluster. A plan with
+	// faults causes no write.
+	Faults map[string]string
+
+	// edges are the plan's own, from all its revisions. The first wantEdges are the current one's.
+	edges     []graph.Edge[vertex]
+	wantEdges int
+	reliances []reliance
+	byID      map[ID]*Node
+	wanted    map[ID]bool
+}

@@ -1,0 +1,157 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/health"
+	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/scheduler"
+)
+
+// Format is the version of the stored form of a revision.
+const Format = 1
+
+// stored is the form in which a revision is kept. Every release must read what earlier ones wrote.
+type stored struct {
+	Format       int                    `json:"format"`
+	Namespace    string                 `json:"namespace"`
+	Name         string                 `json:"name"`
+	Dependencies *v1alpha1.Dependencies `json:"dependencies,omitempty"`
+	OnRemoval    v1alpha1.RemovalPolicy `json:"onRemoval,omitempty"`
+	Members      []storedMember         `json:"members"`
+}
+
+type storedMember struct {
+	// Member has no source: Objects is what the source gave.
+	v1alpha1.Member
+	Objects []json.RawMessage `json:"objects"`
+}
+
+// Revision is the content of a stack at one time, checked and ready to render. It is immutable.
+type Revision struct {
+	// Hash identifies the content.
+	Hash string
+
+	source       stored
+	dependencies []dependency
+	members      []*compiledMember
+}
+
+type compiledMember struct {
+	*storedMember
+	contents     []Content
+	dependencies []dependency
+	placement    scheduler.Matcher
+	overrides    []override
+	rule         health.Rule
+}
+
+// Decode reads a stored revision.
+func Decode(encoded []byte) (*Revision, error) {
+	var source stored
+	if err := json.Unmarshal(encoded, &source); err != nil {
+		return nil, fmt.Errorf("reading revision: %w", err)
+	}
+	if source.Format != Format {
+		return nil, fmt.Errorf("revision has format %d, but this release reads format %d: upgrade the controller", source.Format, Format)
+	}
+	return prepare(source, text.Hash(encoded))
+}
+
+// Encode gives the stored form.
+func (r *Revision) Encode() ([]byte, error) { return json.Marshal(r.source) }
+
+// Stack names the stack that this is a revision of.
+func (r *Revision) Stack() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.source.Namespace, Name: r.source.Name}
+}
+
+// Narrowed returns the members that have a placement of their own.
+func (r *Revision) Narrowed() []scheduler.Member {
+	var narrowed []scheduler.Member
+	for _, member := range r.members {
+		if member.Placement != nil {
+			narrowed = append(narrowed, scheduler.Member{Name: member.Name, Placement: member.placement})
+		}
+	}
+	return narrowed
+}
+
+// HasMember reports whether the revision has a member of that name.
+func (r *Revision) HasMember(name string) bool {
+	return slices.ContainsFunc(r.members, func(member *compiledMember) bool { return member.Name == name })
+}
+
+// LabelsRead returns those of a cluster's labels that rendering reads. An assignment carries only
+// these, so that other labels can change without a write to every binding.
+func (r *Revision) LabelsRead(labels map[string]string) map[string]string {
+	var read map[string]string
+	for _, member := range r.members {
+		for _, override := range member.overrides {
+			for _, key := range override.clusters.LabelKeys() {
+				if value, found := labels[key]; found {
+					if read == nil {
+						read = map[string]string{}
+					}
+					read[key] = value
+				}
+			}
+		}
+	}
+	return read
+}
+
+// Objects returns the objects of all members but the omitted ones. With no cluster to ask, every
+// kind is taken to be namespaced.
+func (r *Revision) Objects(omit []string) sets.Set[ID] {
+	omitted := sets.New(omit...)
+	ids := sets.New[ID]()
+	for _, member := range r.members {
+		if !omitted.Has(member.Name) {
+			for _, content := range member.contents {
+				ids.Insert(r.assumedID(content))
+			}
+		}
+	}
+	return ids
+}
+
+// WithRemovalOf returns the revision with the onRemoval settings of a spec. A stack whose spec
+// does not compile is torn down by an earlier revision, but a Keep in that spec must still count.
+func (r *Revision) WithRemovalOf(spec *v1alpha1.FederatedStackSpec) (*Revision, error) {
+	source := r.source
+	source.OnRemoval = spec.OnRemoval
+	source.Members = slices.Clone(source.Members)
+	policies := make(map[string]v1alpha1.RemovalPolicy, len(spec.Members))
+	for _, member := range spec.Members {
+		policies[member.Name] = member.OnRemoval
+	}
+	for i, member := range source.Members {
+		if policy, found := policies[member.Name]; found {
+			source.Members[i].OnRemoval = policy
+		}
+	}
+	return seal(source)
+}
+
+func (r *Revision) assumedID(content Content) ID {
+	id := IDOf(content.Object)
+	if id.Namespace == "" {
+		id.Namespace = r.source.Namespace
+	}
+	return id
+}
+
+func seal(source stored) (*Revision, error) {
+	encoded, err := json.Marshal(source)
+	if err != nil {
+		return nil, fmt.Errorf("encoding revision: %w", err)
+	}
+	return prepare(source, text.Hash(encoded))
+}

@@ -1,0 +1,118 @@
+package propagate
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+// Verb is a kind of action.
+type Verb string
+
+const (
+	// Read settles whether an unlisted object exists. It is the one verb that writes nothing.
+	Read Verb = "read"
+	// Create applies an object, and fails if it exists.
+	Create Verb = "create"
+	// Reclaim puts the stack's claim back on an object that was once its own.
+	Reclaim Verb = "reclaim"
+	// Update applies new content to an object.
+	Update Verb = "update"
+	// Repair applies the same content again, after drift.
+	Repair Verb = "repair"
+	// Delete deletes an object.
+	Delete Verb = "delete"
+	// Keep drops the claim on an object and leaves it.
+	Keep Verb = "keep"
+	// HandOver gives an object to another stack.
+	HandOver Verb = "hand over"
+	// Unhold removes the finalizer from a Job.
+	Unhold Verb = "release"
+)
+
+// Action is one step on one object. The actions of one decision are independent of each other.
+type Action struct {
+	Verb Verb
+	Node *plan.Node
+	// Live is the version of the object that the action was decided for, and is valid for.
+	Live *unstructured.Unstructured
+	// Hold is set when an applied Job needs the finalizer.
+	Hold bool
+	// Heir is set for HandOver.
+	Heir types.NamespacedName
+}
+
+// Report is the state of a plan in its cluster.
+type Report struct {
+	State   v1alpha1.State
+	Message string
+	Members []v1alpha1.MemberStatus
+	// Pruned is true when no retired object is left.
+	Pruned bool
+	// Loading is true when a first answer from a watch is still to come, so the rest may be wrong.
+	Loading bool
+	// Finished lists runs to add to the record. Their Jobs count as running until then.
+	Finished Runs
+}
+
+// Decide returns what can be done now, and how things stand.
+func Decide(p *plan.Plan, snapshot Snapshot) ([]Action, Report) {
+	d := &decision{
+		Snapshot: snapshot,
+		plan:     p,
+		members:  make(map[string]*memberProgress, len(p.Members)),
+		nodes:    make(map[plan.ID]progress, len(p.Want)),
+	}
+	if len(p.Faults) > 0 {
+		return nil, faultReport(p)
+	}
+	d.advance()
+	d.summarise()
+	d.retire()
+	if snapshot.Suspended {
+		d.markSuspended()
+	}
+	return d.actions, d.report
+}
+
+type decision struct {
+	Snapshot
+	plan    *plan.Plan
+	members map[string]*memberProgress
+	nodes   map[plan.ID]progress
+
+	actions []Action
+	report  Report
+}
+
+// act takes an action, unless something forbids it now, and says how that leaves the object.
+func (d *decision) act(action Action, doing string) progress {
+	observed := d.Objects[action.Node.ID]
+	action.Live = observed.Live
+	if d.Suspended && action.Verb != Read {
+		return progressOf(action.Node, v1alpha1.StateSuspended, "has a pending "+string(action.Verb))
+	}
+	setback := observed.Setback
+	if !observed.Busy && (setback == nil || setback.Due) {
+		d.actions = append(d.actions, action)
+	}
+	switch {
+	case setback == nil:
+		return progressOf(action.Node, v1alpha1.StateProgressing, doing)
+	case setback.Permanent:
+		return progressOf(action.Node, v1alpha1.StateFailed, setback.Cause)
+	}
+	return progressOf(action.Node, v1alpha1.StateProgressing, setback.Cause)
+}
+
+// unknown says why nothing can be decided for an object.
+func (d *decision) unknown(node *plan.Node) progress {
+	cause := d.Objects[node.ID].Cause
+	if cause == "" {
+		d.report.Loading = true
+		return progressOf(node, v1alpha1.StateProgressing, "is being looked up")
+	}
+	return progressOf(node, v1alpha1.StateProgressing, "cannot be observed: "+cause)
+}

@@ -1,0 +1,170 @@
+package propagate
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/health"
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/internal/watch"
+)
+
+var storageClassKind = schema.GroupVersionKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+
+func managed(object *unstructured.Unstructured) bool {
+	return tree.String(object.Object, "metadata", "labels", v1alpha1.ManagedLabel) == "true"
+}
+
+func (s *Session) managedQuery(resource kinds.Resource) watch.Query {
+	return watch.Query{Resource: resource.GroupVersionResource, Labels: v1alpha1.ManagedLabel + "=true"}
+}
+
+func keyOf(id plan.ID) types.NamespacedName {
+	return types.NamespacedName{Namespace: id.Namespace, Name: id.Name}
+}
+
+// resourceOf finds a node's kind at the version of its template. Any version will do to remove it.
+func resourceOf(node *plan.Node, catalog *kinds.Catalog, anyVersion bool) (kinds.Resource, error) {
+	resource, err := catalog.Find(node.Object.GroupVersionKind())
+	if err != nil && anyVersion {
+		return catalog.Find(node.ID.WithVersion(""))
+	}
+	return resource, err
+}
+
+// observer reads one snapshot from the watches, and so subscribes to all that is in it.
+type observer struct {
+	*Session
+	catalog *kinds.Catalog
+	now     time.Time
+}
+
+// observe also reports whether any object carries the stack's claim.
+func (s *Session) observe(pass Pass) (snapshot Snapshot, claimed bool) {
+	o := observer{Session: s, catalog: pass.Catalog, now: time.Now()}
+	snapshot = Snapshot{
+		Objects:   make(map[plan.ID]Observed, len(pass.Plan.Want)+len(pass.Plan.Retire)),
+		Outside:   o.outside(pass),
+		Holds:     o.holds(pass),
+		Heirs:     pass.Heirs,
+		Reserved:  pass.Reserved,
+		Runs:      pass.Runs,
+		Contested: pass.Contested,
+		Suspended: pass.Suspended,
+	}
+	// An action tells the watch of its result before it stops being busy, and that takes this lock.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, nodes := range [][]*plan.Node{pass.Plan.Want, pass.Plan.Retire} {
+		for _, node := range nodes {
+			observed := o.object(node, s.objects[node.ID])
+			claimed = claimed || observed.Standing.Tenure == ownership.Claimed
+			snapshot.Objects[node.ID] = observed
+		}
+	}
+	return snapshot, claimed
+}
+
+func (o observer) object(node *plan.Node, remembered *memory) Observed {
+	observed := Observed{Busy: remembered.busy}
+	resource, err := resourceOf(node, o.catalog, remembered.goal == "")
+	if err != nil {
+		o.watcher.AwaitKinds(o.catalog)
+		if observed.Cause = err.Error(); errors.Is(err, kinds.ErrNotServed) {
+			observed.Presence = Unserved
+		}
+		return observed
+	}
+
+	answer := o.watcher.Get(o.managedQuery(resource), keyOf(node.ID))
+	byName := answer.Known && answer.Object == nil && remembered.unlabelled
+	if byName {
+		answer = o.watcher.GetNamed(resource, keyOf(node.ID))
+	}
+	switch {
+	case !answer.Known:
+		observed.Cause = causeOf(answer, o.watcher, o.catalog)
+	case answer.Object != nil:
+		remembered.absent = false
+		o.present(&observed, node, resource, answer.Object, remembered)
+	case byName || remembered.absent:
+		observed.Presence = Absent
+	default:
+		observed.Presence = Unlisted
+	}
+	observed.Setback = remembered.setbackAt(o.now, observed.Live, observed.Drifts)
+	return observed
+}
+
+func (o observer) present(observed *Observed, node *plan.Node, resource kinds.Resource, live *unstructured.Unstructured, remembered *memory) {
+	var traits health.Traits
+	if remembered.goal != "" && node.Policy.Health.ReadyWhen == nil {
+		var known bool
+		if traits, known = o.traitsOf(resource, live, &observed.Cause); !known {
+			return
+		}
+	}
+	assessed := remembered.assess(node, live, traits, o.owner)
+	observed.Presence, observed.Live = Present, live
+	observed.Standing, observed.Drifts, observed.Health = assessed.standing, assessed.drifts, assessed.health
+}
+
+// traitsOf looks up what judging an object takes. If that is not known, it may set cause.
+func (o observer) traitsOf(resource kinds.Resource, live *unstructured.Unstructured, cause *string) (traits health.Traits, known bool) {
+	lookUp := func(kind schema.GroupVersionKind, name string, read func(*unstructured.Unstructured) health.Traits) (health.Traits, bool) {
+		source, err := o.catalog.Find(kind)
+		if err != nil {
+			return traits, true
+		}
+		answer := o.watcher.GetNamed(source, types.NamespacedName{Name: name})
+		if answer.Object != nil {
+			return read(answer.Object), true
+		}
+		// With no right to look, the object is judged by what it says itself.
+		if answer.Known || apierrors.IsForbidden(answer.Err) {
+			return traits, true
+		}
+		*cause = causeOf(answer, o.watcher, o.catalog)
+		return traits, false
+	}
+	if class := health.PendingClass(live); class != "" {
+		return lookUp(storageClassKind, class, health.TraitsOfClass)
+	}
+	if kinds.BuiltIn(resource.Group) {
+		return traits, true
+	}
+	return lookUp(plan.DefinitionKind.WithVersion("v1"), resource.Definition(), func(definition *unstructured.Unstructured) health.Traits {
+		return health.TraitsOfKind(definition, resource.Version)
+	})
+}
+
+// causeOf explains an answer that is not known. It is empty while the watch is only loading.
+func causeOf(answer watch.Answer, watcher *watch.Watcher, catalog *kinds.Catalog) string {
+	if answer.Err == nil {
+		return ""
+	}
+	if apierrors.IsNotFound(answer.Err) || apierrors.IsServiceUnavailable(answer.Err) {
+		watcher.AwaitKinds(catalog)
+	}
+	return describe(answer.Err)
+}
+
+// describe leaves out the request's URL, whose parameters change from one attempt to the next.
+func describe(err error) string {
+	var request *url.Error
+	if errors.As(err, &request) {
+		err = request.Err
+	}
+	return strings.TrimSpace(err.Error())
+}

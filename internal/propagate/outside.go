@@ -1,0 +1,105 @@
+package propagate
+
+import (
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/health"
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/watch"
+)
+
+// outside judges each of the plan's needs beyond itself, once.
+func (o observer) outside(pass Pass) map[plan.Need]Verdict {
+	verdicts := map[plan.Need]Verdict{}
+	for _, member := range pass.Plan.Members {
+		for _, need := range member.Needs {
+			if need.Where == plan.InStack {
+				continue
+			}
+			if _, judged := verdicts[need]; judged {
+				continue
+			}
+			switch path, cyclic := pass.Cycles[need]; {
+			case cyclic:
+				verdicts[need] = Verdict{Cause: path, Permanent: true}
+			case need.Where == plan.OnHub:
+				verdicts[need] = pass.JudgeOnHub(need, o.judgeInCluster)
+			default:
+				verdicts[need] = o.judgeInCluster(need)
+			}
+		}
+	}
+	return verdicts
+}
+
+// Find looks up the object that a need names. If there is none to judge, the verdict says why.
+func Find(need plan.Need, watcher *watch.Watcher, catalog *kinds.Catalog) (*unstructured.Unstructured, kinds.Resource, Verdict) {
+	resource, err := catalog.Resolve(need.APIVersion, need.On.Kind)
+	if err != nil {
+		watcher.AwaitKinds(catalog)
+		return nil, resource, Verdict{Cause: err.Error(), Permanent: errors.Is(err, kinds.ErrAmbiguous)}
+	}
+	answer := watcher.GetNamed(resource, keyOf(need.On))
+	if answer.Known && answer.Object == nil {
+		return nil, resource, Verdict{Cause: "not found"}
+	}
+	return answer.Object, resource, Verdict{Cause: causeOf(answer, watcher, catalog)}
+}
+
+func (o observer) judgeInCluster(need plan.Need) Verdict {
+	live, resource, verdict := Find(need, o.watcher, o.catalog)
+	if live == nil {
+		return verdict
+	}
+	result := health.Exists(live)
+	if need.Until == v1alpha1.LevelReady {
+		var traits health.Traits
+		if need.ReadyWhen == nil {
+			var known bool
+			if traits, known = o.traitsOf(resource, live, &verdict.Cause); !known {
+				return verdict
+			}
+		}
+		result = health.Check(live, health.Rule{ReadyWhen: need.ReadyWhen}, traits)
+	}
+	return Verdict{Met: result.State == health.Ready, Cause: result.Cause}
+}
+
+// holds finds, for each retired object, a dependent in any stack that may still be in the cluster.
+func (o observer) holds(pass Pass) map[plan.ID]Hold {
+	holds := map[plan.ID]Hold{}
+	for _, dependents := range pass.Dependents {
+		owner := ownership.Owner{Hub: o.owner.Hub, Stack: dependents.Stack}
+		first := slices.IndexFunc(dependents.Nodes, func(node *plan.Node) bool { return o.mayHave(owner, node) })
+		if first < 0 {
+			continue
+		}
+		for _, node := range dependents.Hold {
+			if _, held := holds[node.ID]; !held {
+				holds[node.ID] = Hold{Stack: dependents.Stack, Object: dependents.Nodes[first].ID}
+			}
+		}
+	}
+	return holds
+}
+
+// mayHave is false only when a stack is known not to hold an object.
+func (o observer) mayHave(owner ownership.Owner, node *plan.Node) bool {
+	resource, err := resourceOf(node, o.catalog, true)
+	if err != nil {
+		o.watcher.AwaitKinds(o.catalog)
+		return !errors.Is(err, kinds.ErrNotServed)
+	}
+	answer := o.watcher.Get(o.managedQuery(resource), keyOf(node.ID))
+	if !answer.Known {
+		causeOf(answer, o.watcher, o.catalog)
+		return true
+	}
+	return answer.Object != nil && ownership.StandingOf(answer.Object, owner).Tenure == ownership.Claimed
+}

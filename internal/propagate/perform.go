@@ -1,0 +1,181 @@
+package propagate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+// actionTimeout outlasts the slowest admission webhook, so that its failure is what gets reported.
+const actionTimeout = 45 * time.Second
+
+// These are deleted in the foreground, so that "gone" includes their pods. For other kinds that
+// would only add a round through the garbage collector.
+var podOwners = []string{
+	"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps",
+	"Job.batch", "CronJob.batch", "ReplicationController",
+}
+
+// result is what an action found out.
+type result struct {
+	// looked is true when live is the object as the server last gave it, or nil for none.
+	looked  bool
+	live    *unstructured.Unstructured
+	claimed bool
+	// unowned is what would count as drift right after an apply.
+	unowned []ownership.Drift
+
+	failure *Setback
+	// stale is true when the action failed only because the object had changed since the decision.
+	stale bool
+}
+
+// request is one action on its way to the cluster.
+type request struct {
+	Action
+	session *Session
+	client  dynamic.ResourceInterface
+}
+
+func (s *Session) perform(ctx context.Context, action Action, catalog *kinds.Catalog) result {
+	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
+	defer cancel()
+	resource, err := resourceOf(action.Node, catalog, true)
+	if err != nil {
+		return result{failure: setbackOf(action, err)}
+	}
+	r := request{Action: action, session: s, client: s.cluster.Client.Resource(resource.GroupVersionResource).Namespace(action.Node.ID.Namespace)}
+
+	var outcome result
+	outcome.live, err = r.send(ctx)
+	outcome.looked = err == nil
+	if err != nil {
+		outcome = r.diagnose(ctx, err)
+	} else if action.Verb == Create || action.Verb == Update || action.Verb == Repair {
+		outcome.unowned = ownership.Drifts(action.Node.Object, outcome.live, s.owner)
+	}
+
+	if outcome.live != nil {
+		outcome.claimed = ownership.StandingOf(outcome.live, s.owner).Tenure == ownership.Claimed
+		s.cluster.Watches.Saw(s.managedQuery(resource), outcome.live, managed(outcome.live))
+	} else if outcome.looked && action.Live != nil {
+		s.cluster.Watches.SawGone(s.managedQuery(resource), action.Live)
+	}
+	return outcome
+}
+
+// send returns the object as the action leaves it, or nil if it is gone.
+func (r request) send(ctx context.Context) (*unstructured.Unstructured, error) {
+	owner := r.session.owner
+	switch r.Verb {
+	case Create, Update, Repair:
+		return r.apply(ctx)
+	case Keep:
+		return r.amend(ctx, ownership.Keep(r.Live, owner))
+	case Reclaim:
+		return r.amend(ctx, ownership.Reclaim(r.Live, owner))
+	case HandOver:
+		heir := ownership.Owner{Hub: owner.Hub, Stack: r.Heir}
+		return r.amend(ctx, ownership.HandOver(r.Live, owner, heir, r.Node.Policy.Removal == plan.Keep))
+	case Unhold:
+		// Without its last finalizer the Job may be gone, although the answer still shows it.
+		if _, err := r.amend(ctx, ownership.Unhold(r.Live)); err != nil {
+			return nil, err
+		}
+	case Delete:
+		if err := r.delete(ctx); err != nil {
+			return nil, err
+		}
+	case Read:
+	}
+	return r.read(ctx)
+}
+
+func (r request) apply(ctx context.Context) (*unstructured.Unstructured, error) {
+	intent := ownership.Intent{Owner: r.session.owner, Node: r.Node, Live: r.Live, Hold: r.Hold}
+	if r.Live == nil {
+		if err := r.session.prepareHome(ctx, r.Node.ID.Namespace); err != nil {
+			return nil, err
+		}
+	}
+	options := metav1.ApplyOptions{FieldManager: intent.Owner.Manager(), Force: true}
+	return r.client.Apply(ctx, r.Node.ID.Name, intent.Object(), options)
+}
+
+func (r request) amend(ctx context.Context, amendment *ownership.Amendment) (*unstructured.Unstructured, error) {
+	patch, err := amendment.Encode()
+	if err != nil {
+		return nil, err
+	}
+	return r.client.Patch(ctx, r.Node.ID.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: r.session.owner.Manager()})
+}
+
+func (r request) delete(ctx context.Context) error {
+	propagation := metav1.DeletePropagationBackground
+	if slices.Contains(podOwners, r.Node.ID.GroupKind.String()) {
+		propagation = metav1.DeletePropagationForeground
+	}
+	return r.client.Delete(ctx, r.Node.ID.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(r.Live.GetUID()), ResourceVersion: new(r.Live.GetResourceVersion())},
+		PropagationPolicy: &propagation,
+	})
+}
+
+func (r request) read(ctx context.Context) (*unstructured.Unstructured, error) {
+	live, err := r.client.Get(ctx, r.Node.ID.Name, metav1.GetOptions{})
+	if r.namesObjectMissing(err) {
+		return nil, nil //nolint:nilnil // An absent object is an answer.
+	}
+	return live, err
+}
+
+// namesObjectMissing tells a missing object from a missing namespace or API version.
+func (r request) namesObjectMissing(err error) bool {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.Status().Details
+	return details != nil && details.Name == r.Node.ID.Name && (details.Kind != "namespaces" || r.Node.ID.GroupKind == plan.NamespaceKind)
+}
+
+// diagnose works out what a failed request means.
+func (r request) diagnose(ctx context.Context, err error) result {
+	r.session.cluster.Failed(err)
+	outcome := result{failure: setbackOf(r.Action, err)}
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), r.namesObjectMissing(err):
+		live, readErr := r.read(ctx)
+		outcome.looked, outcome.stale, outcome.live = readErr == nil, readErr == nil, live
+	case apierrors.IsNotFound(err):
+		r.session.home.forget()
+		r.session.cluster.Watches.Rediscover()
+	case r.Verb == Update && faultsFields(err) && r.creatable(ctx):
+		outcome.failure.Immutable = true
+		if !r.Node.Policy.Recreate {
+			outcome.failure.Cause = "cannot be changed in place (set recreate: true to replace it): " + explain(r.Node, err)
+		}
+	}
+	return outcome
+}
+
+// creatable reports whether the content would be accepted for a new object. If so, an update that
+// is invalid is so because of what it changes: that is the one case for recreating. The server
+// validates before it finds that the name is taken.
+func (r request) creatable(ctx context.Context) bool {
+	object := ownership.Intent{Owner: r.session.owner, Node: r.Node}.Object()
+	object.SetResourceVersion("")
+	_, err := r.client.Create(ctx, object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
+	return err == nil || apierrors.IsAlreadyExists(err)
+}

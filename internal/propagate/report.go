@@ -1,0 +1,135 @@
+package propagate
+
+import (
+	"fmt"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/health"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/text"
+)
+
+// severity picks the state that speaks for a group. The empty state loses to all.
+var severity = map[v1alpha1.State]int{
+	v1alpha1.StateReady:       1,
+	v1alpha1.StateProgressing: 2,
+	v1alpha1.StateSuspended:   3,
+	v1alpha1.StateWaiting:     4,
+	v1alpha1.StateConflict:    5,
+	v1alpha1.StateFailed:      6,
+}
+
+// progress is the state of one object, with its reason in parts that are put into words only for
+// the few that reach a status.
+type progress struct {
+	state   v1alpha1.State
+	applied bool
+	// A reason is either the object's own, or a wait for something else.
+	node    *plan.Node
+	awaited string
+	cause   string
+}
+
+func progressOf(node *plan.Node, state v1alpha1.State, cause string) progress {
+	return progress{state: state, node: node, cause: cause}
+}
+
+func progressByHealth(node *plan.Node, result health.Result) progress {
+	state := v1alpha1.StateProgressing
+	switch result.State {
+	case health.Ready:
+		state = v1alpha1.StateReady
+	case health.Failed:
+		state = v1alpha1.StateFailed
+	case health.NotReady:
+	}
+	return progress{state: state, applied: true, node: node, cause: result.Cause}
+}
+
+// waitFor looks one step down only, so that messages stay short in a deep graph.
+func waitFor(awaited string, on progress) progress {
+	wait := progress{state: v1alpha1.StateWaiting, awaited: awaited}
+	switch {
+	case on.state == v1alpha1.StateReady:
+	case on.node == nil:
+		wait.cause = "waits for " + on.awaited
+	default:
+		wait.cause = on.node.ID.Kind + " " + on.cause
+	}
+	return wait
+}
+
+func (p progress) sentence() string {
+	switch {
+	case p.state == v1alpha1.StateReady:
+		return ""
+	case p.node == nil:
+		return fmt.Sprintf("waits for %s (%s)", p.awaited, p.cause)
+	}
+	return p.node.ID.String() + " " + p.cause
+}
+
+type memberProgress struct {
+	*plan.Member
+	// judged is true once wait and blocked hold the verdict on the member's needs.
+	judged, blocked bool
+	wait            progress
+
+	worst   progress
+	applied bool
+	unready int
+}
+
+func (m *memberProgress) include(object progress) {
+	m.applied = m.applied && object.applied
+	if object.state != v1alpha1.StateReady {
+		m.unready++
+	}
+	if severity[object.state] > severity[m.worst.state] {
+		m.worst = object
+	}
+}
+
+// summarise reports each member. The first of the worst speaks for the plan: members are in
+// dependency order, so it is the one nearest the root cause.
+func (d *decision) summarise() {
+	d.report.State = v1alpha1.StateReady
+	d.report.Members = make([]v1alpha1.MemberStatus, len(d.plan.Members))
+	for i, planned := range d.plan.Members {
+		member := d.members[planned.Name]
+		message, separator := member.worst.sentence(), ": "
+		if member.worst.node == nil {
+			separator = " "
+		} else if member.unready > 1 {
+			message += fmt.Sprintf("; %d more not ready", member.unready-1)
+		}
+		d.report.Members[i] = v1alpha1.MemberStatus{Name: member.Name, State: member.worst.state, Message: text.Line(message), Applied: member.applied}
+		if severity[member.worst.state] > severity[d.report.State] {
+			d.report.State, d.report.Message = member.worst.state, text.Line(member.Name+separator+message)
+		}
+	}
+}
+
+func (d *decision) markSuspended() {
+	d.report.State = v1alpha1.StateSuspended
+	if d.report.Message == "" {
+		d.report.Message = "suspended"
+		return
+	}
+	d.report.Message = text.Line("suspended; " + d.report.Message)
+}
+
+func faultReport(p *plan.Plan) Report {
+	report := Report{State: v1alpha1.StateFailed}
+	for _, member := range p.Members {
+		status := v1alpha1.MemberStatus{Name: member.Name, State: v1alpha1.StateWaiting, Message: "waits for a revision that renders for this cluster"}
+		if fault, found := p.Faults[member.Name]; found {
+			status.State, status.Message = v1alpha1.StateFailed, text.Line(fault)
+			if report.Message == "" {
+				report.Message = text.Line("member " + member.Name + ": " + fault)
+			}
+		}
+		report.Members = append(report.Members, status)
+	}
+	return report
+}

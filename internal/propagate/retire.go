@@ -1,0 +1,89 @@
+package propagate
+
+import (
+	"fmt"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/text"
+)
+
+// retire decides each retired object, dependents first.
+func (d *decision) retire() {
+	// What a new revision replaces goes only once that revision works.
+	mayRemove := d.report.State == v1alpha1.StateReady
+	// held[i] is true while an object that depends on step i, however indirectly, may be left.
+	held := make([]bool, len(d.plan.Teardown))
+	var blocker progress
+	left := 0
+	for i, step := range d.plan.Teardown {
+		holds := held[i]
+		if step.Retired != nil {
+			if result, gone := d.remove(step.Retired, mayRemove, held[i]); !gone {
+				left++
+				holds = true
+				if severity[result.state] > severity[blocker.state] {
+					blocker = result
+				}
+			}
+		}
+		for _, need := range step.Needs {
+			held[need] = held[need] || holds
+		}
+	}
+
+	d.report.Pruned = left == 0
+	if d.plan.Leaving || mayRemove && left > 0 {
+		d.report.State = v1alpha1.StateRemoving
+	}
+	if mayRemove && left > 0 {
+		d.report.Message = blocker.sentence()
+		if left > 1 {
+			d.report.Message += fmt.Sprintf("; %d more to remove", left-1)
+		}
+		d.report.Message = text.Line(d.report.Message)
+	}
+}
+
+// remove decides one retired object. An empty progress means that it awaits its turn.
+func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progress, gone bool) {
+	observed := d.Objects[node.ID]
+	switch {
+	case observed.Busy:
+		// It may be a create from an earlier plan, so nothing observed so far is final.
+		return d.act(Action{Verb: Read, Node: node}, "is being removed"), false
+	case observed.Presence == Unknown:
+		return d.unknown(node), false
+	case observed.Presence == Unlisted:
+		return d.act(Action{Verb: Read, Node: node}, "is being looked up"), false
+	case observed.Presence != Present, observed.Standing.Tenure != ownership.Claimed:
+		return result, true
+	}
+	if result, unsettled := d.settleJob(node, observed); unsettled {
+		return result, false
+	}
+	if observed.Live.GetDeletionTimestamp() != nil {
+		return progressOf(node, v1alpha1.StateProgressing, beingDeleted(observed)), false
+	}
+	// This does not wait for readiness, which may well depend on the heir.
+	if heir, wanted := d.Heirs[node.ID]; wanted {
+		return d.act(Action{Verb: HandOver, Node: node, Heir: heir}, "is being handed to stack "+heir.String()), false
+	}
+	if stack, reserved := d.Reserved[node.ID]; reserved {
+		return progressOf(node, v1alpha1.StateProgressing, "may be taken over by stack "+stack.String()), false
+	}
+	if !mayRemove {
+		return result, false
+	}
+	if removal := node.Policy.Removal; removal == plan.Keep || removal == plan.DeleteIfCreated && !observed.Standing.Claim.Created {
+		return d.act(Action{Verb: Keep, Node: node}, "is being released"), false
+	}
+	if held {
+		return result, false
+	}
+	if hold, found := d.Holds[node.ID]; found {
+		return progressOf(node, v1alpha1.StateProgressing, fmt.Sprintf("is still needed by %s of stack %s", hold.Object, hold.Stack)), false
+	}
+	return d.act(Action{Verb: Delete, Node: node}, "is being deleted"), false
+}

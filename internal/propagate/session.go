@@ -1,0 +1,247 @@
+package propagate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/internal/connection"
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/watch"
+)
+
+const (
+	// maxInFlight leaves half of a cluster's slots to other stacks when one's requests hang.
+	maxInFlight = 16
+	// patience is how long a pass waits for requests before it goes on without their answers.
+	patience = 250 * time.Millisecond
+	// passLength bounds a pass, so that it sees a new spec soon and other stacks get their turn.
+	passLength = time.Second
+	// quietWork is how long work may go on before it is worth a status of its own.
+	quietWork = 3 * time.Second
+)
+
+// Pass is the input of one run.
+type Pass struct {
+	Plan *plan.Plan
+	// Catalog is the one that the plan was rendered with.
+	Catalog   *kinds.Catalog
+	Suspended bool
+	Runs      Runs
+	Contested map[string]bool
+
+	// Cycles, Dependents and Heirs are what the other stacks in the cluster mean for this one.
+	Cycles     map[plan.Need]string
+	Dependents []plan.Dependents
+	Heirs      map[plan.ID]types.NamespacedName
+	// Reserved objects may be about to get an heir, and are left alone for now.
+	Reserved map[plan.ID]types.NamespacedName
+
+	// JudgeOnHub judges a need on the hub. It may use inCluster for an object in the cluster.
+	JudgeOnHub func(need plan.Need, inCluster func(plan.Need) Verdict) Verdict
+	// Commit is called before any write, and whenever the cluster is seen to have an object of the
+	// stack. Nothing is written unless it succeeds.
+	Commit func() error
+}
+
+// Outcome is the result of one run.
+type Outcome struct {
+	Report
+	// Passing is true when the report is about to be overtaken, and is not worth publishing.
+	Passing bool
+	// RetryAfter is when a backoff ends, or zero. Every other wait ends with a wake-up.
+	RetryAfter time.Duration
+	// Failures gathers the actions that have failed since the last run.
+	Failures error
+}
+
+// Session is one stack's work in one cluster, for as long as one connection lasts. All that it
+// remembers can be lost without harm. Run and Close must not be called concurrently.
+type Session struct {
+	cluster *connection.Connection
+	owner   ownership.Owner
+	watcher *watch.Watcher
+	wake    func()
+	slots   *semaphore.Weighted
+	home    home
+
+	mu      sync.Mutex
+	objects map[plan.ID]*memory
+	// withdraw cancels the actions that have not started, when what they were decided for changes.
+	withdraw  context.CancelFunc
+	decided   context.Context //nolint:containedctx // It spans runs.
+	plan      *plan.Plan
+	suspended bool
+
+	inFlight     int
+	idle         chan struct{}
+	workingSince time.Time
+	failures     *multierror.Error
+}
+
+// NewSession starts work for a stack. wake asks for another run, and must not block.
+func NewSession(cluster *connection.Connection, stack types.NamespacedName, wake func()) *Session {
+	return &Session{
+		cluster:  cluster,
+		owner:    ownership.Owner{Hub: cluster.Hub, Stack: stack},
+		watcher:  cluster.Watches.NewWatcher(wake),
+		wake:     wake,
+		slots:    semaphore.NewWeighted(maxInFlight),
+		objects:  map[plan.ID]*memory{},
+		withdraw: func() {},
+	}
+}
+
+// Uses reports whether the session runs on a connection.
+func (s *Session) Uses(cluster *connection.Connection) bool { return s.cluster == cluster }
+
+// Close stops the session's watches, and the actions that it has not started.
+func (s *Session) Close() {
+	s.withdraw()
+	s.watcher.Close()
+}
+
+// Run decides and acts until nothing more can be done without news from the cluster.
+func (s *Session) Run(ctx context.Context, pass Pass) (Outcome, error) {
+	s.adopt(pass)
+	defer s.watcher.EndRound()
+
+	start := time.Now()
+	for {
+		s.awaitIdle(ctx)
+		snapshot, claimed := s.observe(pass)
+		actions, report := Decide(pass.Plan, snapshot)
+		if claimed || slices.ContainsFunc(actions, func(action Action) bool { return action.Verb != Read }) {
+			if err := pass.Commit(); err != nil {
+				return Outcome{}, err
+			}
+		}
+		s.launch(actions, pass.Catalog)
+		if len(actions) == 0 || len(report.Finished) > 0 || time.Since(start) > passLength {
+			return s.outcome(report, snapshot, len(actions) > 0), nil
+		}
+	}
+}
+
+// adopt switches to a pass's plan, and forgets what no longer applies.
+func (s *Session) adopt(pass Pass) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.plan == pass.Plan && s.suspended == pass.Suspended {
+		return
+	}
+	s.withdraw()
+	s.decided, s.withdraw = context.WithCancel(s.cluster.Lifetime)
+	s.plan, s.suspended = pass.Plan, pass.Suspended
+
+	objects := make(map[plan.ID]*memory, len(pass.Plan.Want)+len(pass.Plan.Retire))
+	for _, node := range pass.Plan.Want {
+		objects[node.ID] = s.objects[node.ID].carryOver(node.Hash)
+	}
+	for _, node := range pass.Plan.Retire {
+		objects[node.ID] = s.objects[node.ID].carryOver("")
+	}
+	s.objects = objects
+}
+
+func (s *Session) awaitIdle(ctx context.Context) {
+	s.mu.Lock()
+	idle, busy := s.idle, s.inFlight > 0
+	s.mu.Unlock()
+	if !busy {
+		return
+	}
+	select {
+	case <-idle:
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+}
+
+func (s *Session) launch(actions []Action, catalog *kinds.Catalog) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, action := range actions {
+		if s.inFlight++; s.inFlight == 1 {
+			s.idle = make(chan struct{})
+		}
+		if s.workingSince.IsZero() {
+			s.workingSince = time.Now()
+		}
+		remembered := s.objects[action.Node.ID]
+		remembered.busy = true
+		decided, goal := s.decided, remembered.goal
+		go func() {
+			result, performed := s.performInTurn(decided, action, catalog)
+			s.finish(remembered, action, result, performed, goal)
+		}()
+	}
+}
+
+func (s *Session) performInTurn(decided context.Context, action Action, catalog *kinds.Catalog) (result, bool) {
+	for _, slots := range []*semaphore.Weighted{s.slots, s.cluster.Slots} {
+		if slots.Acquire(decided, 1) != nil {
+			return result{}, false
+		}
+		defer slots.Release(1)
+	}
+	// A request that has started runs to its end: one cut short could still land, unseen.
+	return s.perform(s.cluster.Lifetime, action, catalog), true
+}
+
+func (s *Session) finish(remembered *memory, action Action, result result, performed bool, goal string) {
+	s.mu.Lock()
+	remembered.busy = false
+	if performed {
+		remembered.learn(action, result, remembered.goal == goal, time.Now())
+	}
+	if result.failure != nil && !result.stale {
+		s.failures = multierror.Append(s.failures, fmt.Errorf("%s %s", action.Node.ID, result.failure.Cause))
+		s.failures.ErrorFormat = plan.OneLine
+	}
+	if s.inFlight--; s.inFlight == 0 {
+		close(s.idle)
+	}
+	s.mu.Unlock()
+	s.wake()
+}
+
+func (s *Session) outcome(report Report, snapshot Snapshot, launched bool) Outcome {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	outcome := Outcome{Report: report, Passing: report.Loading, Failures: s.failures.ErrorOrNil()}
+	s.failures = nil
+
+	now := time.Now()
+	soonest := func(at time.Time) {
+		if wait := max(at.Sub(now), time.Millisecond); outcome.RetryAfter == 0 || wait < outcome.RetryAfter {
+			outcome.RetryAfter = wait
+		}
+	}
+	working := launched
+	for id, remembered := range s.objects {
+		observed := snapshot.Objects[id]
+		working = working || observed.Busy
+		if observed.Setback != nil && !observed.Setback.Due {
+			soonest(remembered.retryAt)
+		}
+	}
+	switch quietUntil := s.workingSince.Add(quietWork); {
+	case !working:
+		s.workingSince = time.Time{}
+	case now.Before(quietUntil):
+		outcome.Passing = true
+		soonest(quietUntil)
+	default:
+		s.workingSince = now
+	}
+	return outcome
+}

@@ -1,0 +1,112 @@
+package revision
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/text"
+)
+
+// These are part of the stored format. Only a revision's first Secret has its number and UID.
+const (
+	secretType       = corev1.SecretType("fedstack.io/revision")
+	dataKey          = "revision.json.gz"
+	stackAnnotation  = "fedstack.io/stack"
+	hashAnnotation   = "fedstack.io/revision"
+	partsAnnotation  = "fedstack.io/parts"
+	numberAnnotation = "fedstack.io/number"
+	uidAnnotation    = "fedstack.io/stack-uid"
+
+	// partSize leaves room under the limit of 1 MiB for a Secret.
+	partSize      = 768 << 10
+	maxNamePrefix = 200
+	maxUnpacked   = 256 << 20
+)
+
+// A gzip writer allocates about a megabyte, far more than most revisions hold.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+func secretName(stack types.NamespacedName, hash string, part int) string {
+	name := "fedstack." + text.Fit(stack.Namespace+"."+stack.Name, maxNamePrefix) + "." + hash
+	if part > 0 {
+		name += "-" + strconv.Itoa(part)
+	}
+	return name
+}
+
+func (r Record) annotations() map[string]string {
+	return map[string]string{numberAnnotation: strconv.FormatInt(r.Number, 10), uidAnnotation: string(r.StackUID)}
+}
+
+func pack(content *plan.Revision, record Record, namespace string) ([]*corev1.Secret, error) {
+	encoded, err := content.Encode()
+	if err != nil {
+		return nil, err
+	}
+	var packed bytes.Buffer
+	compressor, _ := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&packed)
+	if _, err := compressor.Write(encoded); err != nil {
+		return nil, err
+	}
+	if err := compressor.Close(); err != nil {
+		return nil, err
+	}
+
+	var secrets []*corev1.Secret
+	for part := range slices.Chunk(packed.Bytes(), partSize) {
+		secrets = append(secrets, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace:   namespace,
+				Name:        secretName(content.Stack(), content.Hash, len(secrets)),
+				Annotations: map[string]string{stackAnnotation: content.Stack().String(), hashAnnotation: content.Hash},
+			},
+			Type:      secretType,
+			Immutable: new(true),
+			Data:      map[string][]byte{dataKey: part},
+		})
+	}
+	maps.Copy(secrets[0].Annotations, record.annotations())
+	secrets[0].Annotations[partsAnnotation] = strconv.Itoa(len(secrets))
+	return secrets, nil
+}
+
+func unpack(hash string, fetch func(part int) (*corev1.Secret, error)) (*plan.Revision, error) {
+	var packed bytes.Buffer
+	for part, parts := 0, 1; part < parts; part++ {
+		secret, err := fetch(part)
+		if err != nil {
+			return nil, err
+		}
+		if part == 0 {
+			if parts, err = strconv.Atoi(secret.Annotations[partsAnnotation]); err != nil {
+				return nil, fmt.Errorf("the Secret %s is damaged: it has no count of parts", secret.Name)
+			}
+		}
+		packed.Write(secret.Data[dataKey])
+	}
+	reader, err := gzip.NewReader(&packed)
+	if err != nil {
+		return nil, fmt.Errorf("revision %s is damaged: %w", hash, err)
+	}
+	encoded, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
+	if err != nil {
+		return nil, fmt.Errorf("revision %s is damaged: %w", hash, err)
+	}
+	if text.Hash(encoded) != hash {
+		return nil, fmt.Errorf("revision %s is damaged: its content has another hash", hash)
+	}
+	return plan.Decode(encoded)
+}

@@ -1,0 +1,171 @@
+// Package revision keeps the revisions of stacks in Secrets of the system namespace. They may hold
+// Secret data, and a tenant must not be able to forge one.
+package revision
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"weak"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+const byStack = "revision.stack"
+
+// Record is what is known of a revision without opening it.
+type Record struct {
+	Hash   string
+	Number int64
+	// StackUID is the stack that last took the revision into account. After a restore it differs
+	// from the live one.
+	StackUID types.UID
+}
+
+// Store reads and writes revisions.
+type Store struct {
+	client    client.Client
+	namespace string
+	// opened maps hashes to weak pointers, so that all clusters share one copy while any needs it.
+	opened sync.Map
+}
+
+// NewStore returns a store. Its client must read Secrets from the indexer's cache.
+func NewStore(ctx context.Context, c client.Client, indexer client.FieldIndexer, namespace string) (*Store, error) {
+	err := indexer.IndexField(ctx, &corev1.Secret{}, byStack, func(secret client.Object) []string {
+		if stack, found := StackOf(secret); found {
+			return []string{stack.String()}
+		}
+		return nil
+	})
+	return &Store{client: c, namespace: namespace}, err
+}
+
+// StackOf returns the stack that a Secret holds a revision of, if it holds one.
+func StackOf(secret client.Object) (types.NamespacedName, bool) {
+	namespace, name, found := strings.Cut(secret.GetAnnotations()[stackAnnotation], "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}, found
+}
+
+// History returns a stack's revisions, newest first.
+func (s *Store) History(ctx context.Context, stack types.NamespacedName) ([]Record, error) {
+	secrets, err := s.secretsOf(ctx, stack)
+	if err != nil {
+		return nil, err
+	}
+	var history []Record
+	for _, secret := range secrets {
+		if number, err := strconv.ParseInt(secret.Annotations[numberAnnotation], 10, 64); err == nil {
+			history = append(history, Record{
+				Hash: secret.Annotations[hashAnnotation], Number: number, StackUID: types.UID(secret.Annotations[uidAnnotation]),
+			})
+		}
+	}
+	slices.SortFunc(history, func(a, b Record) int { return cmp.Or(cmp.Compare(b.Number, a.Number), cmp.Compare(a.Hash, b.Hash)) })
+	return history, nil
+}
+
+// Save stores a new revision.
+func (s *Store) Save(ctx context.Context, content *plan.Revision, record Record) error {
+	secrets, err := pack(content, record, s.namespace)
+	if err != nil {
+		return err
+	}
+	// The first part makes the revision visible, so it is written last.
+	for _, secret := range slices.Backward(secrets) {
+		if err := s.client.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
+			return fmt.Errorf("storing revision %d: %w", record.Number, err)
+		}
+	}
+	s.remember(content)
+	return nil
+}
+
+// Update changes the number and the stack UID of a stored revision.
+func (s *Store) Update(ctx context.Context, stack types.NamespacedName, record Record) error {
+	secret := &corev1.Secret{}
+	secret.Namespace, secret.Name = s.namespace, secretName(stack, record.Hash, 0)
+	patch := client.MergeFrom(secret.DeepCopy())
+	secret.Annotations = record.annotations()
+	return s.client.Patch(ctx, secret, patch)
+}
+
+// Open reads a revision. One that is not stored, or not all of it, gives a NotFound error.
+func (s *Store) Open(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Revision, error) {
+	content := s.recall(hash)
+	if content == nil {
+		var err error
+		content, err = unpack(hash, func(part int) (*corev1.Secret, error) {
+			secret := &corev1.Secret{}
+			return secret, s.client.Get(ctx, types.NamespacedName{Namespace: s.namespace, Name: secretName(stack, hash, part)}, secret)
+		})
+		if err != nil {
+			return nil, err
+		}
+		s.remember(content)
+	}
+	if content.Stack() != stack {
+		return nil, fmt.Errorf("revision %s belongs to another stack", hash)
+	}
+	return content, nil
+}
+
+// OpenAll reads the revisions of some assignments.
+func (s *Store) OpenAll(ctx context.Context, stack types.NamespacedName, assignments ...v1alpha1.Assignment) ([]plan.Assigned, error) {
+	opened := make([]plan.Assigned, len(assignments))
+	for i, assignment := range assignments {
+		content, err := s.Open(ctx, stack, assignment.Revision)
+		if err != nil {
+			return nil, fmt.Errorf("reading revision %d: %w", assignment.Number, err)
+		}
+		opened[i] = plan.Assigned{Assignment: assignment, Content: content}
+	}
+	return opened, nil
+}
+
+// Collect deletes the revisions of a stack that are not to be kept.
+func (s *Store) Collect(ctx context.Context, stack types.NamespacedName, keep func(hash string) bool) error {
+	secrets, err := s.secretsOf(ctx, stack)
+	if err != nil {
+		return err
+	}
+	// First parts go first, so that no revision is ever listed with some of it gone.
+	slices.SortFunc(secrets, func(a, b corev1.Secret) int { return cmp.Compare(a.Name, b.Name) })
+	for _, secret := range secrets {
+		if keep(secret.Annotations[hashAnnotation]) {
+			continue
+		}
+		if err := s.client.Delete(ctx, secret.DeepCopy()); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting an old revision: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *Store) secretsOf(ctx context.Context, stack types.NamespacedName) ([]corev1.Secret, error) {
+	var list corev1.SecretList
+	err := s.client.List(ctx, &list, client.InNamespace(s.namespace), client.MatchingFields{byStack: stack.String()}, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+func (s *Store) remember(content *plan.Revision) {
+	pointer := weak.Make(content)
+	s.opened.Store(content.Hash, pointer)
+	runtime.AddCleanup(content, func(hash string) { s.opened.CompareAndDelete(hash, pointer) }, content.Hash)
+}
+
+func (s *Store) recall(hash string) *plan.Revision {
+	stored, _ := s.opened.Load(hash)
+	pointer, _ := stored.(weak.Pointer[plan.Revision])
+	return pointer.Value()
+}

@@ -1,0 +1,52 @@
+// Package tree reads decoded JSON without copying it. A field that is missing, or has another
+// type, reads as empty: objects of any kind pass through here, and none may cause a panic.
+package tree
+
+import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Map is a JSON object.
+type Map = map[string]any
+
+// String returns the string at a path.
+func String(root Map, path ...string) string { return at[string](root, path) }
+
+// Int returns the integer at a path.
+func Int(root Map, path ...string) int64 { return at[int64](root, path) }
+
+// Object returns the object at a path.
+func Object(root Map, path ...string) Map { return at[Map](root, path) }
+
+// Objects returns the objects in the list at a path.
+func Objects(root Map, path ...string) []Map { return listAt[Map](root, path) }
+
+// Strings returns the strings in the list at a path.
+func Strings(root Map, path ...string) []string { return listAt[string](root, path) }
+
+func at[T any](root Map, path []string) T {
+	value, _, _ := unstructured.NestedFieldNoCopy(root, path...)
+	typed, _ := value.(T)
+	return typed
+}
+
+func listAt[T any](root Map, path []string) []T {
+	var items []T
+	for _, item := range at[[]any](root, path) {
+		if typed, ok := item.(T); ok {
+			items = append(items, typed)
+		}
+	}
+	return items
+}
+
+// Without returns a shallow copy of an object that lacks some fields.
+func Without(object Map, fields ...string) Map {
+	rest := maps.Clone(object)
+	for _, field := range fields {
+		delete(rest, field)
+	}
+	return rest
+}

@@ -1,0 +1,144 @@
+package watch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+
+	"fedstack.io/fedstack/internal/kinds"
+)
+
+// Discovery trails the event that changes it, so one event is followed by a few reads, further and
+// further apart. They go on for as long as someone waits for a kind, since a credential may be
+// unable to watch definitions at all.
+const (
+	firstReread  = 25 * time.Millisecond
+	rereadFactor = 4
+	settledAfter = 2 * time.Second
+	slowestRead  = 30 * time.Second
+)
+
+var kindSources = []schema.GroupVersionResource{
+	{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
+	{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
+}
+
+type discoverer struct {
+	client  *discovery.DiscoveryClient
+	catalog atomic.Pointer[kinds.Catalog]
+	poked   chan struct{}
+
+	mu      sync.Mutex
+	waiters sets.Set[*Watcher]
+}
+
+func newDiscoverer(client *discovery.DiscoveryClient) *discoverer {
+	return &discoverer{client: client, poked: make(chan struct{}, 1), waiters: sets.New[*Watcher]()}
+}
+
+func (d *discoverer) start(ctx context.Context, client metadata.Interface) {
+	for _, resource := range kindSources {
+		go wait.JitterUntilWithContext(ctx, func(ctx context.Context) { d.follow(ctx, client.Resource(resource)) }, slowestRead, 0.5, false)
+	}
+	go d.run(ctx)
+}
+
+// follow pokes on every change to a source of kinds, and keeps none of the objects.
+func (d *discoverer) follow(ctx context.Context, client metadata.ResourceInterface) {
+	list, err := client.List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return
+	}
+	events, err := client.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+	if err != nil {
+		return
+	}
+	defer events.Stop()
+	// Something may have changed while there was no watch.
+	d.poke()
+	for range events.ResultChan() {
+		d.poke()
+	}
+}
+
+func (d *discoverer) poke() {
+	select {
+	case d.poked <- struct{}{}:
+	default:
+	}
+}
+
+func (d *discoverer) run(ctx context.Context) {
+	var reread <-chan time.Time
+	var delay time.Duration
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-d.poked:
+			delay = firstReread
+		case <-reread:
+			delay = min(delay*rereadFactor, slowestRead)
+		}
+		err := d.refresh(ctx)
+		reread = nil
+		if err != nil || delay < settledAfter || d.awaited() {
+			reread = time.After(delay)
+		}
+	}
+}
+
+func (d *discoverer) refresh(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	groups, lists, err := d.client.ServerGroupsAndResourcesWithContext(ctx)
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return err
+	}
+	catalog := kinds.NewCatalog(groups, lists, slices.Collect(maps.Keys(failed)))
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if old := d.catalog.Load(); old == nil || !old.Equal(catalog) {
+		d.catalog.Store(catalog)
+		for waiter := range d.waiters {
+			waiter.wake()
+		}
+	}
+	return nil
+}
+
+func (d *discoverer) await(watcher *Watcher, seen *kinds.Catalog) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.catalog.Load() != seen {
+		watcher.wake()
+	}
+	if !d.waiters.Has(watcher) {
+		d.waiters.Insert(watcher)
+		d.poke()
+	}
+}
+
+func (d *discoverer) dismiss(watcher *Watcher) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.waiters.Delete(watcher)
+}
+
+func (d *discoverer) awaited() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.waiters) > 0
+}

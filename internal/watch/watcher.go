@@ -1,0 +1,110 @@
+package watch
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/internal/kinds"
+)
+
+// Answer is what a watch knows of one object.
+type Answer struct {
+	// Known is false until the first list has arrived, and while the watch is failing.
+	Known bool
+	// Err is why the watch is failing.
+	Err error
+	// Object is nil if the watch does not carry it. It is shared, and must not be changed.
+	Object *unstructured.Unstructured
+}
+
+type interest struct {
+	query Query
+	key   types.NamespacedName
+}
+
+type subscription struct {
+	stream *stream
+	round  int
+}
+
+// Watcher is one user of a pool. It works in rounds: whatever it asks about in one, it is woken
+// for until the end of the next. It is not safe for concurrent use.
+type Watcher struct {
+	pool *Pool
+	wake func()
+
+	round         int
+	subscriptions map[interest]*subscription
+	awaitsKinds   bool
+}
+
+// NewWatcher adds a user. wake must not block.
+func (p *Pool) NewWatcher(wake func()) *Watcher {
+	return &Watcher{pool: p, wake: wake, subscriptions: map[interest]*subscription{}}
+}
+
+// Get returns what the watch for a query knows of an object, and starts that watch if need be.
+func (w *Watcher) Get(query Query, key types.NamespacedName) Answer {
+	in := interest{query: query, key: key}
+	sub := w.subscriptions[in]
+	if sub == nil {
+		sub = &subscription{stream: w.pool.acquire(query)}
+		sub.stream.subscribe(key, w)
+		w.subscriptions[in] = sub
+	}
+	sub.round = w.round
+	return sub.stream.get(key)
+}
+
+// GetNamed is Get on a watch of that object alone.
+func (w *Watcher) GetNamed(resource kinds.Resource, key types.NamespacedName) Answer {
+	if !resource.Namespaced {
+		key.Namespace = ""
+	}
+	return w.Get(Query{Resource: resource.GroupVersionResource, Namespace: key.Namespace, Name: key.Name}, key)
+}
+
+// AwaitKinds asks to be woken when the catalog is no longer the one seen.
+func (w *Watcher) AwaitKinds(seen *kinds.Catalog) {
+	w.awaitsKinds = true
+	w.pool.discovery.await(w, seen)
+}
+
+// EndRound drops what was not asked about in this round.
+func (w *Watcher) EndRound() {
+	for in, sub := range w.subscriptions {
+		if sub.round != w.round {
+			sub.stream.unsubscribe(in.key, w)
+			w.pool.release(in.query)
+			delete(w.subscriptions, in)
+		}
+	}
+	if !w.awaitsKinds {
+		w.pool.discovery.dismiss(w)
+	}
+	w.awaitsKinds = false
+	w.round++
+}
+
+// Close drops everything.
+func (w *Watcher) Close() {
+	w.round++
+	w.awaitsKinds = false
+	w.EndRound()
+}
+
+// Saw tells a running watch of a version of an object that came from a write or a live read, so
+// that nobody is given an older one while the event is on its way. matches says whether that
+// version is still within the query.
+func (p *Pool) Saw(query Query, object *unstructured.Unstructured, matches bool) {
+	if s := p.running(query); s != nil {
+		s.saw(object, matches)
+	}
+}
+
+// SawGone tells a running watch that an object has been deleted.
+func (p *Pool) SawGone(query Query, object *unstructured.Unstructured) {
+	if s := p.running(query); s != nil {
+		s.sawGone(object)
+	}
+}

@@ -1,0 +1,79 @@
+// Package scheduler decides which clusters get a stack and its members. Its functions are pure:
+// they do no I/O, and the time is passed in.
+package scheduler
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+)
+
+// Cluster is what scheduling knows of a joined cluster.
+type Cluster struct {
+	Name   string
+	Labels map[string]string
+}
+
+// Matcher picks clusters by name or by label. The zero value picks none.
+type Matcher struct {
+	names    sets.Set[string]
+	selector labels.Selector
+}
+
+// Everywhere picks every cluster.
+func Everywhere() Matcher { return Matcher{selector: labels.Everything()} }
+
+// ByName picks the named clusters.
+func ByName(names ...string) Matcher { return Matcher{names: sets.New(names...)} }
+
+// BySelector picks the clusters whose labels match.
+func BySelector(selector *metav1.LabelSelector) (Matcher, error) {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return Matcher{}, fmt.Errorf("clusterSelector: %w", err)
+	}
+	return Matcher{selector: parsed}, nil
+}
+
+// ByPlacement follows KubeFed's rules: a list of clusters wins when present, even if empty; an
+// empty selector is everywhere; neither is nowhere.
+func ByPlacement(placement *v1alpha1.Placement) (Matcher, error) {
+	switch {
+	case placement == nil:
+		return Matcher{}, nil
+	case placement.Clusters != nil:
+		matcher := ByName()
+		for _, cluster := range placement.Clusters {
+			matcher.names.Insert(cluster.Name)
+		}
+		return matcher, nil
+	case placement.ClusterSelector != nil:
+		return BySelector(placement.ClusterSelector)
+	}
+	return Matcher{}, nil
+}
+
+// Matches reports whether the matcher picks the cluster.
+func (m Matcher) Matches(cluster Cluster) bool {
+	if m.selector != nil {
+		return m.selector.Matches(labels.Set(cluster.Labels))
+	}
+	return m.names.Has(cluster.Name)
+}
+
+// LabelKeys returns the keys of the labels that Matches reads.
+func (m Matcher) LabelKeys() []string {
+	if m.selector == nil {
+		return nil
+	}
+	requirements, _ := m.selector.Requirements()
+	keys := make([]string, len(requirements))
+	for i, requirement := range requirements {
+		keys[i] = requirement.Key()
+	}
+	return keys
+}
