@@ -52,7 +52,8 @@ type FederatedStackSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:MaxItems=2000
+	// +kubebuilder:validation:XValidation:rule="[self.transformMapEntry(i, m, {m.name: true})].all(names, self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))",messageExpression="'member %s: dependsOn names a member that the stack does not have'.format([self.transformMapEntry(i, m, {m.name: true})].map(names, self.filter(m, has(m.dependsOn) && !m.dependsOn.all(d, d in names))[0].name))"
 	Members []Member `json:"members,omitempty"`
 
 	// suspend stops all writes to clusters, removal included. Status stays live.

@@ -14,6 +14,8 @@ const (
 
 	// HubNameAnnotation on a KubeFedCluster is the name under which that cluster knows this hub.
 	HubNameAnnotation = "fedstack.io/hub-name"
+	// ClusterIDAnnotation on a KubeFedCluster is the UID of that cluster's kube-system namespace.
+	ClusterIDAnnotation = "fedstack.io/cluster-id"
 
 	// TeardownFinalizer holds a stack, or a binding, for as long as a cluster may have its objects.
 	TeardownFinalizer = "fedstack.io/teardown"

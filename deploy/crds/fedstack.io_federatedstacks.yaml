@@ -542,11 +542,18 @@ spec:
                   - fieldPath: .dependsOn
                     message: a member cannot depend on itself
                     rule: '!has(self.dependsOn) || !(self.name in self.dependsOn)'
-                maxItems: 5000
+                maxItems: 2000
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - messageExpression: '''member %s: dependsOn names a member that the
+                    stack does not have''.format([self.transformMapEntry(i, m, {m.name:
+                    true})].map(names, self.filter(m, has(m.dependsOn) && !m.dependsOn.all(d,
+                    d in names))[0].name))'
+                  rule: '[self.transformMapEntry(i, m, {m.name: true})].all(names,
+                    self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))'
               onRemoval:
                 description: |-
                   onRemoval is the default for members that set none. Delete here still spares Namespaces,

@@ -1,0 +1,77 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: fedstack-controller
+  namespace: kube-federation-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fedstack-controller
+rules:
+- apiGroups: [fedstack.io]
+  resources: [federatedstacks]
+  verbs: [get, list, watch, patch]
+- apiGroups: [fedstack.io]
+  resources: [stackbindings]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [fedstack.io]
+  resources: [federatedstacks/status, stackbindings/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+# For inKubefedCluster: KubeFed's objects, and news of their kinds.
+- apiGroups: [types.kubefed.io]
+  resources: ["*"]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fedstack-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fedstack-controller}
+subjects:
+- {kind: ServiceAccount, name: fedstack-controller, namespace: kube-federation-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fedstack-controller
+  namespace: kube-federation-system
+rules:
+- apiGroups: [core.kubefed.io]
+  resources: [kubefedclusters]
+  verbs: [get, list, watch]
+- apiGroups: [core.kubefed.io]
+  resources: [kubefedclusters/status]
+  verbs: [patch]
+# The clusters' tokens, and revisions.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch, delete]
+# Leader election.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: fedstack-controller
+  namespace: kube-federation-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fedstack-controller}
+subjects:
+- {kind: ServiceAccount, name: fedstack-controller, namespace: kube-federation-system}

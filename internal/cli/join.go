@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"fedstack.io/fedstack/internal/join"
+)
+
+// membershipFlags are kubefedctl's flags for join and unjoin alike.
+type membershipFlags struct {
+	*globals
+	clusterContext, hubContext, hubName string
+	dryRun                              bool
+}
+
+func (f *membershipFlags) addTo(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.clusterContext, "cluster-context", "", "The cluster's context in the kubeconfig (default NAME)")
+	flags.StringVar(&f.hubContext, "host-cluster-context", "", "The hub's context in the kubeconfig (default the current one)")
+	flags.StringVar(&f.hubName, "host-cluster-name", "", "The name that the cluster knows the hub by (default the hub's context)")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "Say what would be done, and change nothing")
+}
+
+func (f *membershipFlags) membership(command *cobra.Command, name string) (*join.Membership, error) {
+	*f.kube.Context = cmp.Or(f.hubContext, *f.kube.Context)
+	f.clusterContext = cmp.Or(f.clusterContext, name)
+	hub, hubContext, err := f.hub()
+	return &join.Membership{
+		Name: name, Namespace: f.systemNamespace, HubName: f.hubName, HubContext: hubContext,
+		Hub: hub, DryRun: f.dryRun, Progress: command.OutOrStdout(),
+	}, err
+}
+
+func (f *membershipFlags) conclude(command *cobra.Command, format, name string) {
+	if f.dryRun {
+		format = "Nothing was changed for cluster %s (dry run)."
+	}
+	fmt.Fprintf(command.OutOrStdout(), format+"\n", name)
+}
+
+func newJoin(g *globals) *cobra.Command {
+	flags := membershipFlags{globals: g}
+	var options join.Options
+	command := &cobra.Command{
+		Use:   "join NAME",
+		Short: "Join a cluster to the hub",
+		Long: `Make a ServiceAccount for the hub in a cluster, check that its token works, and record the cluster on the
+hub as a KubeFedCluster. It is safe to run again, after an interruption or to add labels.`,
+		Example: `  # Join the cluster of the context "eu" to the hub of the current context
+  fedstackctl join eu --labels env=prod,region=eu
+
+  # Name both contexts, and give the address at which the hub reaches the cluster
+  fedstackctl join eu --cluster-context prod-eu --host-cluster-context hub --api-endpoint https://eu.example.com:6443`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if problems := metav1validation.ValidateLabels(options.Labels, field.NewPath("--labels")); len(problems) > 0 {
+				return problems.ToAggregate()
+			}
+			membership, err := flags.membership(command, args[0])
+			if err != nil {
+				return err
+			}
+			if membership.Cluster, options.Config, err = g.cluster(flags.clusterContext); err != nil {
+				return err
+			}
+			if err := membership.Join(command.Context(), options); err != nil {
+				return err
+			}
+			flags.conclude(command, "Cluster %s is joined.", args[0])
+			return nil
+		},
+	}
+	flags.addTo(command)
+	command.Flags().StringToStringVar(&options.Labels, "labels", nil, "Labels for placement to select on, as key=value,key=value")
+	command.Flags().StringVar(&options.Endpoint, "api-endpoint", "", "The address at which the hub reaches the cluster (default the kubeconfig's)")
+	command.Flags().BoolVar(&options.SkipEndpointCheck, "skip-endpoint-check", false, "Check the token at the kubeconfig's address, for an --api-endpoint that only the hub can reach")
+	command.Flags().StringVar(&options.SecretName, "secret-name", "", "The Secret on the hub that holds the token (default fedstack-cluster-NAME)")
+	command.Flags().BoolVar(&options.ErrorOnExisting, "error-on-existing", false, "Fail if the cluster is joined, or has the hub's account already")
+	return command
+}
+
+func newUnjoin(g *globals) *cobra.Command {
+	flags := membershipFlags{globals: g}
+	var force bool
+	command := &cobra.Command{
+		Use:   "unjoin NAME",
+		Short: "Take a cluster off the hub, and leave its workloads running",
+		Long: `Remove the hub's ServiceAccount from a cluster, and the cluster's record from the hub. No workload and no
+namespace is deleted. If the cluster is joined again, its stacks pick their objects up.`,
+		Example: `  fedstackctl unjoin eu
+
+  # The cluster no longer exists
+  fedstackctl unjoin eu --force`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			membership, err := flags.membership(command, args[0])
+			if err != nil {
+				return err
+			}
+			var unreachable error
+			membership.Cluster, _, unreachable = g.cluster(flags.clusterContext)
+			if err := membership.Unjoin(command.Context(), unreachable, force); err != nil {
+				return err
+			}
+			flags.conclude(command, "Cluster %s is not joined any more. Its workloads keep running.", args[0])
+			return nil
+		},
+	}
+	flags.addTo(command)
+	command.Flags().BoolVar(&force, "force", false, "Take the cluster off the hub even if it cannot be reached")
+	return command
+}

@@ -1,0 +1,184 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/connection"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	tokenTimeout = 30 * time.Second
+)
+
+// Options are the choices of a join.
+type Options struct {
+	// Config is how the user reaches the cluster. The hub gets its address and TLS settings.
+	Config *rest.Config
+	// Endpoint replaces the address, for a hub that reaches the cluster another way.
+	Endpoint          string
+	SkipEndpointCheck bool
+	SecretName        string
+	Labels            map[string]string
+	ErrorOnExisting   bool
+}
+
+// Join gives the hub a credential for the cluster, checks it, and only then records the cluster.
+// Every step can be repeated, so a join that was interrupted is finished by the next.
+func (m *Membership) Join(ctx context.Context, options Options) error {
+	if err := m.load(ctx); err != nil {
+		return err
+	}
+	clusterID, err := m.preflight(ctx, options)
+	if err != nil {
+		return err
+	}
+	secret := m.hubSecret(options.SecretName)
+	spec, err := specOf(m.record.Spec, options)
+	if err != nil {
+		return err
+	}
+	spec.SecretRef.Name = secret.Name
+
+	token, err := m.grant(ctx)
+	if err != nil {
+		return err
+	}
+	if !m.DryRun {
+		if err := check(ctx, connection.Target{Spec: spec, Token: token}, options); err != nil {
+			return err
+		}
+	}
+
+	if err := m.ensure(ctx, m.Hub, secret, func() {
+		if secret.Data == nil {
+			secret.Data = map[string][]byte{}
+		}
+		secret.Data[connection.TokenKey] = []byte(token)
+	}); err != nil {
+		return err
+	}
+	return m.ensure(ctx, m.Hub, m.record, func() {
+		m.record.Spec = spec
+		metav1.SetMetaDataAnnotation(&m.record.ObjectMeta, v1alpha1.HubNameAnnotation, m.HubName)
+		metav1.SetMetaDataAnnotation(&m.record.ObjectMeta, v1alpha1.ClusterIDAnnotation, clusterID)
+		for key, value := range options.Labels {
+			metav1.SetMetaDataLabel(&m.record.ObjectMeta, key, value)
+		}
+	})
+}
+
+// preflight refuses what it can before anything is written.
+func (m *Membership) preflight(ctx context.Context, options Options) (clusterID string, err error) {
+	installed, err := exists(ctx, m.Hub, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.Namespace}})
+	if err == nil && !installed {
+		return "", fmt.Errorf("the hub has no namespace %s: run fedstackctl init", m.Namespace)
+	}
+	if clusterID, err = m.clusterID(ctx); err != nil {
+		return "", err
+	}
+	var clusters kubefedv1.KubeFedClusterList
+	if err := m.Hub.List(ctx, &clusters, client.InNamespace(m.Namespace)); err != nil {
+		return "", fmt.Errorf("reading the hub: %w", err)
+	}
+	for _, other := range clusters.Items {
+		switch {
+		case other.Name == m.Name:
+		case other.Annotations[v1alpha1.ClusterIDAnnotation] == clusterID:
+			return "", fmt.Errorf("this cluster is already joined as %s", other.Name)
+		case other.Spec.SecretRef.Name == m.hubSecret(options.SecretName).Name:
+			return "", fmt.Errorf("the Secret %s holds the token of cluster %s", other.Spec.SecretRef.Name, other.Name)
+		}
+	}
+	if !options.ErrorOnExisting {
+		return clusterID, nil
+	}
+	if m.joined() {
+		return "", fmt.Errorf("cluster %s is already joined", m.Name)
+	}
+	credential := m.credential()
+	for _, object := range []client.Object{credential.account, credential.token, credential.role, credential.binding} {
+		if found, err := exists(ctx, m.Cluster, object); err != nil {
+			return "", err
+		} else if found {
+			return "", fmt.Errorf("%s already exists in cluster %s", describe(m.Cluster, object), m.Name)
+		}
+	}
+	return clusterID, nil
+}
+
+// grant makes the hub's account in the cluster, and returns its token.
+func (m *Membership) grant(ctx context.Context) (string, error) {
+	c := m.credential()
+	steps := []struct {
+		object client.Object
+		set    func()
+	}{
+		{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.Namespace}}, func() {}},
+		{c.account, func() { c.account.AutomountServiceAccountToken = new(false) }},
+		// A stack may hold any kind, RBAC included.
+		{c.role, func() {
+			c.role.Rules = []rbacv1.PolicyRule{
+				{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: []string{rbacv1.VerbAll}},
+				{NonResourceURLs: []string{rbacv1.NonResourceAll}, Verbs: []string{"get"}},
+			}
+		}},
+		{c.binding, func() {
+			c.binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: c.role.Name}
+			c.binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: c.account.Namespace, Name: c.account.Name}}
+		}},
+		{c.token, func() {
+			c.token.Type = corev1.SecretTypeServiceAccountToken
+			metav1.SetMetaDataAnnotation(&c.token.ObjectMeta, corev1.ServiceAccountNameKey, c.account.Name)
+		}},
+	}
+	for _, step := range steps {
+		if err := m.ensure(ctx, m.Cluster, step.object, step.set); err != nil {
+			return "", err
+		}
+	}
+	if m.DryRun {
+		return "", nil
+	}
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, tokenTimeout, true, func(ctx context.Context) (bool, error) {
+		err := m.Cluster.Get(ctx, client.ObjectKeyFromObject(c.token), c.token)
+		return len(c.token.Data[corev1.ServiceAccountTokenKey]) > 0, err
+	})
+	if err != nil {
+		return "", fmt.Errorf("cluster %s put no token in %s; is its kube-controller-manager running? %w", m.Name, describe(m.Cluster, c.token), err)
+	}
+	return string(c.token.Data[corev1.ServiceAccountTokenKey]), nil
+}
+
+// ensure creates an object, or brings it up to date.
+func (m *Membership) ensure(ctx context.Context, where client.Client, object client.Object, set func()) error {
+	if m.DryRun {
+		// The server cannot try a write into a namespace that the dry run has not made.
+		found, err := exists(ctx, where, object)
+		m.report(where, object, map[bool]string{true: "exists", false: "created"}[found])
+		return err
+	}
+	var outcome controllerutil.OperationResult
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		outcome, err = controllerutil.CreateOrUpdate(ctx, where, object, func() error { set(); return nil })
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", describe(where, object), err)
+	}
+	m.report(where, object, string(outcome))
+	return nil
+}

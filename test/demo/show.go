@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+const (
+	example = "deploy/examples/shop.yaml"
+	timeout = "--timeout=2m"
+)
+
+// show runs commands as a user would, and does nothing more once one has failed.
+type show struct {
+	fleet *sandbox.Fleet
+	err   error
+}
+
+func (s *show) say(text string) {
+	if s.err == nil {
+		fmt.Printf("\n== %s\n", text)
+	}
+}
+
+// run prints a command and all that it prints.
+func (s *show) run(ctx context.Context, line string) {
+	s.exec(ctx, line, func(lines []string) []string { return lines })
+}
+
+// brief prints a command and its last line.
+func (s *show) brief(ctx context.Context, line string) {
+	s.exec(ctx, line, func(lines []string) []string { return lines[len(lines)-1:] })
+}
+
+func (s *show) exec(ctx context.Context, line string, pick func([]string) []string) {
+	if s.err != nil {
+		return
+	}
+	fmt.Println("$", line)
+	for _, printed := range pick(strings.Split(s.quiet(ctx, line), "\n")) {
+		fmt.Println(printed)
+	}
+}
+
+func (s *show) quiet(ctx context.Context, line string) (printed string) {
+	if words := strings.Fields(line); s.err == nil {
+		printed, s.err = s.fleet.Run(ctx, "", words[0], words[1:]...)
+	}
+	return printed
+}
+
+func (s *show) setUp(ctx context.Context) {
+	s.say("Install FedStack on the hub, and join three clusters")
+	s.exec(ctx, "fedstackctl init", func([]string) []string { return nil })
+	if s.err == nil {
+		s.err = s.fleet.StartController(ctx)
+	}
+	s.brief(ctx, "fedstackctl join eu --labels env=prod")
+	s.brief(ctx, "fedstackctl join us --labels env=prod,size=large")
+	s.brief(ctx, "fedstackctl join ap --labels env=prod")
+	s.quiet(ctx, "kubectl wait kubefedclusters --all -n kube-federation-system --for=condition=Ready "+timeout)
+	s.run(ctx, "kubectl get kubefedclusters -n kube-federation-system")
+	s.run(ctx, "kubectl create namespace shop")
+
+	s.say("The shop needs cert-manager. Only eu and us have it. (No kubelet runs: a stand-in marks pods ready.)")
+	s.run(ctx, certManager("eu"))
+	s.run(ctx, certManager("us"))
+}
+
+func certManager(cluster string) string {
+	return "kubectl --context " + cluster + " -n kube-system create deployment cert-manager --image example.com/cert-manager"
+}
+
+func (s *show) deploy(ctx context.Context) {
+	s.say("Apply the stack: a CRD and its resource, a Secret, a database, a migration Job and the web servers")
+	start := time.Now()
+	s.run(ctx, "kubectl apply -f "+example)
+	s.quiet(ctx, "kubectl wait fstack/shop -n shop --for=jsonpath={.status.readyClusters}=2/3 "+timeout)
+	s.tables(ctx)
+
+	s.say("Give ap what it waits for")
+	s.run(ctx, certManager("ap"))
+	s.run(ctx, "kubectl wait fstack/shop -n shop --for=condition=Ready "+timeout)
+	s.tables(ctx)
+
+	s.say("When each object was created, by the clusters' own audit logs")
+	s.timeline(start, func(write sandbox.Write) bool { return write.Verb == "patch" && write.Code == http.StatusCreated })
+}
+
+func (s *show) remove(ctx context.Context) {
+	s.say("Delete the stack: it goes in reverse order, and the CRD is spared")
+	start := time.Now()
+	s.run(ctx, "kubectl delete fstack/shop -n shop "+timeout)
+	s.timeline(start, func(write sandbox.Write) bool { return write.Verb == "delete" && write.Code < http.StatusBadRequest })
+}
+
+func (s *show) tables(ctx context.Context) {
+	s.run(ctx, "kubectl get fstack -n shop")
+	s.run(ctx, "kubectl get stackbindings -n shop")
+}
+
+// timeline prints, for each object, how long after start each cluster was asked for a write.
+func (s *show) timeline(start time.Time, shown func(sandbox.Write) bool) {
+	var objects []string
+	times := map[string]string{}
+	header := "OBJECT"
+	for _, cluster := range s.fleet.Clusters {
+		if s.err != nil {
+			return
+		}
+		header += "\t" + strings.ToUpper(cluster.Name)
+		var writes []sandbox.Write
+		writes, s.err = cluster.Writes()
+		slices.SortFunc(writes, func(a, b sandbox.Write) int { return a.At.Compare(b.At) })
+		for _, write := range writes {
+			if write.At.Before(start) || !shown(write) {
+				continue
+			}
+			object := write.Resource + "/" + write.Name
+			if times[object] == "" {
+				objects = append(objects, object)
+			}
+			times[object] += fmt.Sprintf("\t+%.2fs", write.At.Sub(start).Seconds())
+		}
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, header)
+	for _, object := range objects {
+		fmt.Fprintln(table, object+times[object])
+	}
+	if s.err == nil {
+		s.err = table.Flush()
+	}
+}

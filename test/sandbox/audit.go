@@ -1,0 +1,75 @@
+package sandbox
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// auditPolicy logs writes, but for those of Kubernetes' own controllers and of the administrator.
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+- {level: None, userGroups: ["system:masters", "system:serviceaccounts:kube-system"]}
+- {level: None, resources: [{group: authorization.k8s.io}, {group: coordination.k8s.io}]}
+- {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
+`
+
+// Write is a write that an API server was asked for, by its own account.
+type Write struct {
+	Verb                                   string
+	Resource, Subresource, Namespace, Name string
+	Code                                   int
+	DryRun                                 bool
+	At                                     time.Time
+}
+
+// Writes returns, oldest first, all that FedStack has asked of the cluster. It needs Options.Audit.
+func (c *Cluster) Writes() ([]Write, error) {
+	c.audit.mu.Lock()
+	defer c.audit.mu.Unlock()
+	file, err := os.Open(c.file("audit.log"))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if _, err := file.Seek(c.audit.offset, io.SeekStart); err != nil {
+		return nil, err
+	}
+	for reader := bufio.NewReader(file); ; {
+		// A line with no end is still being written.
+		line, err := reader.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return slices.Clone(c.audit.writes), nil
+		}
+		var event struct {
+			Verb, RequestURI         string
+			ObjectRef                struct{ Resource, Subresource, Namespace, Name string }
+			ResponseStatus           struct{ Code int }
+			RequestReceivedTimestamp time.Time
+		}
+		if err := errors.Join(err, json.Unmarshal(line, &event)); err != nil {
+			return nil, err
+		}
+		c.audit.offset += int64(len(line))
+		c.audit.writes = append(c.audit.writes, Write{
+			Verb: event.Verb, Resource: event.ObjectRef.Resource, Subresource: event.ObjectRef.Subresource,
+			Namespace: event.ObjectRef.Namespace, Name: event.ObjectRef.Name,
+			Code: event.ResponseStatus.Code, DryRun: strings.Contains(event.RequestURI, "dryRun="), At: event.RequestReceivedTimestamp,
+		})
+	}
+}
+
+// auditLog is as much of a cluster's log as has been read.
+type auditLog struct {
+	mu     sync.Mutex
+	offset int64
+	writes []Write
+}

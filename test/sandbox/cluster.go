@@ -1,0 +1,161 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/internal/hub"
+)
+
+// Webhooks and APIServices that are backed by a Service are dialled through a socket that nothing
+// listens on. They fail at once, and no packet leaves loopback.
+const egressConfiguration = `apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+- name: cluster
+  connection:
+    proxyProtocol: HTTPConnect
+    transport: {uds: {udsName: /nonexistent/sandbox-has-no-pod-network}}
+`
+
+// Cluster is one control plane: an API server and a controller manager.
+type Cluster struct {
+	Name string
+	// Config and Client have every right.
+	Config *rest.Config
+	Client client.WithWatch
+
+	fleet                        *Fleet
+	dir                          string
+	port                         int
+	apiServer, controllerManager *process
+	audit                        auditLog
+}
+
+func newCluster(fleet *Fleet, name string, port int) (*Cluster, error) {
+	c := &Cluster{Name: name, fleet: fleet, dir: filepath.Join(fleet.Dir, name), port: port}
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
+	if err != nil {
+		return nil, err
+	}
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return nil, err
+	}
+	c.Config = &rest.Config{
+		Host: fmt.Sprintf("https://127.0.0.1:%d", port), BearerToken: rand.Text(), QPS: -1,
+		TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, WarningHandlerWithContext: rest.NoWarnings{},
+	}
+	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: hub.NewScheme()}); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return nil, err
+	}
+	for name, content := range map[string][]byte{
+		"serving.crt": certificate, "serving.key": key, "accounts.key": signingKey,
+		"tokens.csv":  []byte(c.Config.BearerToken + ",admin,admin,system:masters\n"),
+		"egress.yaml": []byte(egressConfiguration), "audit.yaml": []byte(auditPolicy),
+	} {
+		if err := os.WriteFile(c.file(name), content, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return c, writeKubeconfig(c.file("kubeconfig"), "", c)
+}
+
+func (c *Cluster) file(name string) string { return filepath.Join(c.dir, name) }
+
+// writeKubeconfig writes one context for each cluster, with the first as the current one. A token
+// replaces the administrator's.
+func writeKubeconfig(path, token string, clusters ...*Cluster) error {
+	config := clientcmdapi.NewConfig()
+	config.CurrentContext = clusters[0].Name
+	for _, c := range clusters {
+		config.Clusters[c.Name] = &clientcmdapi.Cluster{Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}
+		config.AuthInfos[c.Name] = &clientcmdapi.AuthInfo{Token: cmp.Or(token, c.Config.BearerToken)}
+		config.Contexts[c.Name] = &clientcmdapi.Context{Cluster: c.Name, AuthInfo: c.Name}
+	}
+	return clientcmd.WriteToFile(*config, path)
+}
+
+// Start starts the control plane, or starts it again with all its data, and waits until it works.
+func (c *Cluster) Start(ctx context.Context) error {
+	if c.apiServer != nil {
+		return nil
+	}
+	if err := c.startAPIServer(ctx); err != nil {
+		return err
+	}
+	var err error
+	c.controllerManager, err = startProcess(c.file("kube-controller-manager.log"), c.fleet.program("kube-controller-manager"),
+		"--kubeconfig="+c.file("kubeconfig"), "--secure-port=0", "--leader-elect=false", "--use-service-account-credentials",
+		"--service-account-private-key-file="+c.file("accounts.key"), "--root-ca-file="+c.file("serving.crt"),
+		"--controllers=*,-node-lifecycle-controller", "--kube-api-qps=200", "--kube-api-burst=400")
+	if err != nil {
+		return err
+	}
+	// The controllers start together, so one's work shows that all are running.
+	probe := &corev1.ServiceAccount{}
+	probe.Namespace, probe.Name = corev1.NamespaceDefault, "default"
+	_ = c.Client.Delete(ctx, probe) // It is missing on the first start.
+	return c.controllerManager.await(ctx, func(ctx context.Context) bool {
+		admin := &rbacv1.ClusterRole{}
+		return c.Client.Get(ctx, client.ObjectKeyFromObject(probe), probe) == nil &&
+			c.Client.Get(ctx, client.ObjectKey{Name: "admin"}, admin) == nil && len(admin.Rules) > 0
+	})
+}
+
+func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
+	args := []string{
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", fmt.Sprintf("--secure-port=%d", c.port),
+		"--etcd-servers=" + c.fleet.etcdURL, "--etcd-prefix=/" + c.Name,
+		"--tls-cert-file=" + c.file("serving.crt"), "--tls-private-key-file=" + c.file("serving.key"),
+		"--token-auth-file=" + c.file("tokens.csv"), "--authorization-mode=RBAC",
+		"--service-account-issuer=" + c.Config.Host, "--service-account-key-file=" + c.file("accounts.key"),
+		"--service-account-signing-key-file=" + c.file("accounts.key"),
+		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--egress-selector-config-file=" + c.file("egress.yaml"),
+	}
+	if c.fleet.options.Audit {
+		args = append(args, "--audit-policy-file="+c.file("audit.yaml"), "--audit-log-path="+c.file("audit.log"))
+	}
+	if c.apiServer, err = startProcess(c.file("kube-apiserver.log"), c.fleet.program("kube-apiserver"), args...); err != nil {
+		return err
+	}
+	clientset, err := kubernetes.NewForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	return c.apiServer.await(ctx, func(ctx context.Context) bool {
+		return clientset.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() == nil
+	})
+}
+
+// Stop ends the control plane abruptly. Its data stays.
+func (c *Cluster) Stop() {
+	c.controllerManager.stop(syscall.SIGKILL)
+	c.apiServer.stop(syscall.SIGKILL)
+	c.controllerManager, c.apiServer = nil, nil
+}
+
+// FreezeControllers halts the controller manager, so that no status changes, until thaw is called.
+func (c *Cluster) FreezeControllers() (thaw func() error, err error) {
+	frozen := c.controllerManager.command.Process
+	return func() error { return frozen.Signal(syscall.SIGCONT) }, frozen.Signal(syscall.SIGSTOP)
+}

@@ -1,0 +1,180 @@
+// Package sandbox runs a hub and its clusters as real control planes on loopback, with no
+// containers. It serves this project's tests, demo and benchmarks, and is not a stable API.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
+)
+
+// HubName is the hub's name, and its context in the kubeconfig.
+const HubName = "hub"
+
+// Options describe a fleet.
+type Options struct {
+	// Clusters names the clusters besides the hub.
+	Clusters []string
+	// Audit makes Cluster.Writes work.
+	Audit bool
+	// PodStartup is how long a pod takes to become ready.
+	PodStartup time.Duration
+	// Progress is told what is going on.
+	Progress io.Writer
+}
+
+// Fleet is a hub and its clusters. They share one etcd, each under a prefix of its own.
+type Fleet struct {
+	// Dir holds the logs and all data. Stop removes it.
+	Dir string
+	// Kubeconfig has a context for each cluster. The hub's is the current one.
+	Kubeconfig string
+	Hub        *Cluster
+	Clusters   []*Cluster
+
+	options      Options
+	controlPlane string
+	etcdURL      string
+	etcd         *process
+	controller   *process
+	stopKubelets context.CancelFunc
+}
+
+// Start builds what is missing and starts the control planes. FedStack is not yet installed.
+func Start(ctx context.Context, options Options) (*Fleet, error) {
+	dir, err := os.MkdirTemp("", "fedstack-sandbox-")
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), options: options, stopKubelets: func() {}}
+	if err := f.start(ctx); err != nil {
+		return nil, errors.Join(err, f.Stop())
+	}
+	return f, nil
+}
+
+func (f *Fleet) start(ctx context.Context) error {
+	root, err := moduleRoot(ctx)
+	if err != nil {
+		return err
+	}
+	if f.controlPlane, err = findControlPlane(ctx, root, f.options.Progress); err != nil {
+		return err
+	}
+	if err := buildPrograms(ctx, root, filepath.Join(f.Dir, "bin"), f.options.Progress); err != nil {
+		return err
+	}
+
+	names := append([]string{HubName}, f.options.Clusters...)
+	fmt.Fprintf(f.options.Progress, "Starting control planes on loopback: %s\n", strings.Join(names, ", "))
+	ports, err := freePorts(ctx, len(names)+2)
+	if err != nil {
+		return err
+	}
+	if err := f.startEtcd(ctx, ports[0], ports[1]); err != nil {
+		return err
+	}
+	all := make([]*Cluster, len(names))
+	for i, name := range names {
+		if all[i], err = newCluster(f, name, ports[i+2]); err != nil {
+			return err
+		}
+	}
+	f.Hub, f.Clusters = all[0], all[1:]
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, cluster := range all {
+		group.Go(func() error { return cluster.Start(groupCtx) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	ctx, f.stopKubelets = context.WithCancel(context.WithoutCancel(ctx))
+	for _, cluster := range all {
+		clientset, err := kubernetes.NewForConfig(cluster.Config)
+		if err != nil {
+			return err
+		}
+		if err := runKubelet(ctx, clientset, f.options.PodStartup); err != nil {
+			return err
+		}
+	}
+	return writeKubeconfig(f.Kubeconfig, "", all...)
+}
+
+func (f *Fleet) startEtcd(ctx context.Context, clientPort, peerPort int) (err error) {
+	f.etcdURL = fmt.Sprintf("http://127.0.0.1:%d", clientPort)
+	peerURL := fmt.Sprintf("http://127.0.0.1:%d", peerPort)
+	f.etcd, err = startProcess(filepath.Join(f.Dir, "etcd.log"), f.program("etcd"),
+		"--data-dir="+filepath.Join(f.Dir, "etcd"), "--unsafe-no-fsync",
+		"--listen-client-urls="+f.etcdURL, "--advertise-client-urls="+f.etcdURL,
+		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)
+	if err != nil {
+		return err
+	}
+	return f.etcd.await(ctx, func(ctx context.Context) bool { return answers(ctx, f.etcdURL+"/health") })
+}
+
+func answers(ctx context.Context, url string) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return false
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+// Stop ends every process of the fleet, and removes its files.
+func (f *Fleet) Stop() error {
+	f.StopController()
+	f.stopKubelets()
+	if f.Hub != nil {
+		for _, cluster := range append(slices.Clone(f.Clusters), f.Hub) {
+			cluster.Stop()
+		}
+	}
+	f.etcd.stop(syscall.SIGKILL)
+	return os.RemoveAll(f.Dir)
+}
+
+// Path lists the folders that hold kubectl, fedstackctl and the servers, as PATH does.
+func (f *Fleet) Path() string {
+	return filepath.Join(f.Dir, "bin") + string(filepath.ListSeparator) + f.controlPlane
+}
+
+func (f *Fleet) program(name string) string {
+	if strings.HasPrefix(name, "fedstack") {
+		return filepath.Join(f.Dir, "bin", name)
+	}
+	return filepath.Join(f.controlPlane, name)
+}
+
+// Command prepares kubectl or fedstackctl to run against the fleet.
+func (f *Fleet) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, f.program(program), args...)
+	command.Env = append(os.Environ(), "KUBECONFIG="+f.Kubeconfig, "KUBECACHEDIR="+filepath.Join(f.Dir, "cache"))
+	return command
+}
+
+// Run runs kubectl or fedstackctl with some input, and returns what it printed.
+func (f *Fleet) Run(ctx context.Context, input, program string, args ...string) (string, error) {
+	command := f.Command(ctx, program, args...)
+	command.Stdin = strings.NewReader(input)
+	return output(command)
+}
