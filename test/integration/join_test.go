@@ -1,0 +1,192 @@
+package integration
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+// cuttingKubeconfig leads to the hub and to c through proxies that let so many writes through, and
+// then fail everything. The last write lands, but its answer is lost.
+func cuttingKubeconfig(writesLeft *atomic.Int32) string {
+	GinkgoHelper()
+	kubeconfig, err := clientcmd.LoadFromFile(fleet.Kubeconfig)
+	Expect(err).NotTo(HaveOccurred())
+	for _, cluster := range []*sandbox.Cluster{hub, c} {
+		target, err := url.Parse(cluster.Config.Host)
+		Expect(err).NotTo(HaveOccurred())
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		proxy.ErrorLog = log.New(io.Discard, "", 0)
+		proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(cluster.Config))
+		Expect(err).NotTo(HaveOccurred())
+		server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			write := r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "selfsubject")
+			if write && writesLeft.Add(-1) == 0 {
+				proxy.ServeHTTP(httptest.NewRecorder(), r)
+			}
+			if writesLeft.Load() <= 0 {
+				http.Error(w, "cut off", http.StatusBadGateway)
+				return
+			}
+			proxy.ServeHTTP(w, r)
+		}))
+		DeferCleanup(server.Close)
+		entry := kubeconfig.Clusters[cluster.Name]
+		entry.Server, entry.CertificateAuthorityData, entry.InsecureSkipTLSVerify = server.URL, nil, true
+	}
+	path := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+	Expect(clientcmd.WriteToFile(*kubeconfig, path)).To(Succeed())
+	return path
+}
+
+var _ = Describe("fedstackctl", func() {
+	// traces lists all that joining c leaves on both sides.
+	traces := func() []string {
+		var found []string
+		for _, name := range strings.Fields(run("kubectl --context c get serviceaccounts,secrets,clusterroles,clusterrolebindings -o name -n " + system)) {
+			if strings.Contains(name, "c-hub") {
+				found = append(found, name)
+			}
+		}
+		for _, name := range strings.Fields(run("kubectl get kubefedclusters,secrets -o name -n " + system)) {
+			if strings.HasSuffix(name, "/c") || strings.Contains(name, "cluster-c") {
+				found = append(found, name)
+			}
+		}
+		return found
+	}
+
+	It("finishes a join that was interrupted after any step, with no duplicates", func() {
+		rejoinAfterwards(c)
+		whole := traces()
+		Expect(whole).To(HaveLen(6))
+		var writesLeft atomic.Int32
+		kubeconfig := cuttingKubeconfig(&writesLeft)
+		for step := range whole {
+			run("fedstackctl unjoin c")
+			writesLeft.Store(int32(step + 1))
+			_, err := try("fedstackctl join c --kubeconfig "+kubeconfig, "")
+			Expect(err).To(HaveOccurred())
+			Expect(traces()).To(HaveLen(step + 1))
+
+			run("fedstackctl join c")
+			Expect(traces()).To(Equal(whole))
+			Eventually(clusterStatus).WithArguments(c).Should(report("Ready", "True"))
+		}
+	})
+
+	It("keeps every object on unjoin, and picks them up on a rejoin", func() {
+		rejoinAfterwards(c)
+		mark(a, c)
+		running := withPods(job("migrate", "v1"), sandbox.PodHold)
+		once := member(running)
+		once.Placement = on(c)
+		stack := createStack("app", Spec{Placement: selecting(), Members: []Member{member(configMap("x", "1")), member(configMap("y", "1")), once}})
+		awaitState(stack, c, v1alpha1.StateProgressing, "has not completed")
+		uid := get(c, configMap("x", "")).GetUID()
+
+		run("fedstackctl unjoin c")
+		Expect(traces()).To(BeEmpty())
+		get(c, namespace(system))
+		Expect(get(c, running).GetFinalizers()).To(BeEmpty())
+		awaitReady(stack)
+		Eventually(status(stack)).Should(HaveField("ReadyClusters", "1/1"))
+
+		edit(stack, func(spec *Spec) {
+			spec.RemovalDelay, spec.Members = &metav1.Duration{}, []Member{member(configMap("x", "2"))}
+		})
+		Eventually(bindingsOf).WithArguments(stack).Should(HaveLen(1))
+		Expect([]string{valueOf(c, "x"), valueOf(c, "y")}).To(Equal([]string{"1", "1"}))
+
+		run("fedstackctl join c --labels " + ns + "=yes")
+		awaitState(stack, c, v1alpha1.StateReady)
+		Expect([]string{valueOf(c, "x"), valueOf(c, "y")}).To(Equal([]string{"2", "absent"}))
+		Expect(get(c, configMap("x", "")).GetUID()).To(Equal(uid))
+	})
+
+	It("joins nothing unless the credential works", func() {
+		rejoinAfterwards(c)
+		run("fedstackctl unjoin c")
+		Expect(run("fedstackctl join c --dry-run")).To(ContainSubstring("(dry run)"))
+		Expect(traces()).To(BeEmpty())
+
+		elsewhere := unusedAddress()
+		_, err := try("fedstackctl join c --api-endpoint "+elsewhere, "")
+		Expect(err).To(MatchError(containing([]string{"the credential does not work at " + elsewhere, "--skip-endpoint-check"})))
+		Expect(find(hub, record("c"))).To(BeNil())
+
+		run("fedstackctl join c --skip-endpoint-check --secret-name c-token --api-endpoint " + elsewhere)
+		spec := tree.Object(get(hub, record("c")).Object, "spec")
+		Expect([]string{tree.String(spec, "apiEndpoint"), tree.String(spec, "secretRef", "name")}).To(Equal([]string{elsewhere, "c-token"}))
+	})
+
+	It("unjoins a cluster that cannot be reached only by force", func() {
+		rejoinAfterwards(c)
+		_, err := try("fedstackctl unjoin c --cluster-context gone", "")
+		Expect(err).To(MatchError(ContainSubstring("--force")))
+		get(hub, record("c"))
+		Expect(run("fedstackctl unjoin c --cluster-context gone --force")).To(ContainSubstring("warning"))
+		Expect(find(hub, record("c"))).To(BeNil())
+	})
+
+	DescribeTable("refuses, and changes nothing",
+		func(line, message string) {
+			before := traces()
+			_, err := try("fedstackctl "+line, "")
+			Expect(err).To(MatchError(ContainSubstring(message)))
+			Expect(traces()).To(Equal(before))
+		},
+		Entry("a cluster under a second name", "join twin --cluster-context c", "already joined as c"),
+		Entry("a name that is another cluster's", "join c --cluster-context hub", "another cluster"),
+		Entry("to unjoin through another cluster's context", "unjoin c --cluster-context a", "another cluster"),
+		Entry("an existing cluster, if asked to", "join c --error-on-existing", "already joined"),
+		Entry("a new name for the hub", "join c --host-cluster-name other", `knows this hub as "hub"`),
+		Entry("another cluster's Secret", "join c --secret-name fedstack-cluster-a", "token of cluster a"),
+		Entry("a bad name", "join C_1 --cluster-context c", "not a valid cluster name"),
+		Entry("a bad label", "join c --labels a/b/c=d", "--labels"),
+		Entry("an unknown context", "join nowhere", `context "nowhere" does not exist`),
+		Entry("a hub with no FedStack", "join c --host-cluster-context a", "run fedstackctl init"),
+	)
+
+	It("can init again, and prints manifests that the hub accepts", func() {
+		Expect(run("fedstackctl init")).NotTo(MatchRegexp("created|updated"))
+		manifests := run("fedstackctl init --dry-run --image example.com/controller:1 --kubeconfig /nonexistent")
+		Expect(manifests).To(ContainSubstring("image: example.com/controller:1"))
+		applied, err := try("kubectl apply --server-side --dry-run=server -f -", manifests)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(applied).To(ContainSubstring("deployment.apps/fedstack-controller"))
+		Expect(run("fedstackctl version -o json")).To(ContainSubstring(`"version"`))
+	})
+})
+
+var _ = Describe("The controller", func() {
+	It("can lead with the RBAC that it ships with", func() {
+		fleet.StopController()
+		DeferCleanup(fleet.StopController)
+		Expect(fleet.StartController(ctx, "--leader-elect")).To(Succeed())
+		awaitReady(deploy(member(configMap("x", "1"))))
+		Expect(run("kubectl get lease fedstack-controller -o jsonpath={.spec.holderIdentity} -n " + system)).NotTo(BeEmpty())
+	})
+
+	It("says so when FedStack is not installed", func() {
+		kubeconfig := filepath.Join(fleet.Dir, "a", "kubeconfig")
+		_, err := try("fedstack-controller --kubeconfig "+kubeconfig, "")
+		Expect(err).To(MatchError(ContainSubstring("run fedstackctl init")))
+	})
+})
