@@ -48,7 +48,7 @@ func Setup(ctx context.Context, manager ctrl.Manager, namespace string, clusters
 	})
 	return errors.Join(err, manager.Add(&dispatcher{
 		manager: manager, client: manager.GetClient(), namespace: namespace, clusters: clusters, revisions: revisions,
-		log: manager.GetLogger().WithValues("controller", "binding"), workers: map[string]*worker{},
+		log: manager.GetLogger(), workers: map[string]*worker{},
 	}))
 }
 

@@ -65,7 +65,8 @@ func (w *worker) enqueue(key types.NamespacedName) {
 func (w *worker) run(ctx context.Context) {
 	defer close(w.done)
 	defer w.queue.ShutDown()
-	log := w.log.WithValues("cluster", w.cluster)
+	// Workers come and go with a cluster's bindings, which is not worth a line. Errors still show.
+	log := w.log.WithValues("cluster", w.cluster).V(1)
 	// All clusters share the name, so that metrics do not grow with the fleet.
 	loop, err := controller.NewUnmanaged("binding", controller.Options{
 		Reconciler: w, Logger: log, SkipNameValidation: new(true),

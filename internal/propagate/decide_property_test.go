@@ -281,15 +281,17 @@ func TestDecideKeepsOrderAndConverges(t *testing.T) {
 		edit(t)
 		t.Repeat(map[string]func(*rapid.T){
 			// The controller runs after every event, and may die before any of its actions.
-			"":         func(t *rapid.T) { m.step(t, acyclic, func() bool { return rapid.IntRange(0, 3).Draw(t, "dies") < 3 }) },
-			"edit":     edit,
-			"leave":    func(*rapid.T) { m.assign(nil) },
-			"restart":  func(*rapid.T) { m.looked = map[string]bool{} },
-			"settle":   func(t *rapid.T) { m.converge(t, acyclic) },
-			"gate":     func(*rapid.T) { m.gateOpen = !m.gateOpen },
-			"blind":    some(func(name string, _ *modelObject) { m.blind[name] = !m.blind[name] }),
-			"vanish":   some(func(name string, _ *modelObject) { delete(m.objects, name) }),
-			"intrude":  some(func(name string, _ *modelObject) { m.objects[name] = &modelObject{foreign: true, unlabelled: true, ready: true} }),
+			"":        func(t *rapid.T) { m.step(t, acyclic, func() bool { return rapid.IntRange(0, 3).Draw(t, "dies") < 3 }) },
+			"edit":    edit,
+			"leave":   func(*rapid.T) { m.assign(nil) },
+			"restart": func(*rapid.T) { m.looked = map[string]bool{} },
+			"settle":  func(t *rapid.T) { m.converge(t, acyclic) },
+			"gate":    func(*rapid.T) { m.gateOpen = !m.gateOpen },
+			"blind":   some(func(name string, _ *modelObject) { m.blind[name] = !m.blind[name] }),
+			"vanish":  some(func(name string, _ *modelObject) { delete(m.objects, name) }),
+			"intrude": some(func(name string, _ *modelObject) {
+				m.objects[name] = &modelObject{foreign: true, unlabelled: true, ready: true}
+			}),
 			"health":   present(func(object *modelObject) { object.ready = !object.ready }),
 			"unlabel":  present(func(object *modelObject) { object.unlabelled = true }),
 			"all well": func(*rapid.T) { m.gateOpen, m.blind = true, map[string]bool{} },

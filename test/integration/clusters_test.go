@@ -108,11 +108,16 @@ var _ = Describe("A cluster", func() {
 		log, uid := journalOf(a), get(a, widget).GetUID()
 
 		service := parse(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%s}}`, group())
-		patch(a, service, `{metadata: {labels: null}, spec: {insecureSkipTLSVerify: true, service: {namespace: %s, name: missing}}}`, ns)
-		mend := func() { patch(a, service, `spec: {insecureSkipTLSVerify: null, service: null}`) }
+		breakAPI := func() {
+			patch(a, service, `{metadata: {labels: null}, spec: {insecureSkipTLSVerify: true, service: {namespace: %s, name: missing}}}`, ns)
+			// A watch that is already open would outlive the break.
+			restartController()
+			awaitState(stack, a, v1alpha1.StateProgressing, "cannot be observed")
+		}
+		// The API server then registers the group as its own again.
+		mend := func() { remove(a, service) }
 		DeferCleanup(mend)
-		awaitState(stack, a, v1alpha1.StateProgressing, "cannot be observed")
-		restartController()
+		breakAPI()
 		setMembers(stack, member(widget), member(configMap("x", "2")))
 		Eventually(valueOf).WithArguments(a, "x").Should(Equal("2"))
 		mend()
@@ -121,8 +126,7 @@ var _ = Describe("A cluster", func() {
 		Expect(get(a, widget).GetUID()).To(Equal(uid))
 
 		By("dropping the member while its kind cannot be looked up")
-		patch(a, service, `spec: {insecureSkipTLSVerify: true, service: {namespace: %s, name: missing}}`, ns)
-		awaitState(stack, a, v1alpha1.StateProgressing, "cannot be observed")
+		breakAPI()
 		setMembers(stack, member(configMap("x", "2")))
 		awaitState(stack, a, v1alpha1.StateRemoving, "Widget", "cannot be observed")
 		mend()

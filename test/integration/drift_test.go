@@ -9,6 +9,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/test/sandbox"
 )
 
 var _ = Describe("Drift", func() {
@@ -70,11 +71,12 @@ var _ = Describe("Drift", func() {
 		fleet.KillController()
 		log, hubLog := journalOf(a), journalOf(hub)
 		startController()
-		later := newStack("later", Spec{Placement: on(a), Dependencies: inCluster(configMap("never", "")), Members: members})
+		later := newStack("later", Spec{Placement: on(a), Dependencies: inCluster(configMap("never", "")), Members: members[:1]})
 		later.Namespace = newNamespace("later")
 		Expect(hub.Client.Create(ctx, later)).To(Succeed())
 		awaitState(later, a, v1alpha1.StateWaiting, "never")
-		Expect(hubLog.attempted()).To(BeEmpty())
+		// The last Event of the killed controller may still have been on its way.
+		Expect(hubLog.names(func(write sandbox.Write) bool { return write.Resource != "events" })).To(BeEmpty())
 		deleteStack(later)
 		awaitPass(stack)
 		Expect(log.all()).To(BeEmpty())

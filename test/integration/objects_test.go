@@ -138,7 +138,9 @@ func located(object *Object) *Object {
 func create(cluster *sandbox.Cluster, object *Object) {
 	GinkgoHelper()
 	Expect(client.IgnoreAlreadyExists(cluster.Client.Create(ctx, namespace(located(object).GetNamespace())))).To(Succeed())
-	Eventually(func() error { return client.IgnoreAlreadyExists(cluster.Client.Create(ctx, located(object), client.FieldOwner("someone"))) }).Should(Succeed())
+	Eventually(func() error {
+		return client.IgnoreAlreadyExists(cluster.Client.Create(ctx, located(object), client.FieldOwner("someone")))
+	}).Should(Succeed())
 }
 
 // provide is create for an object that other specs must not find.

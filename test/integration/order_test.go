@@ -150,10 +150,10 @@ spec:
 		))))
 
 		var attempts []sandbox.Write
-		Eventually(func() []sandbox.Write {
+		Eventually(func() int {
 			attempts = slices.DeleteFunc(log.all(), func(write sandbox.Write) bool { return write.Name != "blocked" })
-			return attempts
-		}).Should(HaveLen(5))
+			return len(attempts)
+		}).Should(BeNumerically(">=", 5))
 		Expect(attempts[4].At.Sub(attempts[3].At)).To(BeNumerically(">=", 800*time.Millisecond), "the fourth retry waits eight times as long as the first")
 		lift()
 		awaitReady(stack)

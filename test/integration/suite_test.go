@@ -39,7 +39,7 @@ func TestIntegration(t *testing.T) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyTimeout(45 * time.Second)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 	RunSpecs(t, "FedStack")
 }
@@ -80,7 +80,12 @@ func newNamespace(prefix string) string {
 			}
 		}
 		Expect(hub.Client.DeleteAllOf(ctx, &v1alpha1.FederatedStack{}, client.InNamespace(name))).To(Succeed())
-		Eventually(stacksIn).WithArguments(name).Should(BeEmpty())
+		Eventually(func() (left []string) {
+			for _, stack := range stacksIn(name) {
+				left = append(left, stack.Name+": "+stack.Status.Message)
+			}
+			return left
+		}).Should(BeEmpty())
 	})
 	return name
 }

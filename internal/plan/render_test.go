@@ -1,0 +1,157 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/internal/testkit"
+)
+
+// render makes the plan of a stack in the cluster "eu". An empty current spec is a teardown.
+func render(t *testing.T, stack, current string, previous ...string) *Plan {
+	t.Helper()
+	request := Request{Stack: types.NamespacedName{Namespace: "shop", Name: stack}, Cluster: "eu", Catalog: testkit.Catalog()}
+	if current != "" {
+		request.Current = &Assigned{Content: compiled(t, stack, current)}
+	}
+	for _, spec := range previous {
+		request.Previous = append(request.Previous, Assigned{Content: compiled(t, stack, spec)})
+	}
+	return Render(request)
+}
+
+func names(nodes []*Node) string {
+	var all []string
+	for _, node := range nodes {
+		all = append(all, node.ID.Name)
+	}
+	return strings.Join(all, " ")
+}
+
+func TestInferredEdges(t *testing.T) {
+	const rbac = "rbac.authorization.k8s.io/v1"
+	workload := func(pod string) string {
+		return object("web", "apps/v1", "Deployment", "spec: {template: {spec: {"+pod+"}}}")
+	}
+	secret := func(name string) string { return object(name, "v1", "Secret", "") }
+	for want, spec := range map[string]string{
+		"a>shop": members(data("a"), object("shop", "v1", "Namespace", ""), object("other", "v1", "Namespace", "")),
+		"w>crd": members(object("w", "example.com/v1", "Widget", ""),
+			object("crd", "apiextensions.k8s.io/v1", "CustomResourceDefinition", "spec: {group: example.com, names: {kind: Widget}}")),
+		"grant>role grant>sa web>grant web>sa": members(workload("serviceAccountName: sa, containers: []"), object("sa", "v1", "ServiceAccount", ""),
+			object("role", rbac, "Role", ""), object("grant", rbac, "RoleBinding", "roleRef: {kind: Role, name: role}, subjects: [{kind: ServiceAccount, name: sa}]")),
+		"web>claim web>env web>init web>projected web>pull web>volume": members(
+			workload(`imagePullSecrets: [{name: pull}], initContainers: [{envFrom: [{secretRef: {name: init}}]}],
+				containers: [{env: [{valueFrom: {configMapKeyRef: {name: env}}}]}],
+				volumes: [{configMap: {name: volume}}, {persistentVolumeClaim: {claimName: claim}}, {projected: {sources: [{secret: {name: projected}}]}}]`),
+			secret("pull"), secret("init"), secret("projected"), secret("unused"), data("env"), data("volume"), object("claim", "v1", "PersistentVolumeClaim", "")),
+		"cron>a": members(data("a"), object("cron", "batch/v1", "CronJob", "spec: {jobTemplate: {spec: {template: {spec: {containers: [{envFrom: [{configMapRef: {name: a}}]}]}}}}}")),
+		"api>svc hook>svc": members(object("svc", "v1", "Service", ""),
+			object("hook", "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "webhooks: [{clientConfig: {service: {namespace: shop, name: svc}}}]"),
+			object("api", "apiregistration.k8s.io/v1", "APIService", "spec: {service: {namespace: shop, name: svc}}")),
+		"hpa>web": members(workload(""), object("hpa", "autoscaling/v2", "HorizontalPodAutoscaler", "spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")),
+		// The edge to b yields to the explicit one the other way, and that to a stays.
+		"web>a": members(workload("containers: [{envFrom: [{configMapRef: {name: a}}, {configMapRef: {name: b}}]}]"), data("a"), data("b")+", dependsOn: [web]"),
+		"":      members(workload("containers: 7, volumes: [3, {configMap: x}]"), data("x")),
+	} {
+		var edges []string
+		plan := render(t, "app", strings.NewReplacer("\n", "", "\t", " ").Replace(spec))
+		for i, node := range plan.Want {
+			for _, need := range node.Needs {
+				edges = append(edges, node.ID.Name+">"+need.On.Name)
+				if !slices.Contains(plan.Want[:i], plan.byID[need.On]) {
+					t.Errorf("%s comes before %s", node.ID, need.On)
+				}
+			}
+		}
+		slices.Sort(edges)
+		if got := strings.Join(edges, " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestRemovalPolicy(t *testing.T) {
+	space := object("shop", "v1", "Namespace", "")
+	for name, test := range map[string]struct {
+		current, previous string
+		want              Removal
+	}{
+		"the default":                  {previous: members(data("a")), want: DeleteIfCreated},
+		"the stack's":                  {previous: "onRemoval: Delete, " + members(data("a")), want: Delete},
+		"the member's wins":            {previous: "onRemoval: Delete, " + members(data("a")+", onRemoval: Keep"), want: Keep},
+		"Keep in the edit that drops":  {current: "onRemoval: Keep", previous: members(data("a")), want: Keep},
+		"the stack's spares some":      {previous: "onRemoval: Delete, " + members(space), want: Keep},
+		"the member's does not":        {previous: members(space + ", onRemoval: Delete"), want: Delete},
+		"unless wanted objects are in": {current: members(data("a")), previous: members(space + ", onRemoval: Delete"), want: Keep},
+	} {
+		if got := render(t, "app", test.current, test.previous).Retire[0].Policy.Removal; got != test.want {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestFaultsThatOnlyAClusterShows(t *testing.T) {
+	for spec, want := range map[string]string{
+		members(data("a") + ", overrides: [{clusterName: eu, clusterOverrides: [{path: /metadata, value: {name: b}}]}]"):                       "overrides: " + errIdentity.Error(),
+		members(data("a") + ", overrides: [{clusterName: eu, clusterOverrides: [{op: remove, path: /data/key}]}]"):                             "overrides[0]: remove /data/key: ConfigMap a has no such path",
+		members(data("a") + ", overrides: [{clusterName: us, clusterOverrides: [{op: remove, path: /data/key}]}]"):                             "",
+		members(object("x", "v1", "Namespace", ""), "name: a, template: {apiVersion: v1, kind: Namespace, metadata: {name: x, namespace: z}}"): "Namespace x is already in member x",
+	} {
+		if got := render(t, "app", spec).Faults["a"]; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDependentsInOtherStacks(t *testing.T) {
+	onStack := func(stack, rest string) string {
+		return "dependencies: {inKubefedCluster: [{kind: FederatedStack, name: " + stack + rest + "}]}, "
+	}
+	both, user := members(data("a"), data("b")), members(data("user"))
+	for name, test := range map[string]struct {
+		base, other *Plan
+		want        string
+	}{
+		"a stack that leaves":           {render(t, "base", "", both), render(t, "app", onStack("base", "")+user), "a b"},
+		"a stack that only prunes":      {render(t, "base", members(data("a")), both), render(t, "app", onStack("base", "")+user), ""},
+		"a member that goes":            {render(t, "base", members(data("a")), both), render(t, "app", onStack("base", ", member: b")+user), "b"},
+		"an optional dependent":         {render(t, "base", "", both), render(t, "app", onStack("base", ", optional: true")+user), ""},
+		"an optional one, leaving too":  {render(t, "base", "", both), render(t, "app", "", onStack("base", ", optional: true")+user), "a b"},
+		"an awaited object":             {render(t, "base", "", both), render(t, "app", "dependencies: {inTargetCluster: [{kind: ConfigMap, name: b}]}, "+user), "b"},
+		"a Namespace that others fill":  {render(t, "base", "", members(object("shop", "v1", "Namespace", "")+", onRemoval: Delete")), render(t, "app", user), "shop"},
+		"a cycle, which holds nothing":  {render(t, "base", "", onStack("app", "")+both), render(t, "app", "", onStack("base", "")+user), ""},
+		"interleaved, which is no loop": {render(t, "base", "", members(data("a"), data("b")+", "+onStack("app", ""))), render(t, "app", "", onStack("base", ", member: a")+user), "a"},
+	} {
+		neighbours := NewNeighbours()
+		neighbours.Set(test.base)
+		neighbours.Set(test.other)
+		var held []*Node
+		for _, dependents := range neighbours.Dependents(test.base) {
+			if names(dependents.Nodes) == "user" {
+				held = append(held, dependents.Hold...)
+			}
+		}
+		if got := names(held); got != test.want {
+			t.Errorf("%s: holds %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestAStackThatWaitsForItsOwnObjectIsOnACycle(t *testing.T) {
+	waiting := "dependencies: {inTargetCluster: [{kind: ConfigMap, name: a}]}, "
+	for spec, want := range map[string]string{
+		waiting + members(data("a")):               "dependency cycle: a of shop/app -> a of shop/app",
+		members(data("a"), data("b")+", "+waiting): "",
+	} {
+		plan, neighbours := render(t, "app", spec), NewNeighbours()
+		neighbours.Set(plan)
+		if got := strings.Join(slices.Collect(maps.Values(neighbours.Cycles(plan).Paths)), ""); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
