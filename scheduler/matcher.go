@@ -16,6 +16,8 @@ import (
 type Cluster struct {
 	Name   string
 	Labels map[string]string
+	// Draining clusters lose every stack at once.
+	Draining bool
 }
 
 // Matcher picks clusters by name or by label. The zero value picks none.
@@ -35,6 +37,15 @@ func BySelector(selector *metav1.LabelSelector) (Matcher, error) {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		return Matcher{}, fmt.Errorf("clusterSelector: %w", err)
+	}
+	return Matcher{selector: parsed}, nil
+}
+
+// ByExpression picks the clusters whose labels match a selector in kubectl's syntax.
+func ByExpression(expression string) (Matcher, error) {
+	parsed, err := labels.Parse(expression)
+	if err != nil {
+		return Matcher{}, err
 	}
 	return Matcher{selector: parsed}, nil
 }
@@ -64,6 +75,9 @@ func (m Matcher) Matches(cluster Cluster) bool {
 	}
 	return m.names.Has(cluster.Name)
 }
+
+// Names reports whether the matcher lists the cluster by name.
+func (m Matcher) Names(cluster string) bool { return m.names.Has(cluster) }
 
 // LabelKeys returns the keys of the labels that Matches reads.
 func (m Matcher) LabelKeys() []string {

@@ -17,6 +17,8 @@ type Input struct {
 	Now          time.Time
 	RemovalDelay time.Duration
 	Placement    Matcher
+	// Permitted picks the clusters that the stack's namespace may use. Nil permits all.
+	Permitted *Matcher
 	// Narrowed lists the members that have a placement of their own.
 	Narrowed []Member
 	Clusters []Cluster
@@ -51,6 +53,8 @@ const (
 	Remove Verdict = "Remove"
 	// Await is for a cluster that the placement names but that is not joined.
 	Await Verdict = "Await"
+	// Refuse is for a cluster that is selected, but not permitted. It gets nothing new, and loses nothing.
+	Refuse Verdict = "Refuse"
 	// Forget drops the record of a cluster that is no longer joined, and leaves its objects.
 	Forget Verdict = "Forget"
 )
@@ -85,9 +89,15 @@ func Schedule(in Input) Result {
 	for _, cluster := range in.Clusters {
 		joined[cluster.Name] = true
 		current, known := in.Current[cluster.Name]
-		if in.Placement.Matches(cluster) {
+		selected := in.Placement.Matches(cluster) && !cluster.Draining
+		switch {
+		case selected && (in.Permitted == nil || in.Permitted.Matches(cluster)):
 			s.result.Clusters[cluster.Name] = s.place(cluster, members)
-		} else if known {
+		case selected && (current.Placed || !known):
+			s.result.Clusters[cluster.Name] = Decision{Verdict: Refuse}
+		case known && (selected || cluster.Draining):
+			s.result.Clusters[cluster.Name] = Decision{Verdict: Remove}
+		case known:
 			s.result.Clusters[cluster.Name] = s.leave(current, stack, Remove)
 		}
 	}

@@ -120,3 +120,15 @@ func TestAClusterIsEmptiedOnlyAfterAnUnbrokenDelay(t *testing.T) {
 		}
 	})
 }
+
+func TestLimitsAndDraining(t *testing.T) {
+	permitted := matcher(t, "{clusterSelector: {matchLabels: {env: prod}}}")
+	result := scheduler.Schedule(scheduler.Input{
+		Now: start, RemovalDelay: time.Hour, Placement: scheduler.Everywhere(), Permitted: &permitted,
+		Clusters: append([]scheduler.Cluster{{Name: "lost"}, {Name: "old", Labels: fleet[0].Labels, Draining: true}}, fleet...),
+		Current:  map[string]scheduler.Current{"lost": had(), "old": had()},
+	})
+	if got, want := describe(result), "dev:Refuse eu:Place lost:Refuse old:Remove"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -74,6 +74,18 @@ type FederatedStackSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 30s, 5m or 1h30m"
 	RemovalDelay *metav1.Duration `json:"removalDelay,omitempty"`
 
+	// protection makes each cluster's own API server refuse changes to the stack's objects by anyone
+	// else. It needs cluster access, and Kubernetes 1.30 or later.
+	// +optional
+	Protection *Protection `json:"protection,omitempty"`
+
+	// serviceAccountName makes the stack write to each cluster as this ServiceAccount of the stack's
+	// namespace there, and never with wider rights.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+
 	// revisionHistoryLimit is how many earlier revisions the hub keeps, besides those that a
 	// cluster still uses. The default is 10.
 	// +optional
@@ -112,4 +124,36 @@ const (
 	RemovalDelete RemovalPolicy = "Delete"
 	// RemovalKeep leaves the object as it is and drops the stack's claim on it.
 	RemovalKeep RemovalPolicy = "Keep"
+)
+
+// Protection says what others may not do to a stack's objects.
+type Protection struct {
+	// mode is DenyDelete, or DenyWriteAndDelete to refuse changes as well. Status updates and the
+	// removal of finalizers are always allowed.
+	Mode ProtectionMode `json:"mode"`
+
+	// exemptUsers are not restricted. Write a ServiceAccount as system:serviceaccount:NAMESPACE:NAME.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=512
+	ExemptUsers []string `json:"exemptUsers,omitempty"`
+
+	// exemptGroups are not restricted.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=512
+	ExemptGroups []string `json:"exemptGroups,omitempty"`
+}
+
+// ProtectionMode says which requests are refused.
+// +kubebuilder:validation:Enum=DenyDelete;DenyWriteAndDelete
+type ProtectionMode string
+
+const (
+	// DenyDelete refuses deletes.
+	DenyDelete ProtectionMode = "DenyDelete"
+	// DenyWriteAndDelete refuses deletes and updates.
+	DenyWriteAndDelete ProtectionMode = "DenyWriteAndDelete"
 )

@@ -8,6 +8,7 @@ import (
 // Member is one entry of a stack.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.dependsOn) || !(self.name in self.dependsOn)",message="a member cannot depend on itself",fieldPath=".dependsOn"
+// +kubebuilder:validation:XValidation:rule="!has(self.mergeLists) || has(self.ownership) && self.ownership == 'Shared'",message="mergeLists needs ownership: Shared",fieldPath=".mergeLists"
 type Member struct {
 	// name is unique in the stack. Renaming a member touches no object.
 	// +kubebuilder:validation:MinLength=1
@@ -57,7 +58,9 @@ type Member struct {
 	FailedWhen string `json:"failedWhen,omitempty"`
 
 	// ownership says how the member treats an object that already exists. With Exclusive, the
-	// default, it writes nothing and reports a Conflict.
+	// default, it writes nothing and reports a Conflict. With Adopt it takes the object over, unless
+	// another stack holds it. With Shared it owns only the fields in its template, which may be
+	// partial, and when it goes they get back the values that they had.
 	// +optional
 	Ownership Ownership `json:"ownership,omitempty"`
 
@@ -67,6 +70,18 @@ type Member struct {
 	// +optional
 	OnRemoval RemovalPolicy `json:"onRemoval,omitempty"`
 
+	// ignoreFields are set when the object is created, and are left to others afterwards.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	IgnoreFields []IgnoredField `json:"ignoreFields,omitempty"`
+
+	// mergeLists lets Shared members each own some entries of a list that Kubernetes treats as atomic.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	MergeLists []MergedList `json:"mergeLists,omitempty"`
+
 	// recreate deletes the object and creates it again when an immutable field changes. The
 	// default is true for Jobs only. A running Job finishes first.
 	// +optional
@@ -74,11 +89,42 @@ type Member struct {
 }
 
 // Ownership says how a member treats an object that already exists.
-// +kubebuilder:validation:Enum=Exclusive
+// +kubebuilder:validation:Enum=Exclusive;Adopt;Shared
 type Ownership string
 
-// OwnershipExclusive never writes to an object that the stack did not create.
-const OwnershipExclusive Ownership = "Exclusive"
+const (
+	// OwnershipExclusive never writes to an object that the stack did not create.
+	OwnershipExclusive Ownership = "Exclusive"
+	// OwnershipAdopt takes over an object that no other stack holds.
+	OwnershipAdopt Ownership = "Adopt"
+	// OwnershipShared owns some fields of an object.
+	OwnershipShared Ownership = "Shared"
+)
+
+// IgnoredField is a field that is left to others once the object exists.
+type IgnoredField struct {
+	// path is a JSON pointer into the template, such as /spec/replicas.
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^/`
+	Path string `json:"path"`
+
+	// target picks some objects of a member that has many. Without it, all are meant.
+	// +optional
+	Target *Target `json:"target,omitempty"`
+}
+
+// MergedList is a list whose entries are owned one by one.
+type MergedList struct {
+	// path is a JSON pointer to the list, such as /spec/rules. It cannot lead through another list.
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^/`
+	Path string `json:"path"`
+
+	// key is the field that tells the entries apart, such as host.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key"`
+}
 
 // Override patches objects in the clusters that it matches. With neither clusterName nor
 // clusterSelector, it matches every cluster.

@@ -16,6 +16,20 @@ const (
 	HubNameAnnotation = "fedstack.io/hub-name"
 	// ClusterIDAnnotation on a KubeFedCluster is the UID of that cluster's kube-system namespace.
 	ClusterIDAnnotation = "fedstack.io/cluster-id"
+	// NamespacesAnnotation on a KubeFedCluster lists, with commas, the only namespaces in which the
+	// hub's credential has rights.
+	NamespacesAnnotation = "fedstack.io/namespaces"
+	// DrainAnnotation is "true" on a KubeFedCluster from which all stacks are to be removed.
+	DrainAnnotation = "fedstack.io/drain"
+	// AbandonAnnotation is "true" on a binding whose cluster is not waited for when the stack leaves it.
+	AbandonAnnotation = "fedstack.io/abandoned"
+
+	// AccessLabel, set to AccessCluster on a namespace of the hub, lets its stacks reach everything.
+	AccessLabel = "fedstack.io/access"
+	// AccessCluster is the value of AccessLabel that grants access.
+	AccessCluster = "cluster"
+	// ClusterSelectorAnnotation on a namespace of the hub limits the clusters that its stacks may use.
+	ClusterSelectorAnnotation = "fedstack.io/cluster-selector"
 
 	// TeardownFinalizer holds a stack, or a binding, for as long as a cluster may have its objects.
 	TeardownFinalizer = "fedstack.io/teardown"

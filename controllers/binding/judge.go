@@ -146,6 +146,12 @@ func (p pass) clustersDue(ctx context.Context, stack *v1alpha1.FederatedStack, n
 	if err != nil {
 		return nil, err
 	}
+	p.subscriber.follow(tenancyOf(stack.Namespace))
+	tenant, err := hub.TenantOf(ctx, p.client, stack.Namespace, p.namespace)
+	if err != nil {
+		return nil, err
+	}
+	clusters = slices.DeleteFunc(clusters, func(cluster scheduler.Cluster) bool { return cluster.Draining || !tenant.Clusters.Matches(cluster) })
 	placements := []*v1alpha1.Placement{stack.Spec.Placement}
 	for _, member := range stack.Spec.Members {
 		if member.Name == need.Member && member.Placement != nil {
@@ -205,7 +211,7 @@ func (p pass) judgeFederated(need plan.Need, catalog *kinds.Catalog, inCluster f
 		return verdict
 	}
 	target := kubefed.Target(federated, catalog)
-	target.Until = v1alpha1.LevelReady
+	target.Until, target.Discreet = v1alpha1.LevelReady, need.Discreet
 	return inCluster(target)
 }
 

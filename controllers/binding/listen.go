@@ -26,6 +26,9 @@ func (d *dispatcher) listen(ctx context.Context) error {
 		onChange(ctx, informers, d.stackChanged),
 		onChange(ctx, informers, d.clusterChanged),
 		onChange(ctx, informers, d.secretChanged),
+		onChange(ctx, informers, func(old, now *corev1.Namespace) {
+			d.topics.publish(tenancyOf(cmp.Or(now, old).Name))
+		}),
 	)
 }
 
@@ -86,10 +89,8 @@ func (d *dispatcher) stackChanged(old, now *v1alpha1.FederatedStack) {
 }
 
 func (d *dispatcher) clusterChanged(old, now *kubefedv1.KubeFedCluster) {
-	if old == nil || now == nil {
+	if old == nil || now == nil || !maps.Equal(old.Labels, now.Labels) || !maps.Equal(old.Annotations, now.Annotations) {
 		d.wakeCluster(cmp.Or(now, old).Name)
-	}
-	if old == nil || now == nil || !maps.Equal(old.Labels, now.Labels) {
 		d.topics.publish(topic{aspect: fleet})
 	}
 }

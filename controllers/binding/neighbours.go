@@ -9,6 +9,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
 )
@@ -37,7 +38,18 @@ func (p pass) consultNeighbours(ctx context.Context, input *propagate.Pass) (cur
 	if err := p.client.List(ctx, &all, options...); err != nil {
 		return false, err
 	}
-	return p.plans.among(ctx, all.Items, input.Catalog, own, func(neighbours *plan.Neighbours) {
+	settings := map[string]setting{}
+	settingOf := func(namespace string) setting {
+		if _, known := settings[namespace]; !known {
+			// A namespace that cannot be read gives the narrowest access.
+			tenant, _ := hub.TenantOf(ctx, p.client, namespace, p.namespace)
+			access := own.Access
+			access.Confined = !tenant.ClusterAccess
+			settings[namespace] = setting{catalog: input.Catalog, access: access}
+		}
+		return settings[namespace]
+	}
+	return p.plans.among(ctx, all.Items, settingOf, own, func(neighbours *plan.Neighbours) {
 		cycles := neighbours.Cycles(own)
 		input.Cycles = cycles.Paths
 		p.setCycle(p.task, cycles.Stacks)

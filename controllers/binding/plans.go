@@ -31,21 +31,27 @@ type rendered struct {
 	plan    *plan.Plan
 }
 
-func (r *rendered) isOf(binding *v1alpha1.StackBinding, catalog *kinds.Catalog) bool {
-	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.request.Catalog == catalog
+func (r *rendered) isOf(binding *v1alpha1.StackBinding, in setting) bool {
+	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.request.Catalog == in.catalog && r.request.Access == in.access
+}
+
+// setting is what a plan depends on besides its binding.
+type setting struct {
+	catalog *kinds.Catalog
+	access  plan.Access
 }
 
 // of returns a binding's plan.
-func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, catalog *kinds.Catalog) (*plan.Plan, error) {
+func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, in setting) (*plan.Plan, error) {
 	stack := bindings.StackOf(binding)
 	p.mu.Lock()
 	cached := p.rendered[stack]
 	p.mu.Unlock()
-	if cached.isOf(binding, catalog) {
+	if cached.isOf(binding, in) {
 		return cached.plan, nil
 	}
 
-	request := plan.Request{Stack: stack, Cluster: p.cluster, Catalog: catalog}
+	request := plan.Request{Stack: stack, Cluster: p.cluster, Catalog: in.catalog, Access: in.access}
 	var err error
 	if request.Previous, err = p.revisions.OpenAll(ctx, stack, binding.Spec.Previous...); err != nil {
 		return nil, err
@@ -63,7 +69,7 @@ func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, catalog 
 	defer p.mu.Unlock()
 	// A neighbour may have rendered this binding meanwhile, or a newer version of it.
 	now := p.rendered[stack]
-	if now.isOf(binding, catalog) {
+	if now.isOf(binding, in) {
 		return now.plan, nil
 	}
 	if now == nil || now.uid != fresh.uid || now.generation <= fresh.generation {
@@ -82,13 +88,13 @@ func (p *plans) remove(stack types.NamespacedName) {
 
 // among brings the plans in line with all the cluster's bindings, and then calls read. It does not
 // if own has been overtaken by a newer plan of its stack, and reports that.
-func (p *plans) among(ctx context.Context, all []v1alpha1.StackBinding, catalog *kinds.Catalog, own *plan.Plan, read func(*plan.Neighbours)) (current bool) {
+func (p *plans) among(ctx context.Context, all []v1alpha1.StackBinding, settingOf func(namespace string) setting, own *plan.Plan, read func(*plan.Neighbours)) (current bool) {
 	listed := make(map[types.NamespacedName]bool, len(all))
 	for i := range all {
 		stack := bindings.StackOf(&all[i])
 		if listed[stack] = true; stack != own.Stack {
 			// A stack whose revision is lost says so itself, and must not stop the others for good.
-			_, _ = p.of(ctx, &all[i], catalog)
+			_, _ = p.of(ctx, &all[i], settingOf(stack.Namespace))
 		}
 	}
 	p.mu.Lock()

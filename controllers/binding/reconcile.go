@@ -2,7 +2,6 @@ package binding
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -17,8 +16,10 @@ import (
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/connection"
 	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
 	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/scheduler"
 )
 
 // reservationCheck is how soon to look again at a stack that is about to be scheduled. If it turns
@@ -47,15 +48,13 @@ func (w *worker) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	defer p.subscriber.endRound()
 	defer p.hubWatcher.EndRound()
 	retry, err := p.reconcile(ctx)
-	// The binding, or the worker, may go in the middle of a pass.
-	if apierrors.IsNotFound(err) || errors.Is(err, context.Canceled) {
-		err = nil
-	}
-	return hub.Result(retry, err)
+	// The binding may go in the middle of a pass.
+	return hub.Result(retry, client.IgnoreNotFound(err))
 }
 
 func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
-	cluster, cause, err := p.connect(ctx)
+	record := &kubefedv1.KubeFedCluster{}
+	cluster, cause, err := p.connect(ctx, record)
 	if cluster == nil {
 		p.disconnect()
 		if cause == "" {
@@ -66,19 +65,34 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 		return 0, p.publish(ctx, v1alpha1.StackBindingStatus{State: v1alpha1.StateUnreachable, Message: cause, Pruned: untouched})
 	}
 
-	// In a restore, a binding may come before its stack or its revisions.
-	orphaned, err := p.orphaned(ctx)
+	stack, err := p.ownStack(ctx)
+	switch {
+	case err != nil:
+		return 0, err
+	case stack == nil:
+		// In a restore, a binding may come before its stack or its revisions.
+		return 0, p.halt(ctx, v1alpha1.StateWaiting, fmt.Sprintf("waits for stack %s (not found)", p.stack))
+	case overtaken(p.binding, stack):
+		return 0, nil
+	}
+	if err := p.takeBack(ctx); err != nil {
+		return 0, err
+	}
+	p.subscriber.follow(tenancyOf(p.stack.Namespace))
+	tenant, err := hub.TenantOf(ctx, p.client, p.stack.Namespace, p.namespace)
 	if err != nil {
 		return 0, err
 	}
-	if orphaned {
-		return 0, p.halt(ctx, v1alpha1.StateWaiting, fmt.Sprintf("waits for stack %s (not found)", p.stack))
+	// A stack may always leave a cluster.
+	if p.binding.Spec.Assignment != nil && !tenant.Clusters.Matches(scheduler.Cluster{Name: p.cluster, Labels: record.Labels}) {
+		return 0, p.halt(ctx, v1alpha1.StateFailed, tenant.Refusal)
 	}
 	catalog := cluster.Watches.Catalog()
-	rendered, err := p.plans.of(ctx, p.binding, catalog)
+	in := setting{catalog: catalog, access: plan.Access{Confined: !tenant.ClusterAccess, Namespaces: cluster.Namespaces, HubUser: cluster.User}}
+	rendered, err := p.plans.of(ctx, p.binding, in)
 	if err != nil {
 		p.subscriber.follow(topic{aspect: storedRevisions, stack: p.stack})
-		rendered, err = p.plans.of(ctx, p.binding, catalog)
+		rendered, err = p.plans.of(ctx, p.binding, in)
 	}
 	if err != nil {
 		return 0, p.halt(ctx, v1alpha1.StateFailed, err.Error())
@@ -106,8 +120,8 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 
 // connect returns the cluster's connection, or why there is none. Both are empty until the first
 // probe has ended: a restart is no reason to call a cluster unreachable.
-func (p pass) connect(ctx context.Context) (*connection.Connection, string, error) {
-	err := p.client.Get(ctx, types.NamespacedName{Namespace: p.namespace, Name: p.cluster}, &kubefedv1.KubeFedCluster{}, peek...)
+func (p pass) connect(ctx context.Context, record *kubefedv1.KubeFedCluster) (*connection.Connection, string, error) {
+	err := p.client.Get(ctx, types.NamespacedName{Namespace: p.namespace, Name: p.cluster}, record, peek...)
 	if apierrors.IsNotFound(err) {
 		return nil, bindings.NotJoined, nil
 	}
@@ -118,13 +132,28 @@ func (p pass) connect(ctx context.Context) (*connection.Connection, string, erro
 	return state.Connection, state.Cause, nil
 }
 
-func (p pass) orphaned(ctx context.Context) (bool, error) {
-	err := p.client.Get(ctx, p.stack, &v1alpha1.FederatedStack{}, peek...)
-	if apierrors.IsNotFound(err) {
+// ownStack returns the binding's stack, or nil. If the binding cannot go on, it follows the stack.
+func (p pass) ownStack(ctx context.Context) (*v1alpha1.FederatedStack, error) {
+	stack := &v1alpha1.FederatedStack{}
+	err := p.client.Get(ctx, p.stack, stack, peek...)
+	if err != nil || overtaken(p.binding, stack) {
 		p.subscriber.follow(topic{aspect: stackSpec, stack: p.stack})
-		err = p.client.Get(ctx, p.stack, &v1alpha1.FederatedStack{}, peek...)
+		err = p.client.Get(ctx, p.stack, stack, peek...)
 	}
-	return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+	if err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return stack, nil
+}
+
+// overtaken is true while the stack has an edit that is yet to reach the binding, as after a restart.
+// Acting then could repair or create what the user has just suspended, changed or deleted.
+func overtaken(binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack) bool {
+	if stack.Status.ObservedGeneration == stack.Generation {
+		return false
+	}
+	// A spec that has had no report is most likely that very edit, and waiting would slow every update.
+	return bindings.Reported(binding) || stack.Spec.Suspend != binding.Spec.Suspend || !stack.DeletionTimestamp.IsZero() && binding.Spec.Assignment != nil
 }
 
 func (p pass) halt(ctx context.Context, state v1alpha1.State, message string) error {
@@ -141,14 +170,19 @@ func (p pass) propagate(ctx context.Context, cluster *connection.Connection, inp
 	if err != nil {
 		return 0, err
 	}
-	if outcome.Failures != nil && cluster.Lifetime.Err() == nil {
+	// What failed because the connection closed says nothing, and the registry wakes the binding.
+	connected := cluster.Lifetime.Err() == nil
+	if outcome.Failures != nil && connected {
 		ctrl.LoggerFrom(ctx).Error(outcome.Failures, "Some writes failed and will be retried")
 	}
 	if len(outcome.Finished) > 0 {
 		return time.Millisecond, p.recordRuns(ctx, input.Runs.With(outcome.Finished, input.Plan))
 	}
-	if outcome.Passing || cluster.Lifetime.Err() != nil {
+	if outcome.Passing || !connected {
 		return outcome.RetryAfter, nil
+	}
+	if err := p.vacate(ctx, input, outcome.Report); err != nil {
+		return 0, err
 	}
 	return outcome.RetryAfter, p.publish(ctx, statusOf(p.binding, outcome.Report))
 }

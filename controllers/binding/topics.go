@@ -19,6 +19,8 @@ const (
 	allBindings
 	// neighbourSpecs is the spec of any binding to a cluster.
 	neighbourSpecs
+	// tenancy is the labels and annotations of a namespace, which is given as that of the stack.
+	tenancy
 	// fleet is which clusters are joined, and their labels.
 	fleet
 )
@@ -86,4 +88,8 @@ func (s *subscriber) endRound() {
 func (s *subscriber) close() {
 	s.endRound()
 	s.endRound()
+}
+
+func tenancyOf(namespace string) topic {
+	return topic{aspect: tenancy, stack: types.NamespacedName{Namespace: namespace}}
 }

@@ -3,6 +3,7 @@ package binding
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -42,6 +43,8 @@ type task struct {
 	subscriber *subscriber
 	hubWatcher *watch.Watcher
 	session    *propagate.Session
+	// emptied is true once the stack has left the cluster. Other bindings' reconciles read it.
+	emptied atomic.Bool
 	// cycle is the stacks that the last reconcile found on a cycle with this one.
 	cycle sets.Set[types.NamespacedName]
 }

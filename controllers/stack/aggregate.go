@@ -27,8 +27,10 @@ type findings struct {
 	bindings map[string]*v1alpha1.StackBinding
 	// joined is nil if the clusters could not be listed.
 	joined map[string]bool
-	// awaited names clusters that the placement lists, but that are not joined.
-	awaited []string
+	// unbound has the clusters that the placement names, but that cannot be given the stack.
+	unbound []v1alpha1.ClusterStatus
+	// refusal is set when the namespace's limit kept the stack from a cluster.
+	refusal string
 	number  int64
 	// invalid is why the spec does not compile, and failure why it could not be scheduled.
 	invalid, failure error
@@ -88,8 +90,8 @@ func rowsOf(f findings) []row {
 			rows = append(rows, rowOf(binding))
 		}
 	}
-	for _, cluster := range f.awaited {
-		rows = append(rows, row{ClusterStatus: v1alpha1.ClusterStatus{Name: cluster, State: v1alpha1.StateUnreachable, Message: bindings.NotJoined}, placed: true})
+	for _, cluster := range f.unbound {
+		rows = append(rows, row{ClusterStatus: cluster, placed: true})
 	}
 	rank := func(r row) int {
 		position := 2 * slices.Index(urgency, r.State)
@@ -169,7 +171,7 @@ func judge(f findings, rows []row, placed int) verdict {
 	case deleted:
 		return verdict{v1alpha1.ConditionReconciling, string(v1alpha1.StateRemoving), "removing the stack"}
 	case placed == 0:
-		message := "placed in no cluster: " + whyNowhere(f.stack.Spec.Placement)
+		message := "placed in no cluster: " + cmp.Or(f.refusal, whyNowhere(f.stack.Spec.Placement))
 		if len(rows) > 0 {
 			message += "; " + headline(rows)
 		}
@@ -194,6 +196,8 @@ func headline(rows []row) string {
 
 func whyNowhere(placement *v1alpha1.Placement) string {
 	switch {
+	case placement != nil && len(placement.Clusters) > 0:
+		return "its clusters are being unjoined"
 	case placement != nil && placement.Clusters != nil:
 		return "placement.clusters is empty"
 	case placement != nil && placement.ClusterSelector != nil:

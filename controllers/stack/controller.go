@@ -57,12 +57,14 @@ func Setup(manager ctrl.Manager, namespace string, revisions *revision.Store) er
 		client: manager.GetClient(), live: manager.GetAPIReader(), revisions: revisions,
 		recorder: manager.GetEventRecorder("fedstack"), namespace: namespace, memos: map[types.NamespacedName]*memo{},
 	}
+	relabelled := builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	return ctrl.NewControllerManagedBy(manager).
 		Named("stack").
 		For(&v1alpha1.FederatedStack{}).
 		Watches(&v1alpha1.StackBinding{}, handler.EnqueueRequestsFromMapFunc(stackOfBinding)).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(stackOfRevision)).
-		Watches(&kubefedv1.KubeFedCluster{}, handler.EnqueueRequestsFromMapFunc(r.allStacks), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&kubefedv1.KubeFedCluster{}, handler.EnqueueRequestsFromMapFunc(r.allStacks), relabelled).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.stacksOfNamespace), relabelled).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: hub.Backoff()}).
 		Complete(r)
 }
@@ -80,8 +82,16 @@ func stackOfRevision(_ context.Context, secret client.Object) []reconcile.Reques
 }
 
 func (r *reconciler) allStacks(ctx context.Context, _ client.Object) []reconcile.Request {
+	return r.stacksIn(ctx, corev1.NamespaceAll)
+}
+
+func (r *reconciler) stacksOfNamespace(ctx context.Context, namespace client.Object) []reconcile.Request {
+	return r.stacksIn(ctx, namespace.GetName())
+}
+
+func (r *reconciler) stacksIn(ctx context.Context, namespace string) []reconcile.Request {
 	var stacks v1alpha1.FederatedStackList
-	if err := r.client.List(ctx, &stacks, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
+	if err := r.client.List(ctx, &stacks, client.InNamespace(namespace), client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list stacks")
 	}
 	requests := make([]reconcile.Request, len(stacks.Items))
@@ -130,7 +140,8 @@ type pass struct {
 	// What the pass found, for the status.
 	number   int64
 	joined   map[string]bool
-	awaited  []string
+	unbound  []v1alpha1.ClusterStatus
+	refusal  string
 	recheck  time.Duration
 	released bool
 }

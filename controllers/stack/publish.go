@@ -28,7 +28,7 @@ var warnings = []string{
 func (p *pass) publish(ctx context.Context, failure error) (time.Duration, error) {
 	old := *p.stack.Status.DeepCopy()
 	status := aggregate(findings{
-		stack: p.stack, bindings: p.bindings, joined: p.joined, awaited: p.awaited,
+		stack: p.stack, bindings: p.bindings, joined: p.joined, unbound: p.unbound, refusal: p.refusal,
 		number: p.number, invalid: p.memo.invalid, failure: failure,
 	})
 	if equality.Semantic.DeepEqual(old, status) {

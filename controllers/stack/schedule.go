@@ -43,6 +43,11 @@ func (p *pass) schedule(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	tenant, err := hub.TenantOf(ctx, p.client, p.key.Namespace, p.namespace)
+	if err != nil {
+		return err
+	}
+	input.Permitted = &tenant.Clusters
 	result := scheduler.Schedule(input)
 	if !result.Recheck.IsZero() {
 		p.recheck = max(time.Until(result.Recheck), time.Millisecond)
@@ -54,8 +59,14 @@ func (p *pass) schedule(ctx context.Context) error {
 	}
 	wanted := map[string]*v1alpha1.StackBindingSpec{}
 	for cluster, decision := range result.Clusters {
-		if decision.Verdict == scheduler.Await {
-			p.awaited = append(p.awaited, cluster)
+		switch {
+		case decision.Verdict == scheduler.Await:
+			p.unbound = append(p.unbound, v1alpha1.ClusterStatus{Name: cluster, State: v1alpha1.StateUnreachable, Message: bindings.NotJoined})
+		case decision.Verdict == scheduler.Refuse && p.bindings[cluster] == nil:
+			// A selector is narrowed in silence, but a name was asked for.
+			if p.refusal = tenant.Refusal; input.Placement.Names(cluster) {
+				p.unbound = append(p.unbound, v1alpha1.ClusterStatus{Name: cluster, State: v1alpha1.StateFailed, Message: tenant.Refusal})
+			}
 		}
 		wanted[cluster] = p.specFor(ctx, cluster, labels[cluster], decision, history)
 	}
@@ -125,7 +136,7 @@ func (p *pass) specFor(ctx context.Context, cluster string, labels map[string]st
 			Revision: history.latest().Hash, Number: history.latest().Number,
 			ClusterLabels: p.memo.compiled.LabelsRead(labels), Omit: decision.Omit,
 		}
-	case scheduler.Linger, scheduler.Await:
+	case scheduler.Linger, scheduler.Await, scheduler.Refuse:
 		if old == nil {
 			return nil
 		}
@@ -141,7 +152,7 @@ func (p *pass) specFor(ctx context.Context, cluster string, labels map[string]st
 
 // removalOf returns the spec that empties a binding's cluster, or nil once it is empty.
 func (p *pass) removalOf(ctx context.Context, old *v1alpha1.StackBinding, history history) *v1alpha1.StackBindingSpec {
-	if old.Spec.Assignment == nil && pruned(old) {
+	if old.Spec.Assignment == nil && (pruned(old) || bindings.Abandoned(old)) {
 		return nil
 	}
 	// The latest revision comes first although the cluster may never have had it: its onRemoval

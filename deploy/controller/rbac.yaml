@@ -75,3 +75,30 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fedstack-controller}
 subjects:
 - {kind: ServiceAccount, name: fedstack-controller, namespace: kube-federation-system}
+---
+# Whoever may view or edit a namespace of the hub may do the same with its stacks. Nobody gets to
+# write bindings: they say what the controller deletes.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fedstack-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [fedstack.io]
+  resources: [federatedstacks, stackbindings]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fedstack-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [fedstack.io]
+  resources: [federatedstacks]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [fedstack.io]
+  resources: [stackbindings]
+  verbs: [get, list, watch]

@@ -316,6 +316,62 @@ spec:
                         It is checked before readiness. A missing field means not failed.
                       maxLength: 4096
                       type: string
+                    ignoreFields:
+                      description: ignoreFields are set when the object is created,
+                        and are left to others afterwards.
+                      items:
+                        description: IgnoredField is a field that is left to others
+                          once the object exists.
+                        properties:
+                          path:
+                            description: path is a JSON pointer into the template,
+                              such as /spec/replicas.
+                            maxLength: 1024
+                            pattern: ^/
+                            type: string
+                          target:
+                            description: target picks some objects of a member that
+                              has many. Without it, all are meant.
+                            properties:
+                              kind:
+                                description: kind is the objects' kind, such as Deployment.
+                                type: string
+                              name:
+                                description: name is the objects' name.
+                                type: string
+                            type: object
+                        required:
+                        - path
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    mergeLists:
+                      description: mergeLists lets Shared members each own some entries
+                        of a list that Kubernetes treats as atomic.
+                      items:
+                        description: MergedList is a list whose entries are owned
+                          one by one.
+                        properties:
+                          key:
+                            description: key is the field that tells the entries apart,
+                              such as host.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          path:
+                            description: path is a JSON pointer to the list, such
+                              as /spec/rules. It cannot lead through another list.
+                            maxLength: 1024
+                            pattern: ^/
+                            type: string
+                        required:
+                        - key
+                        - path
+                        type: object
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
                     name:
                       description: name is unique in the stack. Renaming a member
                         touches no object.
@@ -443,9 +499,13 @@ spec:
                     ownership:
                       description: |-
                         ownership says how the member treats an object that already exists. With Exclusive, the
-                        default, it writes nothing and reports a Conflict.
+                        default, it writes nothing and reports a Conflict. With Adopt it takes the object over, unless
+                        another stack holds it. With Shared it owns only the fields in its template, which may be
+                        partial, and when it goes they get back the values that they had.
                       enum:
                       - Exclusive
+                      - Adopt
+                      - Shared
                       type: string
                     placement:
                       description: placement narrows the stack's placement for this
@@ -542,6 +602,10 @@ spec:
                   - fieldPath: .dependsOn
                     message: a member cannot depend on itself
                     rule: '!has(self.dependsOn) || !(self.name in self.dependsOn)'
+                  - fieldPath: .mergeLists
+                    message: 'mergeLists needs ownership: Shared'
+                    rule: '!has(self.mergeLists) || has(self.ownership) && self.ownership
+                      == ''Shared'''
                 maxItems: 2000
                 type: array
                 x-kubernetes-list-map-keys:
@@ -631,6 +695,39 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              protection:
+                description: |-
+                  protection makes each cluster's own API server refuse changes to the stack's objects by anyone
+                  else. It needs cluster access, and Kubernetes 1.30 or later.
+                properties:
+                  exemptGroups:
+                    description: exemptGroups are not restricted.
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  exemptUsers:
+                    description: exemptUsers are not restricted. Write a ServiceAccount
+                      as system:serviceaccount:NAMESPACE:NAME.
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  mode:
+                    description: |-
+                      mode is DenyDelete, or DenyWriteAndDelete to refuse changes as well. Status updates and the
+                      removal of finalizers are always allowed.
+                    enum:
+                    - DenyDelete
+                    - DenyWriteAndDelete
+                    type: string
+                required:
+                - mode
+                type: object
               removalDelay:
                 description: |-
                   removalDelay is how long a cluster keeps its objects after a selector stops matching it, so
@@ -650,6 +747,13 @@ spec:
                 maximum: 100
                 minimum: 0
                 type: integer
+              serviceAccountName:
+                description: |-
+                  serviceAccountName makes the stack write to each cluster as this ServiceAccount of the stack's
+                  namespace there, and never with wider rights.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
               suspend:
                 description: suspend stops all writes to clusters, removal included.
                   Status stays live.

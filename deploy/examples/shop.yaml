@@ -2,6 +2,9 @@
 # ready there. Then the database comes up, the migration runs against it, and only then the web
 # servers start. No line orders the Secret before the database, or the CRD before its resource:
 # those edges are inferred.
+#
+# A CRD is outside any namespace, so this stack needs cluster access:
+#   kubectl label namespace shop fedstack.io/access=cluster
 apiVersion: fedstack.io/v1alpha1
 kind: FederatedStack
 metadata:

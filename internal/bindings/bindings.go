@@ -129,3 +129,8 @@ func LeavingMessage(binding *v1alpha1.StackBinding) string {
 	}
 	return fmt.Sprintf("%s: removal is pending until %s (removalDelay)", subject, leaving.RemoveAt.UTC().Format(time.RFC3339))
 }
+
+// Abandoned is true when the cluster is not to be waited for once the stack leaves it.
+func Abandoned(binding *v1alpha1.StackBinding) bool {
+	return binding.Annotations[v1alpha1.AbandonAnnotation] == "true"
+}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -15,6 +16,7 @@ import (
 type membershipFlags struct {
 	*globals
 	clusterContext, hubContext, hubName string
+	namespaces                          []string
 	dryRun                              bool
 }
 
@@ -23,6 +25,7 @@ func (f *membershipFlags) addTo(command *cobra.Command) {
 	flags.StringVar(&f.clusterContext, "cluster-context", "", "The cluster's context in the kubeconfig (default NAME)")
 	flags.StringVar(&f.hubContext, "host-cluster-context", "", "The hub's context in the kubeconfig (default the current one)")
 	flags.StringVar(&f.hubName, "host-cluster-name", "", "The name that the cluster knows the hub by (default the hub's context)")
+	flags.StringSliceVar(&f.namespaces, "namespaces", nil, "The only namespaces, all existing, in which the hub has rights (default the whole cluster)")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Say what would be done, and change nothing")
 }
 
@@ -31,7 +34,7 @@ func (f *membershipFlags) membership(command *cobra.Command, name string) (*join
 	f.clusterContext = cmp.Or(f.clusterContext, name)
 	hub, hubContext, err := f.hub()
 	return &join.Membership{
-		Name: name, Namespace: f.systemNamespace, HubName: f.hubName, HubContext: hubContext,
+		Name: name, Namespace: f.systemNamespace, Namespaces: f.namespaces, HubName: f.hubName, HubContext: hubContext,
 		Hub: hub, DryRun: f.dryRun, Progress: command.OutOrStdout(),
 	}, err
 }
@@ -53,6 +56,9 @@ func newJoin(g *globals) *cobra.Command {
 hub as a KubeFedCluster. It is safe to run again, after an interruption or to add labels.`,
 		Example: `  # Join the cluster of the context "eu" to the hub of the current context
   fedstackctl join eu --labels env=prod,region=eu
+
+  # With rights in two namespaces only
+  fedstackctl join eu --namespaces shop,billing
 
   # Name both contexts, and give the address at which the hub reaches the cluster
   fedstackctl join eu --cluster-context prod-eu --host-cluster-context hub --api-endpoint https://eu.example.com:6443`,
@@ -86,13 +92,16 @@ hub as a KubeFedCluster. It is safe to run again, after an interruption or to ad
 
 func newUnjoin(g *globals) *cobra.Command {
 	flags := membershipFlags{globals: g}
-	var force bool
+	var options join.UnjoinOptions
 	command := &cobra.Command{
 		Use:   "unjoin NAME",
 		Short: "Take a cluster off the hub, and leave its workloads running",
-		Long: `Remove the hub's ServiceAccount from a cluster, and the cluster's record from the hub. No workload and no
-namespace is deleted. If the cluster is joined again, its stacks pick their objects up.`,
+		Long: `Remove the hub's ServiceAccount and its stacks' protection from a cluster, and the cluster's record from the
+hub. Without --cleanup no workload is deleted, and if the cluster is joined again, its stacks pick their objects up.`,
 		Example: `  fedstackctl unjoin eu
+
+  # Remove its stacks first
+  fedstackctl unjoin eu --cleanup
 
   # The cluster no longer exists
   fedstackctl unjoin eu --force`,
@@ -102,16 +111,17 @@ namespace is deleted. If the cluster is joined again, its stacks pick their obje
 			if err != nil {
 				return err
 			}
-			var unreachable error
-			membership.Cluster, _, unreachable = g.cluster(flags.clusterContext)
-			if err := membership.Unjoin(command.Context(), unreachable, force); err != nil {
+			membership.Cluster, _, options.Unreachable = g.cluster(flags.clusterContext)
+			if err := membership.Unjoin(command.Context(), options); err != nil {
 				return err
 			}
-			flags.conclude(command, "Cluster %s is not joined any more. Its workloads keep running.", args[0])
+			flags.conclude(command, "Cluster %s is not joined any more.", args[0])
 			return nil
 		},
 	}
 	flags.addTo(command)
-	command.Flags().BoolVar(&force, "force", false, "Take the cluster off the hub even if it cannot be reached")
+	command.Flags().BoolVar(&options.Cleanup, "cleanup", false, "First remove every stack from the cluster, in order")
+	command.Flags().DurationVar(&options.Timeout, "timeout", 10*time.Minute, "How long --cleanup may take")
+	command.Flags().BoolVar(&options.Force, "force", false, "Take the cluster off the hub even if it cannot be reached")
 	return command
 }

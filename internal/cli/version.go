@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"fedstack.io/fedstack/internal/version"
 )
@@ -24,23 +22,12 @@ func newVersion() *cobra.Command {
 		Short:   "Print the version of this program",
 		Example: "  fedstackctl version -o json",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) (err error) {
+		RunE: func(command *cobra.Command, _ []string) error {
 			info := buildInfo{Version: version.String(), GoVersion: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-			var printed []byte
-			switch output {
-			case "":
-				printed = fmt.Appendf(nil, "fedstackctl %s (%s, %s)\n", info.Version, info.GoVersion, info.Platform)
-			case "json":
-				printed, err = json.MarshalIndent(info, "", "  ")
-				printed = append(printed, '\n')
-			case "yaml":
-				printed, err = yaml.Marshal(info)
-			default:
-				err = fmt.Errorf("-o must be json or yaml, not %q", output)
+			if output != "" {
+				return printStructured(command.OutOrStdout(), output, info)
 			}
-			if err == nil {
-				_, err = command.OutOrStdout().Write(printed)
-			}
+			_, err := fmt.Fprintf(command.OutOrStdout(), "fedstackctl %s (%s, %s)\n", info.Version, info.GoVersion, info.Platform)
 			return err
 		},
 	}

@@ -35,11 +35,13 @@ type Target struct {
 	Token string
 	// Hub is the name under which the cluster knows this hub.
 	Hub string
+	// Namespaces lists, with commas, the only ones in which the token has rights. Empty means all.
+	Namespaces string
 }
 
 // TargetOf reads a cluster's record and its Secret, which may be nil.
 func TargetOf(cluster *kubefedv1.KubeFedCluster, secret *corev1.Secret) Target {
-	target := Target{Spec: *cluster.Spec.DeepCopy(), Hub: cluster.Annotations[v1alpha1.HubNameAnnotation]}
+	target := Target{Spec: *cluster.Spec.DeepCopy(), Hub: cluster.Annotations[v1alpha1.HubNameAnnotation], Namespaces: cluster.Annotations[v1alpha1.NamespacesAnnotation]}
 	if secret != nil {
 		target.Token = strings.TrimSpace(string(secret.Data[TokenKey]))
 	}

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
+	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/scheduler"
 )
 
@@ -19,7 +20,7 @@ func Clusters(ctx context.Context, reader client.Reader, namespace string) ([]sc
 	}
 	clusters := make([]scheduler.Cluster, len(list.Items))
 	for i, cluster := range list.Items {
-		clusters[i] = scheduler.Cluster{Name: cluster.Name, Labels: cluster.Labels}
+		clusters[i] = scheduler.Cluster{Name: cluster.Name, Labels: cluster.Labels, Draining: cluster.Annotations[v1alpha1.DrainAnnotation] == "true"}
 	}
 	return clusters, nil
 }

@@ -1,6 +1,8 @@
 package hub
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,12 +29,12 @@ func Backoff() workqueue.TypedRateLimiter[reconcile.Request] {
 // Stale reports whether a write failed only because it was decided from an older version.
 func Stale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-// Result ends a reconcile. A stale write is routine, and is retried without an error in the log.
+// Result ends a reconcile. A stale write, or a shutdown, is routine: it is retried without an error in the log.
 func Result(after time.Duration, err error) (reconcile.Result, error) {
 	switch {
 	case err == nil:
 		return reconcile.Result{RequeueAfter: after}, nil
-	case Stale(err):
+	case Stale(err), errors.Is(err, context.Canceled):
 		return reconcile.Result{RequeueAfter: retryStale}, nil
 	}
 	return reconcile.Result{}, err

@@ -45,7 +45,7 @@ func specOf(spec kubefedv1.KubeFedClusterSpec, options Options) (kubefedv1.KubeF
 }
 
 // check connects exactly as the controller will, and asks whether the token has its rights.
-func check(ctx context.Context, target connection.Target, options Options) error {
+func check(ctx context.Context, target connection.Target, scopes []string, options Options) error {
 	config, _, err := target.Config()
 	if err != nil {
 		return err
@@ -58,12 +58,14 @@ func check(ctx context.Context, target connection.Target, options Options) error
 	if err != nil {
 		return err
 	}
-	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: "*", Resource: "*", Verb: "*"},
-	}}
 	// A new token, and a new role, take a moment to reach every API server.
 	var refusal error
 	err = wait.PollUntilContextTimeout(ctx, pollInterval, checkTimeout, true, func(ctx context.Context) (bool, error) {
+		right := &authorizationv1.ResourceAttributes{Group: "*", Resource: "*", Verb: "*"}
+		if scopes[0] != metav1.NamespaceAll {
+			right = &authorizationv1.ResourceAttributes{Namespace: scopes[0], Resource: "secrets", Verb: "create"}
+		}
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: right}}
 		answer, err := reviews.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		switch {
 		case apierrors.IsUnauthorized(err):
@@ -73,9 +75,9 @@ func check(ctx context.Context, target connection.Target, options Options) error
 		case !answer.Status.Allowed:
 			refusal = errors.New("the token does not have its rights")
 		default:
-			return true, nil
+			scopes = scopes[1:]
 		}
-		return false, nil
+		return len(scopes) == 0, nil
 	})
 	if err == nil {
 		return nil

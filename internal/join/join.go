@@ -3,10 +3,11 @@ package join
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -58,7 +59,7 @@ func (m *Membership) Join(ctx context.Context, options Options) error {
 		return err
 	}
 	if !m.DryRun {
-		if err := check(ctx, connection.Target{Spec: spec, Token: token}, options); err != nil {
+		if err := check(ctx, connection.Target{Spec: spec, Token: token}, m.scopes(), options); err != nil {
 			return err
 		}
 	}
@@ -73,8 +74,14 @@ func (m *Membership) Join(ctx context.Context, options Options) error {
 	}
 	return m.ensure(ctx, m.Hub, m.record, func() {
 		m.record.Spec = spec
-		metav1.SetMetaDataAnnotation(&m.record.ObjectMeta, v1alpha1.HubNameAnnotation, m.HubName)
-		metav1.SetMetaDataAnnotation(&m.record.ObjectMeta, v1alpha1.ClusterIDAnnotation, clusterID)
+		for key, value := range map[string]string{
+			v1alpha1.HubNameAnnotation: m.HubName, v1alpha1.ClusterIDAnnotation: clusterID,
+			v1alpha1.NamespacesAnnotation: strings.Join(m.Namespaces, ","), v1alpha1.DrainAnnotation: "",
+		} {
+			if metav1.SetMetaDataAnnotation(&m.record.ObjectMeta, key, value); value == "" {
+				delete(m.record.Annotations, key)
+			}
+		}
 		for key, value := range options.Labels {
 			metav1.SetMetaDataLabel(&m.record.ObjectMeta, key, value)
 		}
@@ -97,7 +104,7 @@ func (m *Membership) preflight(ctx context.Context, options Options) (clusterID 
 	for _, other := range clusters.Items {
 		switch {
 		case other.Name == m.Name:
-		case other.Annotations[v1alpha1.ClusterIDAnnotation] == clusterID:
+		case clusterID != "" && other.Annotations[v1alpha1.ClusterIDAnnotation] == clusterID:
 			return "", fmt.Errorf("this cluster is already joined as %s", other.Name)
 		case other.Spec.SecretRef.Name == m.hubSecret(options.SecretName).Name:
 			return "", fmt.Errorf("the Secret %s holds the token of cluster %s", other.Spec.SecretRef.Name, other.Name)
@@ -109,12 +116,12 @@ func (m *Membership) preflight(ctx context.Context, options Options) (clusterID 
 	if m.joined() {
 		return "", fmt.Errorf("cluster %s is already joined", m.Name)
 	}
-	credential := m.credential()
-	for _, object := range []client.Object{credential.account, credential.token, credential.role, credential.binding} {
-		if found, err := exists(ctx, m.Cluster, object); err != nil {
+	parts, _ := m.credential()
+	for _, part := range parts {
+		if found, err := exists(ctx, m.Cluster, part.object); err != nil {
 			return "", err
 		} else if found {
-			return "", fmt.Errorf("%s already exists in cluster %s", describe(m.Cluster, object), m.Name)
+			return "", fmt.Errorf("%s already exists in cluster %s", describe(m.Cluster, part.object), m.Name)
 		}
 	}
 	return clusterID, nil
@@ -122,28 +129,9 @@ func (m *Membership) preflight(ctx context.Context, options Options) (clusterID 
 
 // grant makes the hub's account in the cluster, and returns its token.
 func (m *Membership) grant(ctx context.Context) (string, error) {
-	c := m.credential()
-	steps := []struct {
-		object client.Object
-		set    func()
-	}{
-		{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.Namespace}}, func() {}},
-		{c.account, func() { c.account.AutomountServiceAccountToken = new(false) }},
-		// A stack may hold any kind, RBAC included.
-		{c.role, func() {
-			c.role.Rules = []rbacv1.PolicyRule{
-				{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: []string{rbacv1.VerbAll}},
-				{NonResourceURLs: []string{rbacv1.NonResourceAll}, Verbs: []string{"get"}},
-			}
-		}},
-		{c.binding, func() {
-			c.binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: c.role.Name}
-			c.binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: c.account.Namespace, Name: c.account.Name}}
-		}},
-		{c.token, func() {
-			c.token.Type = corev1.SecretTypeServiceAccountToken
-			metav1.SetMetaDataAnnotation(&c.token.ObjectMeta, corev1.ServiceAccountNameKey, c.account.Name)
-		}},
+	steps, token := m.credential()
+	if len(m.Namespaces) == 0 {
+		steps = slices.Insert(steps, 0, part{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.Namespace}}, func() {}})
 	}
 	for _, step := range steps {
 		if err := m.ensure(ctx, m.Cluster, step.object, step.set); err != nil {
@@ -154,13 +142,13 @@ func (m *Membership) grant(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, tokenTimeout, true, func(ctx context.Context) (bool, error) {
-		err := m.Cluster.Get(ctx, client.ObjectKeyFromObject(c.token), c.token)
-		return len(c.token.Data[corev1.ServiceAccountTokenKey]) > 0, err
+		err := m.Cluster.Get(ctx, client.ObjectKeyFromObject(token), token)
+		return len(token.Data[corev1.ServiceAccountTokenKey]) > 0, err
 	})
 	if err != nil {
-		return "", fmt.Errorf("cluster %s put no token in %s; is its kube-controller-manager running? %w", m.Name, describe(m.Cluster, c.token), err)
+		return "", fmt.Errorf("cluster %s put no token in %s; is its kube-controller-manager running? %w", m.Name, describe(m.Cluster, token), err)
 	}
-	return string(c.token.Data[corev1.ServiceAccountTokenKey]), nil
+	return string(token.Data[corev1.ServiceAccountTokenKey]), nil
 }
 
 // ensure creates an object, or brings it up to date.

@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
@@ -31,6 +32,8 @@ type Membership struct {
 	Name string
 	// Namespace is the system namespace, on the hub and in the cluster alike.
 	Namespace string
+	// Namespaces, if any are given, are the only ones in the cluster that the hub gets rights in.
+	Namespaces []string
 	// HubName is the name that the user gave for the hub. HubContext stands in for it, unless the
 	// cluster already knows the hub by another.
 	HubName, HubContext string
@@ -61,6 +64,9 @@ func (m *Membership) load(ctx context.Context) error {
 	if known != "" && m.HubName != "" && known != m.HubName {
 		return fmt.Errorf("cluster %s knows this hub as %q, not %q: leave out --host-cluster-name", m.Name, known, m.HubName)
 	}
+	if err := m.loadNamespaces(); err != nil {
+		return err
+	}
 	// Contexts of managed clusters have names like arn:aws:eks:…/hub.
 	fromContext := strings.Trim(notInNames.ReplaceAllString(strings.ToLower(m.HubContext), "-"), "-.")
 	m.HubName = cmp.Or(m.HubName, known, fromContext)
@@ -70,29 +76,30 @@ func (m *Membership) load(ctx context.Context) error {
 	return nil
 }
 
+func (m *Membership) loadNamespaces() error {
+	for _, namespace := range m.Namespaces {
+		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+			return fmt.Errorf("--namespaces: %q is not a valid namespace: %s", namespace, problems[0])
+		}
+	}
+	known := strings.FieldsFunc(m.record.Annotations[v1alpha1.NamespacesAnnotation], func(r rune) bool { return r == ',' })
+	if m.joined() && len(m.Namespaces) > 0 && (len(known) == 0 || !sets.New(m.Namespaces...).HasAll(known...)) {
+		return fmt.Errorf("cluster %s is joined with wider rights than --namespaces gives: unjoin it first", m.Name)
+	}
+	// The first stays first: it has the account.
+	for _, namespace := range m.Namespaces {
+		if !slices.Contains(known, namespace) {
+			known = append(known, namespace)
+		}
+	}
+	m.Namespaces = known
+	return nil
+}
+
 func (m *Membership) joined() bool { return m.record.ResourceVersion != "" }
 
 func (m *Membership) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: m.Namespace, Name: name}
-}
-
-// credential is what gives the hub its rights in a cluster.
-type credential struct {
-	account *corev1.ServiceAccount
-	token   *corev1.Secret
-	role    *rbacv1.ClusterRole
-	binding *rbacv1.ClusterRoleBinding
-}
-
-func (m *Membership) credential() credential {
-	name := text.Fit(m.Name+"-"+m.HubName, validation.DNS1123SubdomainMaxLength)
-	role := metav1.ObjectMeta{Name: "kubefed-controller-manager:" + name}
-	return credential{
-		account: &corev1.ServiceAccount{ObjectMeta: m.meta(name)},
-		token:   &corev1.Secret{ObjectMeta: m.meta(name)},
-		role:    &rbacv1.ClusterRole{ObjectMeta: role},
-		binding: &rbacv1.ClusterRoleBinding{ObjectMeta: role},
-	}
 }
 
 // hubSecret has a name that does not vary, so that an interrupted join leaves no second one.
@@ -101,10 +108,13 @@ func (m *Membership) hubSecret(name string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: m.meta(cmp.Or(name, m.record.Spec.SecretRef.Name, standard))}
 }
 
-// clusterID tells clusters apart, whatever addresses they are reached at.
+// clusterID tells clusters apart, whatever addresses they are reached at. It may be empty for a user
+// with rights in only some namespaces.
 func (m *Membership) clusterID(ctx context.Context) (string, error) {
 	system := &corev1.Namespace{}
-	if err := m.Cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+	if err := m.Cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); apierrors.IsForbidden(err) && len(m.Namespaces) > 0 {
+		return m.record.Annotations[v1alpha1.ClusterIDAnnotation], nil
+	} else if err != nil {
 		return "", fmt.Errorf("reading cluster %s: %w", m.Name, err)
 	}
 	if known := m.record.Annotations[v1alpha1.ClusterIDAnnotation]; known != "" && known != string(system.UID) {
@@ -114,14 +124,18 @@ func (m *Membership) clusterID(ctx context.Context) (string, error) {
 }
 
 func (m *Membership) report(where client.Client, object client.Object, outcome string) {
-	place, suffix := m.Name, ""
+	place := m.Name
 	if where == m.Hub {
 		place = "hub"
 	}
+	fmt.Fprintf(m.Progress, "%s: %s %s%s\n", place, describe(where, object), outcome, m.dryRunNote())
+}
+
+func (m *Membership) dryRunNote() string {
 	if m.DryRun {
-		suffix = " (dry run)"
+		return " (dry run)"
 	}
-	fmt.Fprintf(m.Progress, "%s: %s %s%s\n", place, describe(where, object), outcome, suffix)
+	return ""
 }
 
 func describe(where client.Client, object client.Object) string {

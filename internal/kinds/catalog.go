@@ -115,6 +115,25 @@ func (c *Catalog) Named(kind string) []Resource {
 	return slices.CompactFunc(slices.Clone(c.byKind[kind]), func(a, b Resource) bool { return a.Group == b.Group })
 }
 
+// Preferred returns every kind at its preferred version, sorted by kind.
+func (c *Catalog) Preferred() []Resource {
+	var all []Resource
+	for _, kind := range slices.Sorted(maps.Keys(c.byKind)) {
+		all = append(all, c.Named(kind)...)
+	}
+	return all
+}
+
+// Undiscovered returns the group versions that did not answer.
+func (c *Catalog) Undiscovered() []string {
+	var versions []string
+	for version := range c.failed {
+		versions = append(versions, version.String())
+	}
+	slices.Sort(versions)
+	return versions
+}
+
 // Equal reports whether two catalogs give the same answers.
 func (c *Catalog) Equal(other *Catalog) bool {
 	return maps.Equal(c.failed, other.failed) && maps.EqualFunc(c.byKind, other.byKind, slices.Equal)

@@ -18,7 +18,6 @@ import (
 const (
 	managerPrefix    = "fedstack/"
 	maxManagerLength = 128
-	maxKeyLength     = 63
 )
 
 // Owner is a stack, as a cluster knows it.
@@ -31,8 +30,7 @@ type Owner struct {
 // Manager is the owner's field manager.
 func (o Owner) Manager() string { return text.Fit(managerPrefix+o.Stack.String(), maxManagerLength) }
 
-// key is unambiguous because a namespace has no dot.
-func (o Owner) key() string { return text.Fit(o.Stack.Namespace+"."+o.Stack.Name, maxKeyLength) }
+func (o Owner) key() string { return plan.StackKey(o.Stack) }
 
 // Claim is the value of a stack's annotation on an object. Its form is part of the stored format.
 // It holds no revision number and no hub UID: the first would touch objects that have not changed,
@@ -47,6 +45,15 @@ type Claim struct {
 	Run  string `json:"run,omitempty"`
 	// Created is true if a stack, not someone else, created the object.
 	Created bool `json:"created,omitempty"`
+	// Shared is true if the stack owns only some fields, and Lists has its entries of merged lists.
+	Shared bool          `json:"shared,omitempty"`
+	Lists  []ClaimedList `json:"lists,omitempty"`
+}
+
+// Owner returns whose claim it is.
+func (c Claim) Owner() Owner {
+	namespace, name, _ := strings.Cut(c.Stack, "/")
+	return Owner{Hub: c.Hub, Stack: types.NamespacedName{Namespace: namespace, Name: name}}
 }
 
 func (c Claim) encode() string {
@@ -61,6 +68,14 @@ func (c Claim) of(owner Owner) bool { return c.Stack == owner.Stack.String() && 
 
 // Claims returns the claims on an object, by stack name, less any that were copied from another.
 func Claims(live *unstructured.Unstructured) []Claim { return marks(live, plan.ClaimPrefix) }
+
+// Others returns the claims on an object that are not the owner's.
+func Others(live *unstructured.Unstructured, owner Owner) []Claim {
+	return slices.DeleteFunc(Claims(live), func(claim Claim) bool { return claim.of(owner) })
+}
+
+// Kept returns the notes of the stacks that have left an object behind on purpose.
+func Kept(live *unstructured.Unstructured) []Claim { return marks(live, plan.KeptPrefix) }
 
 func marks(live *unstructured.Unstructured, prefix string) []Claim {
 	var claims []Claim

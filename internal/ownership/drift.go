@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
 )
 
@@ -20,13 +20,20 @@ type Drift struct {
 	Rival string
 }
 
-// Drifts returns the fields of desired that someone has changed or removed since it was applied.
+// Drifts returns the fields of a node that someone has changed or removed since it was applied.
 //
 // It compares ownership, not values. The API server takes a field from its manager whenever
 // another changes it, and does not when defaulting or a webhook does, so no schema and no dry run
 // is needed to tell drift from either.
-func Drifts(desired, live *unstructured.Unstructured, owner Owner) []Drift {
-	var drifts []Drift
+func Drifts(node *plan.Node, live *unstructured.Unstructured, owner Owner) []Drift {
+	desired := node.Object.Object
+	for _, pointer := range node.Policy.Ignored {
+		desired = pointer.Omit(desired)
+	}
+	for _, list := range node.Policy.Merged {
+		desired = tree.ParsePointer(list.Path).Omit(desired)
+	}
+	drifts := listDrifts(node, live)
 	if tree.String(live.Object, "metadata", "labels", v1alpha1.ManagedLabel) != "true" {
 		drifts = append(drifts, Drift{Path: ".metadata.labels." + v1alpha1.ManagedLabel})
 	}
@@ -43,9 +50,9 @@ func Drifts(desired, live *unstructured.Unstructured, owner Owner) []Drift {
 }
 
 // withoutIdentity leaves out the fields that no manager ever owns.
-func withoutIdentity(object *unstructured.Unstructured) tree.Map {
-	fields := tree.Without(object.Object, "apiVersion", "kind", "metadata")
-	if metadata := tree.Without(tree.Object(object.Object, "metadata"), "name", "namespace"); len(metadata) > 0 {
+func withoutIdentity(object tree.Map) tree.Map {
+	fields := tree.Without(object, "apiVersion", "kind", "metadata")
+	if metadata := tree.Without(tree.Object(object, "metadata"), "name", "namespace"); len(metadata) > 0 {
 		fields["metadata"] = metadata
 	}
 	return fields
@@ -154,11 +161,7 @@ func fieldsOf(entry tree.Map) tree.Map { return tree.Object(entry, "fieldsV1") }
 // entries of a list does not count.
 func managerOf(live *unstructured.Unstructured, path fieldpath.Path, whole bool) string {
 	for _, entry := range managedFields(live) {
-		encoded, _ := json.Marshal(fieldsOf(entry)) //nolint:errchkjson // It was decoded from JSON.
-		set := &fieldpath.Set{}
-		if set.FromJSON(strings.NewReader(string(encoded))) != nil {
-			continue
-		}
+		set := setOf(entry)
 		if whole {
 			set = set.Leaves()
 		}

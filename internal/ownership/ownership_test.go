@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -35,14 +36,14 @@ func TestStanding(t *testing.T) {
 			claim("kept", `{"stack":"shop/app","object":"/ConfigMap/shop/x"}`),
 			Standing{Tenure: Lapsed, Claim: Claim{Stack: "shop/app", Object: "/ConfigMap/shop/x"}},
 		},
-		"stripped":       {"managedFields: [{manager: fedstack/shop/app, operation: Apply}]", Standing{Tenure: Lapsed, Claim: Claim{Created: true}}},
-		"by another hub": {claim("claim", `{"hub":"other","stack":"shop/app","object":"/ConfigMap/shop/x"}`), Standing{Holder: "belongs to stack shop/app of hub other"}},
+		"stripped":       {"managedFields: [{manager: fedstack/shop/app, operation: Apply}]", Standing{Tenure: Lapsed}},
+		"by another hub": {claim("claim", `{"hub":"other","stack":"shop/app","object":"/ConfigMap/shop/x"}`), Standing{Holder: "belongs to stack shop/app of hub other", Company: true, Closed: true}},
 		"copied":         {claim("claim", `{"stack":"shop/app","object":"apps/Deployment/shop/x"}`), Standing{Holder: "already exists, and belongs to no stack"}},
 		"damaged":        {claim("claim", `{`), Standing{Holder: "already exists, and belongs to no stack"}},
 		"Helm's":         {"annotations: {meta.helm.sh/release-name: shop}", Standing{Holder: "belongs to Helm release shop"}},
 	} {
 		live := testkit.Object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: x, "+test.metadata+"}}")
-		if got := StandingOf(live, shop); got != test.want {
+		if got := StandingOf(live, shop); !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
 		}
 	}
@@ -83,7 +84,7 @@ func TestDrifts(t *testing.T) {
 		live := testkit.Object(t, `{kind: Widget, metadata: {labels: {fedstack.io/managed: "true"}, managedFields: [
   {manager: fedstack/shop/app, operation: Apply, fieldsV1: {'f:spec': {`+test.ours+`}}},
   {manager: rival, operation: Update, fieldsV1: {'f:spec': {`+test.theirs+`}}}]}}`)
-		if got := fmt.Sprint(Drifts(desired, live, shop)); got != test.want {
+		if got := fmt.Sprint(Drifts(&plan.Node{Content: plan.Content{Object: desired}}, live, shop)); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
 )
 
@@ -27,35 +26,41 @@ type Standing struct {
 	Tenure Tenure
 	// Claim is the stack's own, present or past.
 	Claim Claim
-	// Holder says, of a foreign object, whose it is. It reads well after the object's name.
+	// Holder says whose the object is, if not the stack's alone. It reads well after the object's name.
 	Holder string
+	// Company is true when other stacks have claims, and Closed when one of those allows no sharing.
+	Company, Closed bool
 }
 
 // StandingOf judges a live object for a stack.
 func StandingOf(live *unstructured.Unstructured, owner Owner) Standing {
 	mine := func(claim Claim) bool { return claim.of(owner) }
-	claims := Claims(live)
-	if i := slices.IndexFunc(claims, mine); i >= 0 {
-		return Standing{Tenure: Claimed, Claim: claims[i]}
-	}
-	if len(claims) > 0 {
-		holder := "belongs to stack " + claims[0].Stack
-		if !claims[0].From(owner.Hub) {
-			holder += " of hub " + claims[0].Hub
+	var standing Standing
+	for _, claim := range Claims(live) {
+		if mine(claim) {
+			standing.Tenure, standing.Claim = Claimed, claim
+			continue
 		}
-		return Standing{Holder: holder}
+		standing.Holder, standing.Company = "belongs to stack "+claim.Stack, true
+		if !claim.From(owner.Hub) {
+			standing.Holder += " of hub " + claim.Hub
+		}
+		// A stack of the same name on another hub has the same field manager and annotation.
+		standing.Closed = standing.Closed || !claim.Shared || claim.Stack == owner.Stack.String()
 	}
-
-	kept := marks(live, plan.KeptPrefix)
-	if i := slices.IndexFunc(kept, mine); i >= 0 {
-		return Standing{Tenure: Lapsed, Claim: kept[i]}
+	kept := Kept(live)
+	if i := slices.IndexFunc(kept, mine); i >= 0 && standing.Tenure != Claimed {
+		standing.Tenure, standing.Claim = Lapsed, kept[i]
+	}
+	if standing.Tenure != Foreign || standing.Company {
+		return standing
 	}
 	if len(kept) > 0 {
 		return Standing{Holder: "was kept by stack " + kept[0].Stack}
 	}
 	// kubectl replace drops annotations, but leaves the record of who wrote the other fields.
 	if appliedBy(live, owner.Manager()) != nil {
-		return Standing{Tenure: Lapsed, Claim: Claim{Created: true}}
+		return Standing{Tenure: Lapsed}
 	}
 	return Standing{Holder: outsider(live)}
 }

@@ -28,17 +28,42 @@ type Intent struct {
 }
 
 // Object returns what to apply: the node's content with its claim and its preconditions.
-func (i Intent) Object() *unstructured.Unstructured {
+func (i Intent) Object() *unstructured.Unstructured { return i.stamp(i.content(), i.claim()) }
+
+func (i Intent) claim() Claim {
 	claim := Claim{
-		Hub: i.Owner.Hub, Stack: i.Owner.Stack.String(), Object: i.Node.ID.Key(),
-		Hash: i.Node.Hash, Run: i.Node.Run, Created: true,
+		Hub: i.Owner.Hub, Stack: i.Owner.Stack.String(), Object: i.Node.ID.Key(), Hash: i.Node.Hash, Run: i.Node.Run,
+		Shared: i.Node.Policy.Ownership == v1alpha1.OwnershipShared, Lists: listsOf(i.Node),
 	}
-	object := &unstructured.Unstructured{Object: maps.Clone(i.Node.Object.Object)}
-	object.Object["metadata"] = maps.Clone(tree.Object(object.Object, "metadata"))
+	claim.Created = i.Live == nil || slices.ContainsFunc(Claims(i.Live), func(other Claim) bool { return other.Created })
+	return claim
+}
+
+// content leaves ignored fields as they are. One that nobody else owns is applied with its live
+// value: left out, it would be removed or reset. The precondition keeps that value from being stale.
+func (i Intent) content() tree.Map {
+	content := i.Node.Object.Object
+	if i.Live == nil {
+		return content
+	}
+	for _, pointer := range i.Node.Policy.Ignored {
+		value := pointer.In(i.Live.Object, i.Node.Object.Object)
+		for manager, fields := range ownersOf(i.Live) {
+			if manager != i.Owner.Manager() && fields.Leaves().Has(pathOf(pointer)) {
+				value = nil
+			}
+		}
+		content = pointer.Set(content, value)
+	}
+	return content
+}
+
+func (i Intent) stamp(content tree.Map, claim Claim) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: maps.Clone(content)}
+	object.Object["metadata"] = maps.Clone(tree.Object(content, "metadata"))
 	object.SetNamespace(i.Node.ID.Namespace)
 	object.SetResourceVersion(absentVersion)
 	if i.Live != nil {
-		claim.Created = StandingOf(i.Live, i.Owner).Claim.Created
 		object.SetUID(i.Live.GetUID())
 		object.SetResourceVersion(i.Live.GetResourceVersion())
 	}
@@ -74,7 +99,8 @@ func (a *Amendment) Encode() ([]byte, error) {
 	return json.Marshal(map[string]*Amendment{"metadata": a})
 }
 
-func amend(live *unstructured.Unstructured) *Amendment {
+// Amend starts a patch that changes nothing yet.
+func Amend(live *unstructured.Unstructured) *Amendment {
 	return &Amendment{
 		UID: string(live.GetUID()), ResourceVersion: live.GetResourceVersion(),
 		Labels: map[string]*string{}, Annotations: map[string]*string{},
@@ -88,7 +114,7 @@ func Held(live *unstructured.Unstructured) bool {
 
 // Unhold lets a Job go.
 func Unhold(live *unstructured.Unstructured) *Amendment {
-	amendment := amend(live)
+	amendment := Amend(live)
 	if Held(live) {
 		amendment.Finalizers = slices.DeleteFunc(live.GetFinalizers(), func(name string) bool { return name == v1alpha1.JobFinalizer })
 	}
@@ -102,16 +128,26 @@ func Keep(live *unstructured.Unstructured, owner Owner) *Amendment {
 	amendment := Unhold(live)
 	amendment.Annotations[plan.ClaimPrefix+owner.key()] = nil
 	amendment.Annotations[plan.KeptPrefix+owner.key()] = new(claim.encode())
-	amendment.Labels[v1alpha1.ManagedLabel] = nil
+	if len(Others(live, owner)) == 0 {
+		amendment.Labels[v1alpha1.ManagedLabel] = nil
+	}
 	amendment.Labels[v1alpha1.KeptLabel] = new("true")
 	return amendment
 }
 
 // Reclaim puts a lapsed claim back, with no hash: the content is yet to be applied.
-func Reclaim(live *unstructured.Unstructured, owner Owner) *Amendment {
+func Reclaim(live *unstructured.Unstructured, owner Owner, mode v1alpha1.Ownership) *Amendment {
 	claim := StandingOf(live, owner).Claim
+	if claim.Stack == "" {
+		// With the claim gone, only this mode shows that the stack created the object.
+		claim.Created, claim.Shared = mode == v1alpha1.OwnershipExclusive, mode == v1alpha1.OwnershipShared
+	}
+	return claiming(live, owner, claim)
+}
+
+func claiming(live *unstructured.Unstructured, owner Owner, claim Claim) *Amendment {
 	claim.Hub, claim.Stack, claim.Object = owner.Hub, owner.Stack.String(), plan.IDOf(live).Key()
-	amendment := amend(live)
+	amendment := Amend(live)
 	for key := range live.GetAnnotations() {
 		if strings.HasPrefix(key, plan.KeptPrefix) {
 			amendment.Annotations[key] = nil
@@ -129,7 +165,7 @@ func Reclaim(live *unstructured.Unstructured, owner Owner) *Amendment {
 func HandOver(live *unstructured.Unstructured, from, to Owner, spare bool) *Amendment {
 	claim := StandingOf(live, from).Claim
 	claim.Stack, claim.Hash, claim.Created = to.Stack.String(), "", claim.Created && !spare
-	amendment := amend(live)
+	amendment := Amend(live)
 	amendment.Annotations[plan.ClaimPrefix+from.key()] = nil
 	amendment.Annotations[plan.ClaimPrefix+to.key()] = new(claim.encode())
 	for _, entry := range managedFields(live) {

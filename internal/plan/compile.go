@@ -21,6 +21,9 @@ func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
 		Name:         stack.Name,
 		Dependencies: stack.Spec.Dependencies.DeepCopy(),
 		OnRemoval:    stack.Spec.OnRemoval,
+		Protection:   stack.Spec.Protection.DeepCopy(),
+
+		ServiceAccountName: stack.Spec.ServiceAccountName,
 	}
 	var faults faults
 	for _, member := range stack.Spec.Members {
@@ -72,6 +75,7 @@ func prepare(source stored, hash string) (*Revision, error) {
 		faults.add(member.Name, err)
 		member.overrides, err = compileOverrides(member.Overrides)
 		faults.add(member.Name, err)
+		faults.add(member.Name, member.checkFields())
 	}
 	if err := faults.err(); err != nil {
 		return nil, err

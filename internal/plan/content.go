@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -27,6 +28,16 @@ const (
 	ClaimPrefix = "claim.fedstack.io/"
 	KeptPrefix  = "kept.fedstack.io/"
 )
+
+// OriginalsAnnotation holds the values that Shared members have overwritten in an object.
+const OriginalsAnnotation = "fedstack.io/originals"
+
+const maxKeyLength = 63
+
+// StackKey is what follows the prefix. It is unambiguous because a namespace has no dot.
+func StackKey(stack types.NamespacedName) string {
+	return text.Fit(stack.Namespace+"."+stack.Name, maxKeyLength)
+}
 
 // An object exported from another cluster carries these. Applied elsewhere, they fail or mislead:
 // an owner reference to a UID that is not there gets the object collected at once.
@@ -154,7 +165,7 @@ func cleanMetadata(metadata tree.Map) error {
 		if err != nil {
 			return fmt.Errorf("metadata.%w", err)
 		}
-		maps.DeleteFunc(entries, func(key string, _ any) bool { return reserved(key) })
+		maps.DeleteFunc(entries, func(key string, _ any) bool { return Reserved(key) })
 		if len(entries) == 0 {
 			delete(metadata, field)
 		}
@@ -162,9 +173,10 @@ func cleanMetadata(metadata tree.Map) error {
 	return nil
 }
 
-func reserved(key string) bool {
+// Reserved reports whether a label or an annotation is one that no template may set.
+func Reserved(key string) bool {
 	return strings.HasPrefix(key, ClaimPrefix) || strings.HasPrefix(key, KeptPrefix) ||
-		key == v1alpha1.ManagedLabel || key == v1alpha1.KeptLabel ||
+		key == v1alpha1.ManagedLabel || key == v1alpha1.KeptLabel || key == OriginalsAnnotation ||
 		key == "kubectl.kubernetes.io/last-applied-configuration"
 }
 

@@ -92,7 +92,7 @@ func byStack(a, b *Plan) int { return strings.Compare(a.Stack.String(), b.Stack.
 // Heir returns a stack that wants an object.
 func (n *Neighbours) Heir(id ID) (types.NamespacedName, bool) {
 	for _, plan := range n.having[id] {
-		if plan.wanted[id] {
+		if plan.wanted[id] && len(plan.Faults) == 0 {
 			return plan.Stack, true
 		}
 	}
@@ -148,6 +148,10 @@ func (n *Neighbours) Dependents(plan *Plan) []Dependents {
 	}
 	var all []Dependents
 	for _, other := range n.plans {
+		// Or any tenant could keep the platform from removing anything.
+		if other.Access.Confined && other.Stack.Namespace != plan.Stack.Namespace {
+			continue
+		}
 		for i, reliance := range other.reliances {
 			if !slices.Contains(n.providers(other, reliance.need), plan) {
 				continue

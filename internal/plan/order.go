@@ -69,6 +69,16 @@ func (o *order) add(age int, rendered layer) {
 			link(o.plan.object(node.ID), bound(memberStart, node.Member))
 		}
 	}
+	if guard := rendered.guard; guard != nil && len(guard.Nodes) > 0 {
+		// Protection goes last. No object waits for it, since a cluster may be unable to have it.
+		policy, binding := o.plan.object(guard.Nodes[0].ID), o.plan.object(guard.Nodes[1].ID)
+		link(binding, policy)
+		for _, node := range rendered.nodes {
+			if node.Member != GuardMember {
+				link(o.plan.object(node.ID), binding)
+			}
+		}
+	}
 	explicit := len(edges)
 	for _, edge := range infer(rendered.nodes) {
 		link(o.plan.object(edge.From), o.plan.object(edge.To))
@@ -108,7 +118,7 @@ func (o *order) fixWanted(current layer) {
 			delete(unlisted, node.Member)
 		}
 	}
-	// Only a fault leaves a member with no object.
+	// A member may have no object to write in this cluster.
 	for _, member := range current.members {
 		if unlisted[member.Name] != nil {
 			o.plan.Members = append(o.plan.Members, member)

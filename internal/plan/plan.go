@@ -12,6 +12,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/graph"
 	"fedstack.io/fedstack/internal/health"
+	"fedstack.io/fedstack/internal/tree"
 )
 
 // Kinds that are treated specially.
@@ -71,6 +72,8 @@ type Need struct {
 	ReadyWhen  *health.Expression
 
 	Inferred, Optional, AllClusters bool
+	// Discreet is true when the stack may learn whether the target is ready, but not why.
+	Discreet bool
 }
 
 // Stack returns the stack that the need names, if it names one.
@@ -92,12 +95,14 @@ func (n Need) String() string {
 	return n.On.String()
 }
 
-// Removal says what becomes of an object that is no longer wanted.
+// Removal says what becomes of an object that is no longer wanted, from the mildest up.
 type Removal int
 
 const (
 	// Keep drops the claim and leaves the object.
 	Keep Removal = iota
+	// Spare is Keep for an object that is the stack's alone. A shared one has its fields withdrawn.
+	Spare
 	// DeleteIfCreated deletes the object only if a stack created it.
 	DeleteIfCreated
 	// Delete deletes the object.
@@ -109,6 +114,12 @@ type Policy struct {
 	Health   health.Rule
 	Removal  Removal
 	Recreate bool
+	// Ownership is never empty.
+	Ownership v1alpha1.Ownership
+	Ignored   []tree.Pointer
+	Merged    []v1alpha1.MergedList
+	// Refusal says why the stack may not write to a retired object, if it may not.
+	Refusal string
 }
 
 // Node is one object of a plan.
@@ -156,6 +167,9 @@ type Plan struct {
 	// Retire lists objects that the cluster may still have, and Teardown orders them.
 	Retire   []*Node
 	Teardown []Step
+	// Access is what the plan was checked against, and ServiceAccount what it asks to act as.
+	Access         Access
+	ServiceAccount string
 	// Faults says, by member, why the revision cannot be rendered for this cluster. A plan with
 	// faults causes no write.
 	Faults map[string]string

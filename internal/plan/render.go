@@ -14,8 +14,10 @@ import (
 	"fedstack.io/fedstack/scheduler"
 )
 
-// Deleting one of these takes data, or other people's objects, with it.
-var sparedKinds = []schema.GroupKind{NamespaceKind, DefinitionKind, volumeClaimKind, volumeKind}
+// Spared reports whether deleting an object of a kind would take data, or others' objects, with it.
+func Spared(kind schema.GroupKind) bool {
+	return slices.Contains([]schema.GroupKind{NamespaceKind, DefinitionKind, volumeClaimKind, volumeKind}, kind)
+}
 
 // Assigned is an assignment with its revision.
 type Assigned struct {
@@ -28,6 +30,7 @@ type Request struct {
 	Stack   types.NamespacedName
 	Cluster string
 	Catalog *kinds.Catalog
+	Access  Access
 	// Current is nil when the stack is leaving the cluster.
 	Current *Assigned
 	// Previous is newest first.
@@ -39,20 +42,28 @@ type layer struct {
 	members []*Member
 	nodes   []*Node
 	faults  map[string]string
+	// guard is the member that protects the others, or nil.
+	guard *Member
 }
 
 // Render makes a cluster's plan.
 func Render(request Request) *Plan {
-	plan := &Plan{Stack: request.Stack, Leaving: request.Current == nil, byID: map[ID]*Node{}, wanted: map[ID]bool{}}
+	plan := &Plan{Stack: request.Stack, Leaving: request.Current == nil, Access: request.Access, byID: map[ID]*Node{}, wanted: map[ID]bool{}}
 	assignments := request.Previous
 	if request.Current != nil {
 		assignments = append([]Assigned{*request.Current}, assignments...)
+	}
+
+	if len(assignments) > 0 {
+		plan.ServiceAccount = assignments[0].Content.source.ServiceAccountName
 	}
 
 	order := newOrder(plan)
 	for age, assigned := range assignments {
 		rendered := request.render(assigned, assignments[0].Content.source.OnRemoval)
 		current := age == 0 && !plan.Leaving
+		request.protect(&rendered, assigned.Content)
+		request.restrict(&rendered, current)
 		for _, node := range rendered.nodes {
 			if plan.byID[node.ID] != nil {
 				continue
@@ -109,11 +120,15 @@ func (r Request) render(assigned Assigned, latestDefault v1alpha1.RemovalPolicy)
 				rendered.faults[member.Name] = err.Error()
 			}
 			holders[id] = member.Name
-			member.Nodes = append(member.Nodes, &Node{ID: id, Member: member.Name, Content: content, Policy: Policy{
+			node := &Node{ID: id, Member: member.Name, Content: content, Policy: Policy{
 				Health:   source.rule,
 				Removal:  removalOf(id, source.OnRemoval, stackDefault),
 				Recreate: ptr.Deref(source.Recreate, id.GroupKind == JobKind),
-			}})
+			}}
+			if err := source.setFields(node); err != nil {
+				rendered.faults[member.Name] = err.Error()
+			}
+			member.Nodes = append(member.Nodes, node)
 		}
 		rendered.nodes = append(rendered.nodes, member.Nodes...)
 	}
@@ -137,8 +152,8 @@ func (r Request) needsOf(revision *Revision, member *compiledMember, omitted set
 }
 
 func removalOf(id ID, ofMember, ofStack v1alpha1.RemovalPolicy) Removal {
-	if ofMember == "" && slices.Contains(sparedKinds, id.GroupKind) {
-		return Keep
+	if ofMember == "" && ofStack != v1alpha1.RemovalKeep && Spared(id.GroupKind) {
+		return Spare
 	}
 	switch cmp.Or(ofMember, ofStack) {
 	case v1alpha1.RemovalKeep:
@@ -154,7 +169,7 @@ func removalOf(id ID, ofMember, ofStack v1alpha1.RemovalPolicy) Removal {
 func (p *Plan) spareContainers() {
 	namespaces, definedKinds := sets.New[string](), sets.New[schema.GroupKind]()
 	for id, node := range p.byID {
-		if p.wanted[id] || node.Policy.Removal == Keep {
+		if p.wanted[id] || node.Policy.Removal <= Spare {
 			namespaces.Insert(id.Namespace)
 			definedKinds.Insert(id.GroupKind)
 		}
@@ -162,7 +177,7 @@ func (p *Plan) spareContainers() {
 	for _, node := range p.Retire {
 		if node.ID.GroupKind == NamespaceKind && namespaces.Has(node.ID.Name) ||
 			node.ID.GroupKind == DefinitionKind && definedKinds.Has(definedKind(node)) {
-			node.Policy.Removal = Keep
+			node.Policy.Removal = min(node.Policy.Removal, Spare)
 		}
 	}
 }

@@ -85,9 +85,9 @@ func TestRemovalPolicy(t *testing.T) {
 		"the stack's":                  {previous: "onRemoval: Delete, " + members(data("a")), want: Delete},
 		"the member's wins":            {previous: "onRemoval: Delete, " + members(data("a")+", onRemoval: Keep"), want: Keep},
 		"Keep in the edit that drops":  {current: "onRemoval: Keep", previous: members(data("a")), want: Keep},
-		"the stack's spares some":      {previous: "onRemoval: Delete, " + members(space), want: Keep},
+		"the stack's spares some":      {previous: "onRemoval: Delete, " + members(space), want: Spare},
 		"the member's does not":        {previous: members(space + ", onRemoval: Delete"), want: Delete},
-		"unless wanted objects are in": {current: members(data("a")), previous: members(space + ", onRemoval: Delete"), want: Keep},
+		"unless wanted objects are in": {current: members(data("a")), previous: members(space + ", onRemoval: Delete"), want: Spare},
 	} {
 		if got := render(t, "app", test.current, test.previous).Retire[0].Policy.Removal; got != test.want {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)

@@ -19,12 +19,14 @@ const Format = 1
 
 // stored is the form in which a revision is kept. Every release must read what earlier ones wrote.
 type stored struct {
-	Format       int                    `json:"format"`
-	Namespace    string                 `json:"namespace"`
-	Name         string                 `json:"name"`
-	Dependencies *v1alpha1.Dependencies `json:"dependencies,omitempty"`
-	OnRemoval    v1alpha1.RemovalPolicy `json:"onRemoval,omitempty"`
-	Members      []storedMember         `json:"members"`
+	Format             int                    `json:"format"`
+	Namespace          string                 `json:"namespace"`
+	Name               string                 `json:"name"`
+	Dependencies       *v1alpha1.Dependencies `json:"dependencies,omitempty"`
+	OnRemoval          v1alpha1.RemovalPolicy `json:"onRemoval,omitempty"`
+	Protection         *v1alpha1.Protection   `json:"protection,omitempty"`
+	ServiceAccountName string                 `json:"serviceAccountName,omitempty"`
+	Members            []storedMember         `json:"members"`
 }
 
 type storedMember struct {
@@ -118,6 +120,9 @@ func (r *Revision) Objects(omit []string) sets.Set[ID] {
 				ids.Insert(r.assumedID(content))
 			}
 		}
+	}
+	if r.source.Protection != nil {
+		ids.Insert(guardIDs(r.Stack())...)
 	}
 	return ids
 }

@@ -83,6 +83,9 @@ func (d *decision) want(node *plan.Node, blocked bool) progress {
 	case Unknown:
 		return d.unknown(node)
 	case Unserved:
+		if node.Member == plan.GuardMember {
+			return progressOf(node, v1alpha1.StateFailed, "cannot be applied: the cluster is too old for protection, which needs Kubernetes 1.30")
+		}
 		return progress{state: v1alpha1.StateWaiting, awaited: "its API", cause: observed.Cause}
 	case Present:
 		return d.wantPresent(node, observed, blocked)
@@ -95,7 +98,8 @@ func (d *decision) want(node *plan.Node, blocked bool) progress {
 		return progress{}
 	}
 	// These are likely to exist, and a refused create after every restart would not be quiet.
-	if observed.Presence == Unlisted && (node.ID.GroupKind == plan.NamespaceKind || d.Contested[node.Member]) {
+	likely := node.ID.GroupKind == plan.NamespaceKind || d.Contested[node.Member] || node.Policy.Ownership != v1alpha1.OwnershipExclusive
+	if observed.Presence == Unlisted && likely {
 		return d.act(Action{Verb: Read, Node: node}, "is being looked up")
 	}
 	return d.act(Action{Verb: Create, Node: node, Hold: node.Run != ""}, "is being created")
@@ -103,11 +107,14 @@ func (d *decision) want(node *plan.Node, blocked bool) progress {
 
 func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool) progress {
 	standing := observed.Standing
-	if standing.Tenure == ownership.Foreign {
-		if node.ID.GroupKind == plan.NamespaceKind {
-			return progressByHealth(node, health.Exists(observed.Live))
-		}
+	foreign := standing.Tenure == ownership.Foreign
+	switch mode := node.Policy.Ownership; {
+	case mode == v1alpha1.OwnershipExclusive && foreign && node.ID.GroupKind == plan.NamespaceKind:
+		return progressByHealth(node, health.Exists(observed.Live))
+	case mode == v1alpha1.OwnershipExclusive && foreign, mode != v1alpha1.OwnershipShared && standing.Company:
 		return progressOf(node, v1alpha1.StateConflict, standing.Holder)
+	case standing.Closed:
+		return progressOf(node, v1alpha1.StateConflict, standing.Holder+", which does not share it")
 	}
 	if result, unsettled := d.settleJob(node, observed); unsettled {
 		return result
@@ -115,7 +122,7 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 
 	outcome, ran := d.ran(node)
 	terminating := observed.Live.GetDeletionTimestamp() != nil
-	if ran && (terminating || standing.Claim.Run != node.Run) {
+	if ran && (terminating || standing.Claim.Run != node.Run && standing.Claim.Run != "") {
 		return progressByHealth(node, outcome)
 	}
 	if terminating {
@@ -126,6 +133,8 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 	switch current := standing.Tenure == ownership.Claimed && standing.Claim.Hash == node.Hash; {
 	case !current && blocked:
 		return progress{}
+	case foreign && node.Policy.Ownership == v1alpha1.OwnershipAdopt:
+		return d.act(Action{Verb: Adopt, Node: node}, "is being adopted")
 	case standing.Tenure == ownership.Lapsed:
 		return d.act(Action{Verb: Reclaim, Node: node}, "is being taken back")
 	case !current && observed.Setback != nil && observed.Setback.Immutable:
@@ -136,6 +145,8 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 	case len(observed.Drifts) > 0:
 		apply.Verb = Repair
 		return d.act(apply, "has drifted at "+observed.Drifts[0].Path)
+	case observed.Busy:
+		return progressOf(node, v1alpha1.StateProgressing, "is being applied")
 	case ran:
 		return progressByHealth(node, outcome)
 	}

@@ -18,6 +18,8 @@ const (
 	Create Verb = "create"
 	// Reclaim puts the stack's claim back on an object that was once its own.
 	Reclaim Verb = "reclaim"
+	// Adopt claims an object that no stack has.
+	Adopt Verb = "adopt"
 	// Update applies new content to an object.
 	Update Verb = "update"
 	// Repair applies the same content again, after drift.
@@ -26,6 +28,8 @@ const (
 	Delete Verb = "delete"
 	// Keep drops the claim on an object and leaves it.
 	Keep Verb = "keep"
+	// Withdraw takes the stack's fields out of a shared object, and puts back what they overwrote.
+	Withdraw Verb = "withdraw"
 	// HandOver gives an object to another stack.
 	HandOver Verb = "hand over"
 	// Unhold removes the finalizer from a Job.
@@ -101,6 +105,8 @@ func (d *decision) act(action Action, doing string) progress {
 	switch {
 	case setback == nil:
 		return progressOf(action.Node, v1alpha1.StateProgressing, doing)
+	case setback.Clash:
+		return progressOf(action.Node, v1alpha1.StateConflict, setback.Cause)
 	case setback.Permanent:
 		return progressOf(action.Node, v1alpha1.StateFailed, setback.Cause)
 	}

@@ -1,6 +1,7 @@
 package propagate
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fedstack.io/fedstack/internal/ownership"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
 )
@@ -18,13 +21,16 @@ import (
 const shortestSecret = 4
 
 func setbackOf(action Action, err error) *Setback {
-	return &Setback{Cause: fmt.Sprintf("failed to %s: %s", action.Verb, explain(action.Node, err)), Permanent: refused(err)}
+	if _, clash := errors.AsType[*ownership.ClashError](err); clash {
+		return &Setback{Cause: err.Error(), Clash: true}
+	}
+	return &Setback{Cause: fmt.Sprintf("failed to %s: %s", action.Verb, explain(action, err)), Permanent: refused(err)}
 }
 
 // refused reports whether the server understood a request and said no. Such a request is still
 // tried again: the quota, the policy or the missing right may change.
 func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
+	return errors.Is(err, ownership.ErrTooLarge) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
 		apierrors.IsMethodNotSupported(err) || apierrors.IsRequestEntityTooLargeError(err) ||
 		// Server-side apply gives an unknown or mistyped field the status of an internal error.
 		strings.Contains(err.Error(), "failed to create typed patch object")
@@ -42,17 +48,19 @@ func faultsFields(err error) bool {
 
 // explain words an error about an object. A webhook may quote what it was sent, so a Secret's
 // values are taken out.
-func explain(node *plan.Node, err error) string {
+func explain(action Action, err error) string {
 	message := describe(err)
-	if node.ID.GroupKind != plan.SecretKind {
+	if action.Node.ID.GroupKind != plan.SecretKind {
 		return message
 	}
 	var values []string
-	data := tree.Object(node.Object.Object, "data")
-	for key := range data {
-		encoded := tree.String(data, key)
-		plain, _ := base64.StdEncoding.DecodeString(encoded) // It was checked when the stack was compiled.
-		values = append(values, encoded, strings.TrimSpace(string(plain)))
+	for _, secret := range []*unstructured.Unstructured{action.Node.Object, cmp.Or(action.Live, action.Node.Object)} {
+		data := tree.Object(secret.Object, "data")
+		for key := range data {
+			encoded := tree.String(data, key)
+			plain, _ := base64.StdEncoding.DecodeString(encoded) // The compiler or the server has checked it.
+			values = append(values, encoded, strings.TrimSpace(string(plain)))
+		}
 	}
 	// One value may hold another.
 	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })

@@ -4,52 +4,153 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/internal/plan"
+)
+
+const (
+	// tenantBinding gives the confined stacks of a namespace the admin role there.
+	tenantBinding = "fedstack:tenant"
+
+	// An API server takes a moment to act on a new role binding or admission policy, and no watch
+	// shows when it has.
+	settlePoll    = 20 * time.Millisecond
+	settleTimeout = 10 * time.Second
 )
 
 // home is the stack's own namespace in the cluster. It is created when missing, and carries no
 // claim, so it is never deleted.
 type home struct {
-	mu    sync.Mutex
-	ready bool
+	mu            sync.Mutex
+	exists, bound bool
 }
 
 func (h *home) forget() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.ready = false
+	h.exists, h.bound = false, false
 }
 
-// prepareHome runs before an object is created in a namespace.
-func (s *Session) prepareHome(ctx context.Context, namespace string) error {
-	if namespace != s.owner.Stack.Namespace {
-		return nil
+func tenantUser(namespace string) string { return tenantBinding + ":" + namespace }
+
+// actorFor returns a client with the rights that an action is to have, and prepares the way for it.
+func (s *Session) actorFor(ctx context.Context, action Action, of *plan.Plan) (dynamic.Interface, error) {
+	// These are the controller's own business. A namespace that is being deleted has lost its role
+	// bindings, and a Job's finalizer must not wedge it.
+	if action.Verb == Read || action.Verb == Unhold || action.Node.Member == plan.GuardMember {
+		return s.cluster.Client, nil
 	}
+	namespace := of.Stack.Namespace
+	// A credential for some namespaces is no more than their admin, and can make none.
+	narrow := s.cluster.Namespaces != ""
+	asTenant := of.Access.Confined && of.ServiceAccount == "" && !narrow
+	if err := s.prepareHome(ctx, !narrow && action.Verb == Create && action.Node.ID.Namespace == namespace, asTenant); err != nil {
+		return nil, fmt.Errorf("preparing namespace %s: %w", namespace, err)
+	}
+	switch {
+	case of.ServiceAccount != "":
+		return s.cluster.As(plan.AccountUser(namespace, of.ServiceAccount))
+	case asTenant:
+		return s.cluster.As(tenantUser(namespace))
+	}
+	return s.cluster.Client, nil
+}
+
+func (s *Session) prepareHome(ctx context.Context, exist, bind bool) error {
 	s.home.mu.Lock()
 	defer s.home.mu.Unlock()
-	if s.home.ready {
+	if exist && !s.home.exists {
+		if err := s.createHome(ctx); err != nil {
+			return err
+		}
+		s.home.exists = true
+	}
+	if bind && !s.home.bound {
+		if err := s.bindTenant(ctx); err != nil {
+			return err
+		}
+		s.home.bound = true
+	}
+	return nil
+}
+
+func (s *Session) createHome(ctx context.Context) error {
+	namespaces, name := s.cluster.Typed.CoreV1().Namespaces(), s.owner.Stack.Namespace
+	_, err := namespaces.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	} else if apierrors.IsForbidden(err) {
+		// A credential made by other means need not be able to see namespaces.
 		return nil
 	}
-	namespaces := s.cluster.Client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))
-	_, err := namespaces.Get(ctx, namespace, metav1.GetOptions{})
+	return client.IgnoreAlreadyExists(err)
+}
+
+func (s *Session) bindTenant(ctx context.Context) error {
+	namespace := s.owner.Stack.Namespace
+	bindings := s.cluster.Typed.RbacV1().RoleBindings(namespace)
+	existing, err := bindings.Get(ctx, tenantBinding, metav1.GetOptions{})
+	if err == nil && time.Since(existing.CreationTimestamp.Time) > settleTimeout {
+		return nil
+	}
 	if apierrors.IsNotFound(err) {
-		object := &unstructured.Unstructured{}
-		object.SetGroupVersionKind(plan.NamespaceKind.WithVersion("v1"))
-		object.SetName(namespace)
-		_, err = namespaces.Create(ctx, object, metav1.CreateOptions{FieldManager: "fedstack"})
-	} else if apierrors.IsForbidden(err) {
-		// A credential confined to existing namespaces need not be able to see them.
-		err = nil
+		_, err = bindings.Create(ctx, &rbacv1.RoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: tenantBinding},
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "admin"},
+			Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: tenantUser(namespace)}},
+		}, metav1.CreateOptions{})
 	}
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("preparing namespace %s: %w", namespace, err)
+	if client.IgnoreAlreadyExists(err) != nil {
+		return err
 	}
-	s.home.ready = true
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: tenantUser(namespace), ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "create", Resource: "configmaps"},
+	}}
+	settle(ctx, func(ctx context.Context) bool {
+		answer, err := s.cluster.Typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		return err != nil || answer.Status.Allowed
+	})
 	return nil
+}
+
+// Vacate removes the role binding that the confined stacks of the session's namespace act with. One
+// that still needs it makes it again.
+func (s *Session) Vacate(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	s.home.forget()
+	bindings := s.cluster.Typed.RbacV1().RoleBindings(s.owner.Stack.Namespace)
+	_, err := bindings.Get(ctx, tenantBinding, metav1.GetOptions{})
+	if err == nil && s.cluster.Namespaces == "" {
+		err = bindings.Delete(ctx, tenantBinding, metav1.DeleteOptions{})
+	}
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// awaitEnforcement returns once the cluster refuses what a new admission policy is to refuse, so
+// that a stack is not called ready while it is still unprotected.
+func (s *Session) awaitEnforcement(ctx context.Context, probe string) {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: probe}}
+	settle(ctx, func(ctx context.Context) bool {
+		_, err := s.cluster.Typed.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err != nil
+	})
+}
+
+// settle gives up quietly: the write that it follows has succeeded, and will take effect.
+func settle(ctx context.Context, done func(context.Context) bool) {
+	_ = wait.PollUntilContextTimeout(ctx, settlePoll, settleTimeout, true, func(ctx context.Context) (bool, error) { return done(ctx), nil })
 }

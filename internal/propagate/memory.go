@@ -40,6 +40,8 @@ type memory struct {
 	attempts int
 	// failedOn is the object that the setback was met on. It is empty for a create.
 	failedOn types.UID
+	// failedAt is that object's version.
+	failedAt string
 
 	repairs    int
 	repairedAt time.Time
@@ -97,6 +99,9 @@ func (m *memory) learn(action Action, result result, sameGoal bool, now time.Tim
 		}
 	}
 	m.setback, m.retryAt, m.failedOn = result.failure, now.Add(delay), uidOf(action.Live)
+	if result.failure.Clash {
+		m.retryAt, m.failedAt, m.attempts = time.Time{}, action.Live.GetResourceVersion(), 0
+	}
 }
 
 func (m *memory) learnOfApply(action Action, result result, now time.Time) {
@@ -117,7 +122,7 @@ func (m *memory) learnOfApply(action Action, result result, now time.Time) {
 func (m *memory) setbackAt(now time.Time, live *unstructured.Unstructured, drifts []ownership.Drift) *Setback {
 	if m.setback != nil && m.failedOn == uidOf(live) {
 		setback := *m.setback
-		setback.Due = !now.Before(m.retryAt)
+		setback.Due = !now.Before(m.retryAt) && (!setback.Clash || m.failedAt != live.GetResourceVersion())
 		return &setback
 	}
 	truce := backoff(firstTruce, m.repairs-freeRepairs+1)
@@ -136,7 +141,7 @@ func (m *memory) assess(node *plan.Node, live *unstructured.Unstructured, traits
 		m.assessed = assessment{node: node, live: live, traits: traits, standing: ownership.StandingOf(live, owner)}
 		if standing := m.assessed.standing; standing.Tenure == ownership.Claimed && standing.Claim.Hash == m.goal && m.goal != "" {
 			m.assessed.health = health.Check(live, node.Policy.Health, traits)
-			m.assessed.drifts = ownership.Drifts(node.Object, live, owner)
+			m.assessed.drifts = ownership.Drifts(node, live, owner)
 		}
 	}
 	assessed := m.assessed

@@ -26,8 +26,13 @@ func managed(object *unstructured.Unstructured) bool {
 	return tree.String(object.Object, "metadata", "labels", v1alpha1.ManagedLabel) == "true"
 }
 
-func (s *Session) managedQuery(resource kinds.Resource) watch.Query {
-	return watch.Query{Resource: resource.GroupVersionResource, Labels: v1alpha1.ManagedLabel + "=true"}
+// managedQuery is one for all namespaces, unless the hub has rights in only some.
+func (s *Session) managedQuery(resource kinds.Resource, id plan.ID) watch.Query {
+	query := watch.Query{Resource: resource.GroupVersionResource, Labels: v1alpha1.ManagedLabel + "=true"}
+	if s.cluster.Namespaces != "" {
+		query.Namespace = id.Namespace
+	}
+	return query
 }
 
 func keyOf(id plan.ID) types.NamespacedName {
@@ -87,7 +92,7 @@ func (o observer) object(node *plan.Node, remembered *memory) Observed {
 		return observed
 	}
 
-	answer := o.watcher.Get(o.managedQuery(resource), keyOf(node.ID))
+	answer := o.watcher.Get(o.managedQuery(resource, node.ID), keyOf(node.ID))
 	byName := answer.Known && answer.Object == nil && remembered.unlabelled
 	if byName {
 		answer = o.watcher.GetNamed(resource, keyOf(node.ID))
@@ -162,8 +167,7 @@ func causeOf(answer watch.Answer, watcher *watch.Watcher, catalog *kinds.Catalog
 
 // describe leaves out the request's URL, whose parameters change from one attempt to the next.
 func describe(err error) string {
-	var request *url.Error
-	if errors.As(err, &request) {
+	if request, found := errors.AsType[*url.Error](err); found {
 		err = request.Err
 	}
 	return strings.TrimSpace(err.Error())

@@ -68,6 +68,9 @@ func (o observer) judgeInCluster(need plan.Need) Verdict {
 		}
 		result = health.Check(live, health.Rule{ReadyWhen: need.ReadyWhen}, traits)
 	}
+	if need.Discreet {
+		result.Cause = "not ready"
+	}
 	return Verdict{Met: result.State == health.Ready, Cause: result.Cause}
 }
 
@@ -96,7 +99,7 @@ func (o observer) mayHave(owner ownership.Owner, node *plan.Node) bool {
 		o.watcher.AwaitKinds(o.catalog)
 		return !errors.Is(err, kinds.ErrNotServed)
 	}
-	answer := o.watcher.Get(o.managedQuery(resource), keyOf(node.ID))
+	answer := o.watcher.Get(o.managedQuery(resource, node.ID), keyOf(node.ID))
 	if !answer.Known {
 		causeOf(answer, o.watcher, o.catalog)
 		return true

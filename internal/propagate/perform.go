@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/ownership"
 	"fedstack.io/fedstack/internal/plan"
 )
@@ -45,17 +45,25 @@ type result struct {
 type request struct {
 	Action
 	session *Session
-	client  dynamic.ResourceInterface
+	// client has the rights that the stack acts with. reader has the hub's, as the watches do.
+	client, reader dynamic.ResourceInterface
 }
 
-func (s *Session) perform(ctx context.Context, action Action, catalog *kinds.Catalog) result {
+func (s *Session) perform(ctx context.Context, action Action, pass Pass) result {
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
-	resource, err := resourceOf(action.Node, catalog, true)
+	r := request{Action: action, session: s}
+	var actor dynamic.Interface
+	resource, err := resourceOf(action.Node, pass.Catalog, true)
+	if err == nil {
+		actor, err = s.actorFor(ctx, action, pass.Plan)
+	}
 	if err != nil {
+		s.cluster.Failed(err)
 		return result{failure: setbackOf(action, err)}
 	}
-	r := request{Action: action, session: s, client: s.cluster.Client.Resource(resource.GroupVersionResource).Namespace(action.Node.ID.Namespace)}
+	r.client = actor.Resource(resource.GroupVersionResource).Namespace(action.Node.ID.Namespace)
+	r.reader = s.cluster.Client.Resource(resource.GroupVersionResource).Namespace(action.Node.ID.Namespace)
 
 	var outcome result
 	outcome.live, err = r.send(ctx)
@@ -63,14 +71,14 @@ func (s *Session) perform(ctx context.Context, action Action, catalog *kinds.Cat
 	if err != nil {
 		outcome = r.diagnose(ctx, err)
 	} else if action.Verb == Create || action.Verb == Update || action.Verb == Repair {
-		outcome.unowned = ownership.Drifts(action.Node.Object, outcome.live, s.owner)
+		outcome.unowned = ownership.Drifts(action.Node, outcome.live, s.owner)
 	}
 
 	if outcome.live != nil {
 		outcome.claimed = ownership.StandingOf(outcome.live, s.owner).Tenure == ownership.Claimed
-		s.cluster.Watches.Saw(s.managedQuery(resource), outcome.live, managed(outcome.live))
+		s.cluster.Watches.Saw(s.managedQuery(resource, action.Node.ID), outcome.live, managed(outcome.live))
 	} else if outcome.looked && action.Live != nil {
-		s.cluster.Watches.SawGone(s.managedQuery(resource), action.Live)
+		s.cluster.Watches.SawGone(s.managedQuery(resource, action.Node.ID), action.Live)
 	}
 	return outcome
 }
@@ -80,14 +88,25 @@ func (r request) send(ctx context.Context) (*unstructured.Unstructured, error) {
 	owner := r.session.owner
 	switch r.Verb {
 	case Create, Update, Repair:
-		return r.apply(ctx)
+		if r.Live != nil && r.Node.Policy.Ownership == v1alpha1.OwnershipShared {
+			return r.share(ctx)
+		}
+		applied, err := r.apply(ctx, r.intent().Object())
+		if probe := r.Node.Object.GetAnnotations()[plan.ProbeAnnotation]; err == nil && r.Node.Member == plan.GuardMember && probe != "" {
+			r.session.awaitEnforcement(ctx, probe)
+		}
+		return applied, err
+	case Withdraw:
+		return r.share(ctx)
+	case Adopt:
+		return r.amend(ctx, ownership.Adopt(r.Live, owner))
 	case Keep:
 		return r.amend(ctx, ownership.Keep(r.Live, owner))
 	case Reclaim:
-		return r.amend(ctx, ownership.Reclaim(r.Live, owner))
+		return r.amend(ctx, ownership.Reclaim(r.Live, owner, r.Node.Policy.Ownership))
 	case HandOver:
 		heir := ownership.Owner{Hub: owner.Hub, Stack: r.Heir}
-		return r.amend(ctx, ownership.HandOver(r.Live, owner, heir, r.Node.Policy.Removal == plan.Keep))
+		return r.amend(ctx, ownership.HandOver(r.Live, owner, heir, r.Node.Policy.Removal <= plan.Spare))
 	case Unhold:
 		// Without its last finalizer the Job may be gone, although the answer still shows it.
 		if _, err := r.amend(ctx, ownership.Unhold(r.Live)); err != nil {
@@ -102,15 +121,12 @@ func (r request) send(ctx context.Context) (*unstructured.Unstructured, error) {
 	return r.read(ctx)
 }
 
-func (r request) apply(ctx context.Context) (*unstructured.Unstructured, error) {
-	intent := ownership.Intent{Owner: r.session.owner, Node: r.Node, Live: r.Live, Hold: r.Hold}
-	if r.Live == nil {
-		if err := r.session.prepareHome(ctx, r.Node.ID.Namespace); err != nil {
-			return nil, err
-		}
-	}
-	options := metav1.ApplyOptions{FieldManager: intent.Owner.Manager(), Force: true}
-	return r.client.Apply(ctx, r.Node.ID.Name, intent.Object(), options)
+func (r request) intent() ownership.Intent {
+	return ownership.Intent{Owner: r.session.owner, Node: r.Node, Live: r.Live, Hold: r.Hold}
+}
+
+func (r request) apply(ctx context.Context, object *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
+	return r.client.Apply(ctx, r.Node.ID.Name, object, metav1.ApplyOptions{FieldManager: r.session.owner.Manager(), Force: true, DryRun: dryRun})
 }
 
 func (r request) amend(ctx context.Context, amendment *ownership.Amendment) (*unstructured.Unstructured, error) {
@@ -133,7 +149,7 @@ func (r request) delete(ctx context.Context) error {
 }
 
 func (r request) read(ctx context.Context) (*unstructured.Unstructured, error) {
-	live, err := r.client.Get(ctx, r.Node.ID.Name, metav1.GetOptions{})
+	live, err := r.reader.Get(ctx, r.Node.ID.Name, metav1.GetOptions{})
 	if r.namesObjectMissing(err) {
 		return nil, nil //nolint:nilnil // An absent object is an answer.
 	}
@@ -158,13 +174,16 @@ func (r request) diagnose(ctx context.Context, err error) result {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), r.namesObjectMissing(err):
 		live, readErr := r.read(ctx)
 		outcome.looked, outcome.stale, outcome.live = readErr == nil, readErr == nil, live
+	case apierrors.IsForbidden(err):
+		// Someone may have taken the namespace's role binding away.
+		r.session.home.forget()
 	case apierrors.IsNotFound(err):
 		r.session.home.forget()
 		r.session.cluster.Watches.Rediscover()
-	case r.Verb == Update && faultsFields(err) && r.creatable(ctx):
+	case r.Verb == Update && r.Node.Policy.Ownership != v1alpha1.OwnershipShared && faultsFields(err) && r.creatable(ctx):
 		outcome.failure.Immutable = true
 		if !r.Node.Policy.Recreate {
-			outcome.failure.Cause = "cannot be changed in place (set recreate: true to replace it): " + explain(r.Node, err)
+			outcome.failure.Cause = "cannot be changed in place (set recreate: true to replace it): " + explain(r.Action, err)
 		}
 	}
 	return outcome

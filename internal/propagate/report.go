@@ -94,8 +94,7 @@ func (m *memberProgress) include(object progress) {
 // dependency order, so it is the one nearest the root cause.
 func (d *decision) summarise() {
 	d.report.State = v1alpha1.StateReady
-	d.report.Members = make([]v1alpha1.MemberStatus, len(d.plan.Members))
-	for i, planned := range d.plan.Members {
+	for _, planned := range d.plan.Members {
 		member := d.members[planned.Name]
 		message, separator := member.worst.sentence(), ": "
 		if member.worst.node == nil {
@@ -103,10 +102,17 @@ func (d *decision) summarise() {
 		} else if member.unready > 1 {
 			message += fmt.Sprintf("; %d more not ready", member.unready-1)
 		}
-		d.report.Members[i] = v1alpha1.MemberStatus{Name: member.Name, State: member.worst.state, Message: text.Line(message), Applied: member.applied}
+		d.report.add(v1alpha1.MemberStatus{Name: member.Name, State: member.worst.state, Message: text.Line(message), Applied: member.applied})
 		if severity[member.worst.state] > severity[d.report.State] {
 			d.report.State, d.report.Message = member.worst.state, text.Line(member.Name+separator+message)
 		}
+	}
+}
+
+// add lists a member, unless it is one that the user did not write.
+func (r *Report) add(member v1alpha1.MemberStatus) {
+	if member.Name != plan.GuardMember {
+		r.Members = append(r.Members, member)
 	}
 }
 
@@ -129,7 +135,7 @@ func faultReport(p *plan.Plan) Report {
 				report.Message = text.Line("member " + member.Name + ": " + fault)
 			}
 		}
-		report.Members = append(report.Members, status)
+		report.add(status)
 	}
 	return report
 }

@@ -66,18 +66,24 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 	if observed.Live.GetDeletionTimestamp() != nil {
 		return progressOf(node, v1alpha1.StateProgressing, beingDeleted(observed)), false
 	}
+	if node.Policy.Refusal != "" {
+		return progressOf(node, v1alpha1.StateFailed, node.Policy.Refusal), false
+	}
+	action := Action{Verb: partingOf(node, observed.Standing), Node: node}
+	// An object that others own too, or will get back, is not the stack's to give away.
+	whole := !observed.Standing.Claim.Shared || action.Verb == Delete
 	// This does not wait for readiness, which may well depend on the heir.
-	if heir, wanted := d.Heirs[node.ID]; wanted {
+	if heir, wanted := d.Heirs[node.ID]; wanted && whole {
 		return d.act(Action{Verb: HandOver, Node: node, Heir: heir}, "is being handed to stack "+heir.String()), false
 	}
-	if stack, reserved := d.Reserved[node.ID]; reserved {
+	if stack, reserved := d.Reserved[node.ID]; reserved && whole {
 		return progressOf(node, v1alpha1.StateProgressing, "may be taken over by stack "+stack.String()), false
 	}
 	if !mayRemove {
 		return result, false
 	}
-	if removal := node.Policy.Removal; removal == plan.Keep || removal == plan.DeleteIfCreated && !observed.Standing.Claim.Created {
-		return d.act(Action{Verb: Keep, Node: node}, "is being released"), false
+	if action.Verb == Keep {
+		return d.act(action, "is being released"), false
 	}
 	if held {
 		return result, false
@@ -85,5 +91,20 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 	if hold, found := d.Holds[node.ID]; found {
 		return progressOf(node, v1alpha1.StateProgressing, fmt.Sprintf("is still needed by %s of stack %s", hold.Object, hold.Stack)), false
 	}
-	return d.act(Action{Verb: Delete, Node: node}, "is being deleted"), false
+	return d.act(action, "is being removed"), false
+}
+
+// partingOf says how a stack gives up an object. Whether it is shared goes by the claim, which says
+// what was applied, and not by the spec.
+func partingOf(node *plan.Node, standing ownership.Standing) Verb {
+	claim := standing.Claim
+	switch removal := node.Policy.Removal; {
+	case removal == plan.Keep:
+		return Keep
+	case claim.Shared && (standing.Company || !claim.Created):
+		return Withdraw
+	case removal == plan.Spare, removal == plan.DeleteIfCreated && !claim.Created:
+		return Keep
+	}
+	return Delete
 }

@@ -55,13 +55,14 @@ func (r Runs) With(finished Runs, of *plan.Plan) Runs {
 		}
 	}
 	past := 0
-	for i := len(runs) - 1; i >= 0; i-- {
-		if current[Run{Job: runs[i].Job, Hash: runs[i].Hash}] {
-			continue
+	slices.Reverse(runs)
+	runs = slices.DeleteFunc(runs, func(run Run) bool {
+		if current[Run{Job: run.Job, Hash: run.Hash}] {
+			return false
 		}
-		if past++; past > pastRunsKept {
-			runs = slices.Delete(runs, i, i+1)
-		}
-	}
+		past++
+		return past > pastRunsKept
+	})
+	slices.Reverse(runs)
 	return runs
 }

@@ -111,8 +111,12 @@ func (s *Session) Close() {
 
 // Run decides and acts until nothing more can be done without news from the cluster.
 func (s *Session) Run(ctx context.Context, pass Pass) (Outcome, error) {
-	s.adopt(pass)
+	s.follow(pass)
 	defer s.watcher.EndRound()
+	if len(pass.Plan.Faults) > 0 {
+		// It may have been refused for what it would look at, so nothing is.
+		return Outcome{Report: faultReport(pass.Plan)}, nil
+	}
 
 	start := time.Now()
 	for {
@@ -124,15 +128,15 @@ func (s *Session) Run(ctx context.Context, pass Pass) (Outcome, error) {
 				return Outcome{}, err
 			}
 		}
-		s.launch(actions, pass.Catalog)
+		s.launch(actions, pass)
 		if len(actions) == 0 || len(report.Finished) > 0 || time.Since(start) > passLength {
 			return s.outcome(report, snapshot, len(actions) > 0), nil
 		}
 	}
 }
 
-// adopt switches to a pass's plan, and forgets what no longer applies.
-func (s *Session) adopt(pass Pass) {
+// follow switches to a pass's plan, and forgets what no longer applies.
+func (s *Session) follow(pass Pass) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.plan == pass.Plan && s.suspended == pass.Suspended {
@@ -166,7 +170,7 @@ func (s *Session) awaitIdle(ctx context.Context) {
 	}
 }
 
-func (s *Session) launch(actions []Action, catalog *kinds.Catalog) {
+func (s *Session) launch(actions []Action, pass Pass) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, action := range actions {
@@ -180,13 +184,13 @@ func (s *Session) launch(actions []Action, catalog *kinds.Catalog) {
 		remembered.busy = true
 		decided, goal := s.decided, remembered.goal
 		go func() {
-			result, performed := s.performInTurn(decided, action, catalog)
+			result, performed := s.performInTurn(decided, action, pass)
 			s.finish(remembered, action, result, performed, goal)
 		}()
 	}
 }
 
-func (s *Session) performInTurn(decided context.Context, action Action, catalog *kinds.Catalog) (result, bool) {
+func (s *Session) performInTurn(decided context.Context, action Action, pass Pass) (result, bool) {
 	for _, slots := range []*semaphore.Weighted{s.slots, s.cluster.Slots} {
 		if slots.Acquire(decided, 1) != nil {
 			return result{}, false
@@ -194,7 +198,7 @@ func (s *Session) performInTurn(decided context.Context, action Action, catalog 
 		defer slots.Release(1)
 	}
 	// A request that has started runs to its end: one cut short could still land, unseen.
-	return s.perform(s.cluster.Lifetime, action, catalog), true
+	return s.perform(s.cluster.Lifetime, action, pass), true
 }
 
 func (s *Session) finish(remembered *memory, action Action, result result, performed bool, goal string) {
@@ -203,7 +207,7 @@ func (s *Session) finish(remembered *memory, action Action, result result, perfo
 	if performed {
 		remembered.learn(action, result, remembered.goal == goal, time.Now())
 	}
-	if result.failure != nil && !result.stale {
+	if result.failure != nil && !result.stale && !result.failure.Clash {
 		s.failures = multierror.Append(s.failures, fmt.Errorf("%s %s", action.Node.ID, result.failure.Cause))
 		s.failures.ErrorFormat = plan.OneLine
 	}
@@ -230,7 +234,7 @@ func (s *Session) outcome(report Report, snapshot Snapshot, launched bool) Outco
 	for id, remembered := range s.objects {
 		observed := snapshot.Objects[id]
 		working = working || observed.Busy
-		if observed.Setback != nil && !observed.Setback.Due {
+		if observed.Setback != nil && !observed.Setback.Due && !observed.Setback.Clash {
 			soonest(remembered.retryAt)
 		}
 	}

@@ -53,6 +53,8 @@ type Setback struct {
 	Permanent bool
 	// Immutable is true when the content is valid, but the live object cannot be changed into it.
 	Immutable bool
+	// Clash is true when another stack has set a shared field. That ends only when the object changes.
+	Clash bool
 	// Due is true once the backoff has passed.
 	Due bool
 }

@@ -98,16 +98,23 @@ func (d *discoverer) run(ctx context.Context) {
 	}
 }
 
-func (d *discoverer) refresh(ctx context.Context) error {
+// Discover reads which kinds a server serves.
+func Discover(ctx context.Context, client *discovery.DiscoveryClient) (*kinds.Catalog, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	groups, lists, err := d.client.ServerGroupsAndResourcesWithContext(ctx)
+	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
+		return nil, err
+	}
+	return kinds.NewCatalog(groups, lists, slices.Collect(maps.Keys(failed))), nil
+}
+
+func (d *discoverer) refresh(ctx context.Context) error {
+	catalog, err := Discover(ctx, d.client)
+	if err != nil {
 		return err
 	}
-	catalog := kinds.NewCatalog(groups, lists, slices.Collect(maps.Keys(failed)))
-
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if old := d.catalog.Load(); old == nil || !old.Equal(catalog) {

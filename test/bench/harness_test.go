@@ -68,7 +68,9 @@ func (h *harness) namespace() string {
 	return name
 }
 
-func (h *harness) create(stack *v1alpha1.FederatedStack) { h.must(h.Hub.Client.Create(h.Context(), stack)) }
+func (h *harness) create(stack *v1alpha1.FederatedStack) {
+	h.must(h.Hub.Client.Create(h.Context(), stack))
+}
 
 // configMap has 1 KiB of data.
 func configMap(name, version string) *corev1.ConfigMap {

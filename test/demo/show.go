@@ -68,7 +68,10 @@ func (s *show) setUp(ctx context.Context) {
 	s.brief(ctx, "fedstackctl join ap --labels env=prod")
 	s.quiet(ctx, "kubectl wait kubefedclusters --all -n kube-federation-system --for=condition=Ready "+timeout)
 	s.run(ctx, "kubectl get kubefedclusters -n kube-federation-system")
+
+	s.say("The shop brings a CRD, so its namespace on the hub needs cluster access")
 	s.run(ctx, "kubectl create namespace shop")
+	s.run(ctx, "kubectl label namespace shop fedstack.io/access=cluster")
 
 	s.say("The shop needs cert-manager. Only eu and us have it. (No kubelet runs: a stand-in marks pods ready.)")
 	s.run(ctx, certManager("eu"))
@@ -111,12 +114,12 @@ func (s *show) tables(ctx context.Context) {
 func (s *show) timeline(start time.Time, shown func(sandbox.Write) bool) {
 	var objects []string
 	times := map[string]string{}
-	header := "OBJECT"
+	header := []string{"OBJECT"}
 	for _, cluster := range s.fleet.Clusters {
 		if s.err != nil {
 			return
 		}
-		header += "\t" + strings.ToUpper(cluster.Name)
+		header = append(header, strings.ToUpper(cluster.Name))
 		var writes []sandbox.Write
 		writes, s.err = cluster.Writes()
 		slices.SortFunc(writes, func(a, b sandbox.Write) int { return a.At.Compare(b.At) })
@@ -132,7 +135,7 @@ func (s *show) timeline(start time.Time, shown func(sandbox.Write) bool) {
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, header)
+	fmt.Fprintln(table, strings.Join(header, "\t"))
 	for _, object := range objects {
 		fmt.Fprintln(table, object+times[object])
 	}

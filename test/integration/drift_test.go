@@ -52,7 +52,7 @@ var _ = Describe("Drift", func() {
 			return response
 		})
 		members := []Member{
-			member(deployment("web", "web")), member(job("migrate", "v1")), member(configMap("mutated", "1")), member(configMap("shared", "1")),
+			member(deployment("web", "web")), member(migration("v1")), member(configMap("mutated", "1")), member(configMap("shared", "1")),
 			member(parse(`{apiVersion: v1, kind: Service, metadata: {name: dns, creationTimestamp: null, finalizers: []}, spec: {ports: [{name: tcp, port: 53}, {name: udp, port: 53, protocol: UDP}]}, status: {loadBalancer: {}}}`)),
 			member(parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: empty, annotations: {}}, data: null}`)),
 			member(parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s}, rules: [], aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]}}`, ns)),
@@ -125,6 +125,17 @@ var _ = Describe("A suspended stack", func() {
 		edit(stack, func(spec *Spec) { spec.Suspend = false })
 		awaitReady(stack)
 		Expect([]string{valueOf(a, "x"), valueOf(a, "y"), valueOf(a, "z")}).To(Equal([]string{"1", "absent", "1"}))
+	})
+
+	It("writes nothing when it was suspended while the controller was down", func() {
+		stack := deploy(member(configMap("x", "1")))
+		awaitReady(stack)
+		fleet.StopController()
+		edit(stack, func(spec *Spec) { spec.Suspend = true })
+		patch(a, configMap("x", ""), "data: {value: hotfix}")
+		startController()
+		awaitState(stack, a, v1alpha1.StateSuspended, "pending repair")
+		Expect(valueOf(a, "x")).To(Equal("hotfix"))
 	})
 
 	It("is not torn down until it is resumed", func() {

@@ -63,10 +63,10 @@ var _ = Describe("Jobs", func() {
 
 	It("holds dependents while one runs, and lets it finish before it runs a changed template", func() {
 		log := journalOf(a)
-		stack := deploy(member(withPods(job("migrate", "v1"), sandbox.PodHold)), member(configMap("app", "1"), "migrate"))
+		stack := deploy(member(withPods(migration("v1"), sandbox.PodHold)), member(configMap("app", "1"), "migrate"))
 		awaitState(stack, a, v1alpha1.StateWaiting, "app waits for migrate (Job has not completed)")
 
-		setMembers(stack, member(job("migrate", "v2")), member(configMap("app", "1"), "migrate"))
+		setMembers(stack, member(migration("v2")), member(configMap("app", "1"), "migrate"))
 		awaitState(stack, a, v1alpha1.StateWaiting, "migrate waits for the earlier run")
 		Expect(log.deleted()).To(BeEmpty())
 
@@ -78,9 +78,9 @@ var _ = Describe("Jobs", func() {
 
 	It("fails the member when one fails, even once its TTL has removed it", func() {
 		log := journalOf(a)
-		stack := deploy(member(fleeting(withPods(job("migrate", "v1"), sandbox.PodFail))), member(configMap("app", "1"), "migrate"))
+		stack := deploy(member(fleeting(withPods(migration("v1"), sandbox.PodFail))), member(configMap("app", "1"), "migrate"))
 		awaitStalled(stack, "migrate", "has failed")
-		Eventually(find).WithArguments(a, job("migrate", "")).Should(BeNil())
+		Eventually(find).WithArguments(a, migration("")).Should(BeNil())
 		awaitPass(stack)
 		awaitStalled(stack, "migrate", "has failed")
 		Expect(log.created()).To(Equal([]string{"migrate"}))
@@ -88,7 +88,7 @@ var _ = Describe("Jobs", func() {
 
 	It("runs each template once, through its TTL, a restart and the loss of its binding", func() {
 		log := journalOf(a)
-		first := fleeting(withPods(job("migrate", "v1"), sandbox.PodHold))
+		first := fleeting(withPods(migration("v1"), sandbox.PodHold))
 		stack := deploy(member(first))
 		awaitState(stack, a, v1alpha1.StateProgressing, "has not completed")
 
@@ -107,7 +107,7 @@ var _ = Describe("Jobs", func() {
 		Expect(log.created()).To(HaveLen(1))
 
 		By("changing the template, and going back")
-		setMembers(stack, member(fleeting(job("migrate", "v2"))))
+		setMembers(stack, member(fleeting(migration("v2"))))
 		awaitReady(stack)
 		setMembers(stack, member(first))
 		awaitReady(stack)
@@ -115,12 +115,12 @@ var _ = Describe("Jobs", func() {
 	})
 
 	It("deletes one that is still running, with its pods", func() {
-		stack := deploy(member(withPods(job("migrate", "v1"), sandbox.PodHold)))
+		stack := deploy(member(withPods(migration("v1"), sandbox.PodHold)))
 		pods := "kubectl --context a -n " + ns + " get pods -o name"
 		Eventually(run).WithArguments(pods).ShouldNot(BeEmpty())
 		deleteStack(stack)
 		awaitGone(stack)
-		Expect(find(a, job("migrate", ""))).To(BeNil())
+		Expect(find(a, migration(""))).To(BeNil())
 		Expect(run(pods)).To(BeEmpty())
 	})
 })

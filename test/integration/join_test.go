@@ -59,12 +59,12 @@ var _ = Describe("fedstackctl", func() {
 	// traces lists all that joining c leaves on both sides.
 	traces := func() []string {
 		var found []string
-		for _, name := range strings.Fields(run("kubectl --context c get serviceaccounts,secrets,clusterroles,clusterrolebindings -o name -n " + system)) {
+		for name := range strings.FieldsSeq(run("kubectl --context c get serviceaccounts,secrets,clusterroles,clusterrolebindings -o name -n " + system)) {
 			if strings.Contains(name, "c-hub") {
 				found = append(found, name)
 			}
 		}
-		for _, name := range strings.Fields(run("kubectl get kubefedclusters,secrets -o name -n " + system)) {
+		for name := range strings.FieldsSeq(run("kubectl get kubefedclusters,secrets -o name -n " + system)) {
 			if strings.HasSuffix(name, "/c") || strings.Contains(name, "cluster-c") {
 				found = append(found, name)
 			}
@@ -94,7 +94,7 @@ var _ = Describe("fedstackctl", func() {
 	It("keeps every object on unjoin, and picks them up on a rejoin", func() {
 		rejoinAfterwards(c)
 		mark(a, c)
-		running := withPods(job("migrate", "v1"), sandbox.PodHold)
+		running := withPods(migration("v1"), sandbox.PodHold)
 		once := member(running)
 		once.Placement = on(c)
 		stack := createStack("app", Spec{Placement: selecting(), Members: []Member{member(configMap("x", "1")), member(configMap("y", "1")), once}})

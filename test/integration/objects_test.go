@@ -68,17 +68,17 @@ spec:
         resources: {requests: {cpu: 0.5}}`, name, image)
 }
 
-func job(name, image string) *Object {
+func migration(image string) *Object {
 	return parse(`
 apiVersion: batch/v1
 kind: Job
-metadata: {name: %s}
+metadata: {name: migrate}
 spec:
   backoffLimit: 0
   template:
     spec:
       restartPolicy: Never
-      containers: [{name: main, image: %s}]`, name, image)
+      containers: [{name: main, image: %s}]`, image)
 }
 
 func volumeClaim(name, class string) *Object {

@@ -39,8 +39,8 @@ func member(object *unstructured.Unstructured, dependsOn ...string) Member {
 }
 
 // gated is a ConfigMap that is ready only once it has been opened at its current value.
-func gated(name, value string, dependsOn ...string) Member {
-	gate := member(configMap(name, value), dependsOn...)
+func gated(name, value string) Member {
+	gate := member(configMap(name, value))
 	gate.ReadyWhen = "self.data.opened == self.data.value"
 	return gate
 }

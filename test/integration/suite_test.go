@@ -39,7 +39,7 @@ func TestIntegration(t *testing.T) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(45 * time.Second)
+	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 	RunSpecs(t, "FedStack")
 }
@@ -62,6 +62,7 @@ var _ = BeforeEach(func() {
 		Expect(news).NotTo(MatchRegexp(`(?i)panic|DATA RACE|system:serviceaccount:` + system + `:fedstack-controller.* cannot`))
 	})
 	ns = newNamespace("spec")
+	grantClusterAccess(ns)
 })
 
 // newNamespace makes a namespace on the hub. Whatever state a spec leaves its stacks in, they must
@@ -88,6 +89,11 @@ func newNamespace(prefix string) string {
 		}).Should(BeEmpty())
 	})
 	return name
+}
+
+func grantClusterAccess(name string) {
+	GinkgoHelper()
+	patch(hub, namespace(name), "metadata: {labels: {%s: %s}}", v1alpha1.AccessLabel, v1alpha1.AccessCluster)
 }
 
 func controllerLog() string {

@@ -51,7 +51,7 @@ func intercept(cluster *sandbox.Cluster, admit admission) (lift func()) {
 			return
 		}
 		review.Response.UID = review.Request.UID
-		_ = json.NewEncoder(w).Encode(review) //nolint:errchkjson // The caller may have gone.
+		_ = json.NewEncoder(w).Encode(review) // The caller may have gone.
 	}))
 	DeferCleanup(server.Close)
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})

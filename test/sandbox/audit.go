@@ -18,7 +18,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
 - {level: None, userGroups: ["system:masters", "system:serviceaccounts:kube-system"]}
-- {level: None, resources: [{group: authorization.k8s.io}, {group: coordination.k8s.io}]}
+- {level: None, resources: [{group: authentication.k8s.io}, {group: authorization.k8s.io}, {group: coordination.k8s.io}]}
 - {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
 `
 
@@ -28,7 +28,9 @@ type Write struct {
 	Resource, Subresource, Namespace, Name string
 	Code                                   int
 	DryRun                                 bool
-	At                                     time.Time
+	// As is the user that the request acted as, if it was not the sender.
+	As string
+	At time.Time
 }
 
 // Writes returns, oldest first, all that FedStack has asked of the cluster. It needs Options.Audit.
@@ -52,6 +54,7 @@ func (c *Cluster) Writes() ([]Write, error) {
 		var event struct {
 			Verb, RequestURI         string
 			ObjectRef                struct{ Resource, Subresource, Namespace, Name string }
+			ImpersonatedUser         struct{ Username string }
 			ResponseStatus           struct{ Code int }
 			RequestReceivedTimestamp time.Time
 		}
@@ -62,7 +65,7 @@ func (c *Cluster) Writes() ([]Write, error) {
 		c.audit.writes = append(c.audit.writes, Write{
 			Verb: event.Verb, Resource: event.ObjectRef.Resource, Subresource: event.ObjectRef.Subresource,
 			Namespace: event.ObjectRef.Namespace, Name: event.ObjectRef.Name,
-			Code: event.ResponseStatus.Code, DryRun: strings.Contains(event.RequestURI, "dryRun="), At: event.RequestReceivedTimestamp,
+			As: event.ImpersonatedUser.Username, Code: event.ResponseStatus.Code, DryRun: strings.Contains(event.RequestURI, "dryRun="), At: event.RequestReceivedTimestamp,
 		})
 	}
 }

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+)
+
+func newAbandon(g *globals) *cobra.Command {
+	var cluster string
+	command := &cobra.Command{
+		Use:   "abandon [STACK] --cluster NAME",
+		Short: "Stop waiting for a cluster that is gone for good",
+		Long: `Let a stack, or all stacks, leave a cluster without seeing their objects removed there. Should the cluster
+come back, "fedstackctl leftovers" finds them.`,
+		Example: `  # Let one deleted stack go
+  fedstackctl abandon shop -n shop --cluster eu
+
+  # The same for every stack, in every namespace
+  fedstackctl abandon --cluster eu`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			hub, _, err := g.hub()
+			if err != nil {
+				return err
+			}
+			selector, namespace := client.MatchingFields{bindings.ClusterField: cluster}, *g.kube.Namespace
+			if len(args) > 0 {
+				selector[bindings.StackField] = args[0]
+				if namespace, _, err = g.kube.ToRawKubeConfigLoader().Namespace(); err != nil {
+					return err
+				}
+			}
+			var list v1alpha1.StackBindingList
+			if err := hub.List(command.Context(), &list, selector, client.InNamespace(namespace)); err != nil {
+				return err
+			}
+			patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1alpha1.AbandonAnnotation))
+			abandoned := 0
+			for i := range list.Items {
+				binding := &list.Items[i]
+				outcome := "abandoned"
+				if binding.Spec.Assignment != nil {
+					if binding.Status.State != v1alpha1.StateUnreachable {
+						continue
+					}
+					outcome = "is still placed there, but will not be waited for when it leaves"
+				}
+				if err := hub.Patch(command.Context(), binding, patch); client.IgnoreNotFound(err) != nil {
+					return err
+				}
+				abandoned++
+				fmt.Fprintf(command.OutOrStdout(), "stack %s in %s %s\n", bindings.StackOf(binding), cluster, outcome)
+			}
+			if abandoned == 0 {
+				return fmt.Errorf("nothing to abandon: no such stack is leaving cluster %s, or is unable to reach it", cluster)
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&cluster, "cluster", "", "The cluster that is gone")
+	cobra.CheckErr(command.MarkFlagRequired("cluster"))
+	return command
+}

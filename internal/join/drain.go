@@ -1,0 +1,52 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/text"
+)
+
+const drainPoll = 250 * time.Millisecond
+
+// drain has the controller remove every stack from the cluster, as only it can do in order.
+func (m *Membership) drain(ctx context.Context, timeout time.Duration) error {
+	if !m.joined() {
+		return fmt.Errorf("cluster %s is not joined, so the hub cannot clean it up", m.Name)
+	}
+	if !m.DryRun {
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1alpha1.DrainAnnotation)
+		if err := m.Hub.Patch(ctx, m.record, client.RawPatch(types.MergePatchType, patch)); err != nil {
+			return fmt.Errorf("marking the cluster for cleanup: %w", err)
+		}
+	}
+	var left []string
+	announced := map[types.NamespacedName]bool{}
+	err := wait.PollUntilContextTimeout(ctx, drainPoll, timeout, true, func(ctx context.Context) (bool, error) {
+		var list v1alpha1.StackBindingList
+		if err := m.Hub.List(ctx, &list, client.MatchingFields{bindings.ClusterField: m.Name}); err != nil {
+			return false, err
+		}
+		left = nil
+		for i := range list.Items {
+			stack := bindings.StackOf(&list.Items[i])
+			if left = append(left, fmt.Sprintf("%s (%s)", stack, list.Items[i].Status.Message)); !announced[stack] {
+				announced[stack] = true
+				fmt.Fprintf(m.Progress, "%s: removing stack %s%s\n", m.Name, stack, m.dryRunNote())
+			}
+		}
+		return len(left) == 0 || m.DryRun, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the cluster still has %s: %w. The controller must be running. Run unjoin again to go on waiting, or join to have the stacks back",
+			text.List(left), err)
+	}
+	return nil
+}

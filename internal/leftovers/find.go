@@ -1,0 +1,171 @@
+// Package leftovers finds, and removes, what a hub has put in clusters and no longer accounts for.
+package leftovers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/connection"
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/internal/watch"
+	"fedstack.io/fedstack/scheduler"
+)
+
+const requestTimeout = 30 * time.Second
+
+// Leftover is one stack's mark on one object.
+type Leftover struct {
+	Cluster   string `json:"cluster"`
+	Group     string `json:"group"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Stack     string `json:"stack"`
+	// Kept is true if the stack left the object on purpose.
+	Kept bool `json:"kept"`
+
+	owner  ownership.Owner
+	uid    types.UID
+	client dynamic.ResourceInterface
+}
+
+func (l Leftover) String() string {
+	return text.Line(l.Cluster + ": " + l.Kind + " " + strings.TrimPrefix(l.Namespace+"/"+l.Name, "/"))
+}
+
+// Find searches one cluster, or with no name all, using the hub's own credentials. If the search was
+// not complete, it returns an error along with what it did find.
+func Find(ctx context.Context, hub client.Client, systemNamespace, only string) ([]Leftover, error) {
+	found := []Leftover{}
+	var clusters kubefedv1.KubeFedClusterList
+	if err := hub.List(ctx, &clusters, client.InNamespace(systemNamespace)); err != nil {
+		return found, fmt.Errorf("listing clusters: %w", err)
+	}
+	records := slices.DeleteFunc(clusters.Items, func(record kubefedv1.KubeFedCluster) bool { return only != "" && record.Name != only })
+	if only != "" && len(records) == 0 {
+		return found, fmt.Errorf("cluster %s is not joined", only)
+	}
+	var failures []error
+	for i := range records {
+		record := &records[i]
+		marked, err := search(ctx, hub, record)
+		// The hub is read second. A stack is there before its objects, so a new one is not missed.
+		present, hubErr := stacksIn(ctx, hub, record)
+		if err = errors.Join(err, hubErr); err != nil {
+			failures = append(failures, fmt.Errorf("cluster %s was not fully searched: %w", record.Name, err))
+		}
+		if hubErr == nil {
+			found = append(found, slices.DeleteFunc(marked, func(one Leftover) bool { return !one.Kept && present.Has(one.Stack) })...)
+		}
+	}
+	return found, errors.Join(failures...)
+}
+
+// stacksIn names the stacks that account for their objects in a cluster. One that is placed there
+// does even with no binding, as in the middle of a restore.
+func stacksIn(ctx context.Context, hub client.Client, record *kubefedv1.KubeFedCluster) (sets.Set[string], error) {
+	var stacks v1alpha1.FederatedStackList
+	var bound v1alpha1.StackBindingList
+	if err := errors.Join(hub.List(ctx, &stacks), hub.List(ctx, &bound, client.MatchingFields{bindings.ClusterField: record.Name})); err != nil {
+		return nil, err
+	}
+	hasBinding := sets.New[types.NamespacedName]()
+	for i := range bound.Items {
+		hasBinding.Insert(bindings.StackOf(&bound.Items[i]))
+	}
+	present := sets.New[string]()
+	for i := range stacks.Items {
+		key := client.ObjectKeyFromObject(&stacks.Items[i])
+		placement, err := scheduler.ByPlacement(stacks.Items[i].Spec.Placement)
+		if hasBinding.Has(key) || err != nil || placement.Matches(scheduler.Cluster{Name: record.Name, Labels: record.Labels}) {
+			present.Insert(key.String())
+		}
+	}
+	return present, nil
+}
+
+// search returns every mark of this hub in a cluster.
+func search(ctx context.Context, hub client.Client, record *kubefedv1.KubeFedCluster) (found []Leftover, err error) {
+	secret := &corev1.Secret{}
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: record.Namespace, Name: record.Spec.SecretRef.Name}, secret); err != nil {
+		return nil, err
+	}
+	target := connection.TargetOf(record, secret)
+	config, _, err := target.Config()
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = requestTimeout
+	objects, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := watch.Discover(ctx, discovery.NewDiscoveryClientForConfigOrDie(config))
+	if err != nil {
+		return nil, err
+	}
+
+	unsearched := catalog.Undiscovered()
+	for _, resource := range catalog.Preferred() {
+		for namespace := range strings.SplitSeq(target.Namespaces, ",") {
+			if namespace != "" && !resource.Namespaced {
+				continue
+			}
+			kind := objects.Resource(resource.GroupVersionResource)
+			marked, err := marksIn(ctx, kind, namespace, record.Name, target.Hub)
+			found = append(found, marked...)
+			// The hub cannot have managed a kind that it may not list, or that cannot be listed.
+			if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err) && !apierrors.IsNotFound(err) {
+				unsearched = append(unsearched, resource.Definition())
+			}
+		}
+	}
+	if len(unsearched) > 0 {
+		return found, fmt.Errorf("no answer for %s", text.List(unsearched))
+	}
+	return found, nil
+}
+
+func marksIn(ctx context.Context, kind dynamic.NamespaceableResourceInterface, namespace, cluster, hub string) (found []Leftover, err error) {
+	for _, mark := range []struct {
+		label string
+		read  func(*unstructured.Unstructured) []ownership.Claim
+	}{{v1alpha1.ManagedLabel, ownership.Claims}, {v1alpha1.KeptLabel, ownership.Kept}} {
+		list, err := kind.Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: mark.label + "=true"})
+		if err != nil {
+			return found, err
+		}
+		for i := range list.Items {
+			object := &list.Items[i]
+			for _, claim := range mark.read(object) {
+				// A claim with no hub's name could be any hub's, so here the names must be the same.
+				if claim.Hub == hub {
+					found = append(found, Leftover{
+						Cluster: cluster, Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(),
+						Stack: claim.Stack, Kept: mark.label == v1alpha1.KeptLabel,
+						owner: claim.Owner(), uid: object.GetUID(), client: kind.Namespace(object.GetNamespace()),
+					})
+				}
+			}
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,55 @@
+package leftovers
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+// Remove deletes the object if a stack would have by default, and otherwise marks it as kept.
+func (l Leftover) Remove(ctx context.Context) (outcome string, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := l.client.Get(ctx, l.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		standing := ownership.StandingOf(live, l.owner)
+		switch {
+		case live.GetUID() != l.uid || standing.Tenure != ownership.Claimed:
+			outcome = "has changed hands, and was left alone"
+			return nil
+		case standing.Company || !standing.Claim.Created || plan.Spared(plan.IDOf(live).GroupKind):
+			outcome = "released, not deleted: it holds what is not the stack's"
+			_, err := l.amend(ctx, ownership.Keep(live, l.owner))
+			return err
+		case ownership.Held(live):
+			if live, err = l.amend(ctx, ownership.Unhold(live)); err != nil {
+				return err
+			}
+		}
+		outcome = "deleted"
+		return l.client.Delete(ctx, l.Name, metav1.DeleteOptions{
+			Preconditions:     &metav1.Preconditions{UID: &l.uid, ResourceVersion: new(live.GetResourceVersion())},
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
+		})
+	})
+	if apierrors.IsNotFound(err) {
+		return "is gone", nil
+	}
+	return outcome, err
+}
+
+func (l Leftover) amend(ctx context.Context, amendment *ownership.Amendment) (*unstructured.Unstructured, error) {
+	patch, err := amendment.Encode()
+	if err != nil {
+		return nil, err
+	}
+	return l.client.Patch(ctx, l.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: l.owner.Manager()})
+}

@@ -1,0 +1,74 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/tree"
+)
+
+// Access is how far a stack may reach in one cluster. It is comparable.
+type Access struct {
+	// Confined stacks reach only their own namespace.
+	Confined bool
+	// Namespaces lists, with commas, the only ones in which the hub has rights. Empty means all.
+	Namespaces string
+	// HubUser is the name that the cluster has for the hub's credential.
+	HubUser string
+}
+
+// Covers reports whether the hub has rights in a namespace, or with "" in the cluster as a whole.
+func (a Access) Covers(namespace string) bool {
+	return a.Namespaces == "" || slices.Contains(strings.Split(a.Namespaces, ","), namespace)
+}
+
+func (r Request) needsClusterAccess(what string) string {
+	return fmt.Sprintf("%s: to allow that, label the hub's namespace %s with %s=%s", what, r.Stack.Namespace, v1alpha1.AccessLabel, v1alpha1.AccessCluster)
+}
+
+// restrict holds a layer to the stack's access. In the current one, what is refused is a fault. In
+// an earlier one, it is left alone: lost access is no reason to delete.
+func (r Request) restrict(rendered *layer, current bool) {
+	rendered.nodes = nil
+	for _, member := range rendered.members {
+		member.Nodes = slices.DeleteFunc(member.Nodes, func(node *Node) bool {
+			if r.isBareHome(node) && current {
+				return true
+			}
+			if node.Policy.Refusal = r.refusalOf(node); node.Policy.Refusal != "" {
+				rendered.faults[member.Name] = node.ID.String() + " " + node.Policy.Refusal
+			}
+			// What the hub cannot even look for would hold up a teardown for ever.
+			return !r.Access.Covers(node.ID.Namespace)
+		})
+		rendered.nodes = append(rendered.nodes, member.Nodes...)
+
+		for i := range member.Needs {
+			need := &member.Needs[i]
+			need.Discreet = r.Access.Confined && need.Where != InStack && need.On.Namespace != r.Stack.Namespace
+			isSecret := strings.TrimPrefix(need.On.Kind, FederatedPrefix) == SecretKind.Kind
+			if need.Discreet && (isSecret || need.ReadyWhen != nil) {
+				rendered.faults[member.Name] = r.needsClusterAccess(fmt.Sprintf("waiting for %s would read beyond the stack's namespace", need))
+			}
+		}
+	}
+}
+
+// isBareHome is true for the stack's own Namespace, with nothing to set, where the stack may not
+// write Namespaces. Manifests often include it, and it is provided anyway.
+func (r Request) isBareHome(node *Node) bool {
+	return (r.Access.Confined || r.Access.Namespaces != "") && node.ID == ID{GroupKind: NamespaceKind, Name: r.Stack.Namespace} &&
+		len(tree.Without(tree.Object(node.Object.Object, "metadata"), "name", "namespace")) == 0
+}
+
+func (r Request) refusalOf(node *Node) string {
+	switch {
+	case r.Access.Confined && node.ID.Namespace != r.Stack.Namespace:
+		return r.needsClusterAccess("is outside the stack's namespace")
+	case !r.Access.Covers(node.ID.Namespace):
+		return "is outside the namespaces that this cluster was joined for: " + r.Access.Namespaces
+	}
+	return ""
+}
