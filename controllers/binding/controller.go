@@ -54,7 +54,7 @@ func Setup(ctx context.Context, manager ctrl.Manager, namespace string, clusters
 
 // Start runs on the leader, until ctx ends.
 func (d *dispatcher) Start(ctx context.Context) (err error) {
-	if d.hubWatches, err = watch.NewPool(ctx, d.manager.GetConfig(), d.manager.GetHTTPClient(), func(error) {}); err != nil {
+	if d.hubWatches, err = watch.NewPool(ctx, d.manager.GetConfig(), d.manager.GetHTTPClient(), watch.Options{}); err != nil {
 		return err
 	}
 	d.clusters.OnChange(d.wakeCluster)

@@ -2,6 +2,8 @@ package binding
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -29,6 +31,8 @@ type rendered struct {
 	// request keeps the revisions open, for the other clusters to share.
 	request plan.Request
 	plan    *plan.Plan
+	// lost has the earlier assignments whose revisions cannot be read, and that the plan lacks.
+	lost []v1alpha1.Assignment
 }
 
 func (r *rendered) isOf(binding *v1alpha1.StackBinding, in setting) bool {
@@ -42,41 +46,56 @@ type setting struct {
 }
 
 // of returns a binding's plan.
-func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, in setting) (*plan.Plan, error) {
+func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, in setting) (*rendered, error) {
 	stack := bindings.StackOf(binding)
+	open := func(assignment v1alpha1.Assignment) (plan.Assigned, error) {
+		content, err := p.revisions.Open(ctx, stack, assignment.Revision)
+		if err != nil {
+			err = fmt.Errorf("reading revision %d: %w", assignment.Number, err)
+		}
+		return plan.Assigned{Assignment: assignment, Content: content}, err
+	}
 	p.mu.Lock()
 	cached := p.rendered[stack]
 	p.mu.Unlock()
-	if cached.isOf(binding, in) {
-		return cached.plan, nil
+	if cached.isOf(binding, in) && !slices.ContainsFunc(cached.lost, func(lost v1alpha1.Assignment) bool { _, err := open(lost); return err == nil }) {
+		return cached, nil
 	}
 
-	request := plan.Request{Stack: stack, Cluster: p.cluster, Catalog: in.catalog, Access: in.access}
-	var err error
-	if request.Previous, err = p.revisions.OpenAll(ctx, stack, binding.Spec.Previous...); err != nil {
-		return nil, err
-	}
+	fresh := &rendered{uid: binding.UID, generation: binding.Generation, request: plan.Request{Stack: stack, Cluster: p.cluster, Catalog: in.catalog, Access: in.access}}
 	if assignment := binding.Spec.Assignment; assignment != nil {
-		current, err := p.revisions.OpenAll(ctx, stack, *assignment)
+		current, err := open(*assignment)
 		if err != nil {
 			return nil, err
 		}
-		request.Current = &current[0]
+		fresh.request.Current = &current
 	}
-	fresh := &rendered{uid: binding.UID, generation: binding.Generation, request: request, plan: plan.Render(request)}
+	for i, assignment := range binding.Spec.Previous {
+		previous, err := open(assignment)
+		// The first of a teardown has the last word on what is kept, so there is no going on without it.
+		switch {
+		case err == nil:
+			fresh.request.Previous = append(fresh.request.Previous, previous)
+		case ctx.Err() != nil, i == 0 && binding.Spec.Assignment == nil:
+			return nil, err
+		default:
+			fresh.lost = append(fresh.lost, assignment)
+		}
+	}
+	fresh.plan = plan.Render(fresh.request)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// A neighbour may have rendered this binding meanwhile, or a newer version of it.
 	now := p.rendered[stack]
-	if now.isOf(binding, in) {
-		return now.plan, nil
+	if now != cached && now.isOf(binding, in) {
+		return now, nil
 	}
 	if now == nil || now.uid != fresh.uid || now.generation <= fresh.generation {
 		p.rendered[stack] = fresh
 		p.neighbours.Set(fresh.plan)
 	}
-	return fresh.plan, nil
+	return fresh, nil
 }
 
 func (p *plans) remove(stack types.NamespacedName) {

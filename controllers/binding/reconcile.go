@@ -90,7 +90,7 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 	catalog := cluster.Watches.Catalog()
 	in := setting{catalog: catalog, access: plan.Access{Confined: !tenant.ClusterAccess, Namespaces: cluster.Namespaces, HubUser: cluster.User}}
 	rendered, err := p.plans.of(ctx, p.binding, in)
-	if err != nil {
+	if err != nil || len(rendered.lost) > 0 {
 		p.subscriber.follow(topic{aspect: storedRevisions, stack: p.stack})
 		rendered, err = p.plans.of(ctx, p.binding, in)
 	}
@@ -103,7 +103,7 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 	}
 
 	input := propagate.Pass{
-		Plan: rendered, Catalog: catalog, Suspended: p.binding.Spec.Suspend, Runs: runs, Contested: p.contested(),
+		Plan: rendered.plan, Catalog: catalog, Suspended: p.binding.Spec.Suspend, Runs: runs, Contested: p.contested(),
 		JudgeOnHub: p.judgeOnHub(ctx, catalog),
 		Commit:     func() error { return hub.Hold(ctx, p.client, p.binding) },
 	}
@@ -111,7 +111,7 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 	if err != nil || !current {
 		return time.Millisecond, err
 	}
-	retry, err := p.propagate(ctx, cluster, input)
+	retry, err := p.propagate(ctx, cluster, input, rendered.lost)
 	if len(input.Reserved) > 0 {
 		retry = hub.Sooner(retry, reservationCheck)
 	}
@@ -161,7 +161,7 @@ func (p pass) halt(ctx context.Context, state v1alpha1.State, message string) er
 	return p.publish(ctx, v1alpha1.StackBindingStatus{State: state, Message: text.Line(message)})
 }
 
-func (p pass) propagate(ctx context.Context, cluster *connection.Connection, input propagate.Pass) (time.Duration, error) {
+func (p pass) propagate(ctx context.Context, cluster *connection.Connection, input propagate.Pass, lost []v1alpha1.Assignment) (time.Duration, error) {
 	if p.session == nil || !p.session.Uses(cluster) {
 		p.disconnect()
 		p.session = propagate.NewSession(cluster, p.stack, p.wake)
@@ -181,8 +181,9 @@ func (p pass) propagate(ctx context.Context, cluster *connection.Connection, inp
 	if outcome.Passing || !connected {
 		return outcome.RetryAfter, nil
 	}
-	if err := p.vacate(ctx, input, outcome.Report); err != nil {
+	report := withLost(outcome.Report, lost)
+	if err := p.vacate(ctx, input, report); err != nil {
 		return 0, err
 	}
-	return outcome.RetryAfter, p.publish(ctx, statusOf(p.binding, outcome.Report))
+	return outcome.RetryAfter, p.publish(ctx, statusOf(p.binding, report))
 }

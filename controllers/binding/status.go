@@ -30,6 +30,23 @@ func statusOf(binding *v1alpha1.StackBinding, report propagate.Report) v1alpha1.
 	return status
 }
 
+// withLost keeps revisions that cannot be read in the inventory, where a restore may yet bring them.
+func withLost(report propagate.Report, lost []v1alpha1.Assignment) propagate.Report {
+	if len(lost) == 0 {
+		return report
+	}
+	if report.Pruned && (report.State == v1alpha1.StateReady || report.State == v1alpha1.StateRemoving) {
+		wayOut := "delete this cluster's binding"
+		if report.State == v1alpha1.StateRemoving {
+			wayOut = "run fedstackctl abandon"
+		}
+		report.State = v1alpha1.StateFailed
+		report.Message = fmt.Sprintf("revision %d cannot be read, so its objects cannot be removed: restore it, or to forget them %s", lost[0].Number, wayOut)
+	}
+	report.Pruned = false
+	return report
+}
+
 // maxExplained keeps the status of a stack with thousands of members well within an object's size.
 const maxExplained = 200
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -83,6 +84,11 @@ func (p *pass) replaceDeleted(ctx context.Context) error {
 			Spec:       old.Spec,
 		}
 		binding = binding.DeepCopy()
+		// This is the way out for a binding that waits for a revision which is lost for good.
+		binding.Spec.Previous = slices.DeleteFunc(binding.Spec.Previous, func(earlier v1alpha1.Assignment) bool {
+			_, err := p.revisions.Open(ctx, p.key, earlier.Revision)
+			return err != nil && ctx.Err() == nil
+		})
 		if err := hub.Release(ctx, p.client, old.DeepCopy()); err != nil {
 			return err
 		}

@@ -46,16 +46,18 @@ func connect(ctx context.Context, target Target, config *rest.Config, httpClient
 	if err != nil {
 		return nil, err
 	}
-	user, err := userOf(ctx, typed)
-	if err != nil {
-		return nil, err
+	var user string
+	if target.Namespaces == "" {
+		if user, err = userOf(ctx, typed); err != nil {
+			return nil, err
+		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	connection := &Connection{
 		Hub: target.Hub, Namespaces: target.Namespaces, User: user, Client: client, Typed: typed, Slots: semaphore.NewWeighted(maxWrites),
 		Lifetime: ctx, config: config, close: cancel, suspect: suspect,
 	}
-	if connection.Watches, err = watch.NewPool(ctx, config, httpClient, connection.Failed); err != nil {
+	if connection.Watches, err = watch.NewPool(ctx, config, httpClient, watch.Options{OnFailure: connection.Failed, Namespaced: target.Namespaces != ""}); err != nil {
 		cancel()
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func newLink(target Target) (*link, error) {
 	if l.httpClient, err = rest.HTTPClientFor(l.config); err != nil {
 		return nil, err
 	}
-	l.prober, err = newProber(l.config, l.httpClient)
+	l.prober, err = newProber(l.config, l.httpClient, target.Namespaces != "")
 	return l, err
 }
 

@@ -51,11 +51,13 @@ type Facts struct {
 type prober struct {
 	discovery *discovery.DiscoveryClient
 	nodes     metadata.ResourceInterface
+	// namespaced credentials cannot read nodes.
+	namespaced bool
 	// skip counts the probes until the nodes are read again.
 	skip int
 }
 
-func newProber(config *rest.Config, httpClient *http.Client) (*prober, error) {
+func newProber(config *rest.Config, httpClient *http.Client, namespaced bool) (*prober, error) {
 	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
@@ -64,7 +66,7 @@ func newProber(config *rest.Config, httpClient *http.Client) (*prober, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &prober{discovery: discoveryClient, nodes: metadataClient.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))}, nil
+	return &prober{discovery: discoveryClient, nodes: metadataClient.Resource(corev1.SchemeGroupVersion.WithResource("nodes")), namespaced: namespaced}, nil
 }
 
 // probe checks a cluster, and updates facts with what it could read.
@@ -77,7 +79,7 @@ func (p *prober) probe(ctx context.Context, facts *Facts) error {
 	if version, err := p.discovery.ServerVersionWithContext(ctx); err == nil {
 		facts.Version = version.GitVersion
 	}
-	if p.skip--; p.skip >= 0 {
+	if p.skip--; p.skip >= 0 || p.namespaced {
 		return nil
 	}
 	// A credential that may not list nodes is no less healthy.

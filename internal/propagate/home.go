@@ -55,6 +55,8 @@ func (s *Session) actorFor(ctx context.Context, action Action, of *plan.Plan) (d
 	narrow := s.cluster.Namespaces != ""
 	asTenant := of.Access.Confined && of.ServiceAccount == "" && !narrow
 	if err := s.prepareHome(ctx, !narrow && action.Verb == Create && action.Node.ID.Namespace == namespace, asTenant); err != nil {
+		// The namespace may have gone since it was seen.
+		s.home.forget()
 		return nil, fmt.Errorf("preparing namespace %s: %w", namespace, err)
 	}
 	switch {
@@ -126,12 +128,15 @@ func (s *Session) bindTenant(ctx context.Context) error {
 // Vacate removes the role binding that the confined stacks of the session's namespace act with. One
 // that still needs it makes it again.
 func (s *Session) Vacate(ctx context.Context) error {
+	if s.cluster.Namespaces != "" {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	s.home.forget()
 	bindings := s.cluster.Typed.RbacV1().RoleBindings(s.owner.Stack.Namespace)
 	_, err := bindings.Get(ctx, tenantBinding, metav1.GetOptions{})
-	if err == nil && s.cluster.Namespaces == "" {
+	if err == nil {
 		err = bindings.Delete(ctx, tenantBinding, metav1.DeleteOptions{})
 	}
 	if apierrors.IsForbidden(err) {

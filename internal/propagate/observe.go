@@ -129,7 +129,7 @@ func (o observer) present(observed *Observed, node *plan.Node, resource kinds.Re
 func (o observer) traitsOf(resource kinds.Resource, live *unstructured.Unstructured, cause *string) (traits health.Traits, known bool) {
 	lookUp := func(kind schema.GroupVersionKind, name string, read func(*unstructured.Unstructured) health.Traits) (health.Traits, bool) {
 		source, err := o.catalog.Find(kind)
-		if err != nil {
+		if err != nil || o.cluster.Namespaces != "" {
 			return traits, true
 		}
 		answer := o.watcher.GetNamed(source, types.NamespacedName{Name: name})

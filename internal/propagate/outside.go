@@ -40,6 +40,8 @@ func (o observer) outside(pass Pass) map[plan.Need]Verdict {
 
 // Find looks up the object that a need names. If there is none to judge, the verdict says why.
 func Find(need plan.Need, watcher *watch.Watcher, catalog *kinds.Catalog) (*unstructured.Unstructured, kinds.Resource, Verdict) {
+	// A new kind can make a name ambiguous.
+	watcher.FollowKinds(catalog)
 	resource, err := catalog.Resolve(need.APIVersion, need.On.Kind)
 	if err != nil {
 		watcher.AwaitKinds(catalog)

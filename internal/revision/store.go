@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/plan"
 )
 
@@ -118,19 +117,6 @@ func (s *Store) Open(ctx context.Context, stack types.NamespacedName, hash strin
 		return nil, fmt.Errorf("revision %s belongs to another stack", hash)
 	}
 	return content, nil
-}
-
-// OpenAll reads the revisions of some assignments.
-func (s *Store) OpenAll(ctx context.Context, stack types.NamespacedName, assignments ...v1alpha1.Assignment) ([]plan.Assigned, error) {
-	opened := make([]plan.Assigned, len(assignments))
-	for i, assignment := range assignments {
-		content, err := s.Open(ctx, stack, assignment.Revision)
-		if err != nil {
-			return nil, fmt.Errorf("reading revision %d: %w", assignment.Number, err)
-		}
-		opened[i] = plan.Assigned{Assignment: assignment, Content: content}
-	}
-	return opened, nil
 }
 
 // Collect deletes the revisions of a stack that are not to be kept.

@@ -10,7 +10,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -38,19 +37,19 @@ type discoverer struct {
 	catalog atomic.Pointer[kinds.Catalog]
 	poked   chan struct{}
 
-	mu      sync.Mutex
-	waiters sets.Set[*Watcher]
+	mu sync.Mutex
+	// followers is true for those that await a kind.
+	followers map[*Watcher]bool
 }
 
 func newDiscoverer(client *discovery.DiscoveryClient) *discoverer {
-	return &discoverer{client: client, poked: make(chan struct{}, 1), waiters: sets.New[*Watcher]()}
+	return &discoverer{client: client, poked: make(chan struct{}, 1), followers: map[*Watcher]bool{}}
 }
 
-func (d *discoverer) start(ctx context.Context, client metadata.Interface) {
+func (d *discoverer) followSources(ctx context.Context, client metadata.Interface) {
 	for _, resource := range kindSources {
 		go wait.JitterUntilWithContext(ctx, func(ctx context.Context) { d.follow(ctx, client.Resource(resource)) }, slowestRead, 0.5, false)
 	}
-	go d.run(ctx)
 }
 
 // follow pokes on every change to a source of kinds, and keeps none of the objects.
@@ -119,33 +118,32 @@ func (d *discoverer) refresh(ctx context.Context) error {
 	defer d.mu.Unlock()
 	if old := d.catalog.Load(); old == nil || !old.Equal(catalog) {
 		d.catalog.Store(catalog)
-		for waiter := range d.waiters {
-			waiter.wake()
+		for follower := range d.followers {
+			follower.wake()
 		}
 	}
 	return nil
 }
 
-func (d *discoverer) await(watcher *Watcher, seen *kinds.Catalog) {
+// subscribe sets whether a watcher is woken for a new catalog. With none seen, it is not.
+func (d *discoverer) subscribe(watcher *Watcher, seen *kinds.Catalog, awaits bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if seen == nil {
+		delete(d.followers, watcher)
+		return
+	}
 	if d.catalog.Load() != seen {
 		watcher.wake()
 	}
-	if !d.waiters.Has(watcher) {
-		d.waiters.Insert(watcher)
+	if awaits && !d.followers[watcher] {
 		d.poke()
 	}
-}
-
-func (d *discoverer) dismiss(watcher *Watcher) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.waiters.Delete(watcher)
+	d.followers[watcher] = awaits
 }
 
 func (d *discoverer) awaited() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return len(d.waiters) > 0
+	return slices.Contains(slices.Collect(maps.Values(d.followers)), true)
 }

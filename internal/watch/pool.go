@@ -42,9 +42,16 @@ type Pool struct {
 	streams map[Query]*stream
 }
 
-// NewPool reads a server's discovery and keeps it fresh until ctx ends. onFailure is told of every
-// list or watch that fails.
-func NewPool(ctx context.Context, config *rest.Config, httpClient *http.Client, onFailure func(error)) (*Pool, error) {
+// Options adjust a pool.
+type Options struct {
+	// OnFailure, if set, is told of every list or watch that fails.
+	OnFailure func(error)
+	// Namespaced is for a credential that may watch nothing cluster-scoped.
+	Namespaced bool
+}
+
+// NewPool reads a server's discovery, and keeps it fresh until ctx ends.
+func NewPool(ctx context.Context, config *rest.Config, httpClient *http.Client, options Options) (*Pool, error) {
 	client, err := dynamic.NewForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
@@ -61,8 +68,11 @@ func NewPool(ctx context.Context, config *rest.Config, httpClient *http.Client, 
 	if err := discoverer.refresh(ctx); err != nil {
 		return nil, fmt.Errorf("discovery: %w", err)
 	}
-	discoverer.start(ctx, metadataClient)
-	return &Pool{lifetime: ctx, client: client, discovery: discoverer, onFailure: onFailure, streams: map[Query]*stream{}}, nil
+	go discoverer.run(ctx)
+	if !options.Namespaced {
+		discoverer.followSources(ctx, metadataClient)
+	}
+	return &Pool{lifetime: ctx, client: client, discovery: discoverer, onFailure: options.OnFailure, streams: map[Query]*stream{}}, nil
 }
 
 // Catalog returns the kinds that the server is known to serve. The pointer changes only with them.

@@ -39,7 +39,7 @@ func startStream(ctx context.Context, client dynamic.Interface, query Query, onF
 				return
 			}
 			s.setError(err)
-			if err != nil {
+			if err != nil && onFailure != nil {
 				onFailure(err)
 			}
 		},

@@ -35,7 +35,9 @@ type Watcher struct {
 
 	round         int
 	subscriptions map[interest]*subscription
-	awaitsKinds   bool
+	// kindsSeen is the catalog that this round goes by, if it follows kinds at all.
+	kindsSeen   *kinds.Catalog
+	awaitsKinds bool
 }
 
 // NewWatcher adds a user. wake must not block.
@@ -64,11 +66,11 @@ func (w *Watcher) GetNamed(resource kinds.Resource, key types.NamespacedName) An
 	return w.Get(Query{Resource: resource.GroupVersionResource, Namespace: key.Namespace, Name: key.Name}, key)
 }
 
-// AwaitKinds asks to be woken when the catalog is no longer the one seen.
-func (w *Watcher) AwaitKinds(seen *kinds.Catalog) {
-	w.awaitsKinds = true
-	w.pool.discovery.await(w, seen)
-}
+// FollowKinds asks to be woken when the catalog is no longer the one seen.
+func (w *Watcher) FollowKinds(seen *kinds.Catalog) { w.kindsSeen = seen }
+
+// AwaitKinds is FollowKinds for a user that cannot go on, and has discovery read again and again.
+func (w *Watcher) AwaitKinds(seen *kinds.Catalog) { w.kindsSeen, w.awaitsKinds = seen, true }
 
 // EndRound drops what was not asked about in this round.
 func (w *Watcher) EndRound() {
@@ -79,17 +81,15 @@ func (w *Watcher) EndRound() {
 			delete(w.subscriptions, in)
 		}
 	}
-	if !w.awaitsKinds {
-		w.pool.discovery.dismiss(w)
-	}
-	w.awaitsKinds = false
+	w.pool.discovery.subscribe(w, w.kindsSeen, w.awaitsKinds)
+	w.kindsSeen, w.awaitsKinds = nil, false
 	w.round++
 }
 
 // Close drops everything.
 func (w *Watcher) Close() {
 	w.round++
-	w.awaitsKinds = false
+	w.kindsSeen = nil
 	w.EndRound()
 }
 

@@ -64,8 +64,9 @@ var _ = Describe("inTargetCluster", func() {
 	})
 
 	It("lists the groups of an ambiguous kind", func() {
-		provide(a, definition("Deployment", "deployments"))
 		stack := createStack("app", Spec{Placement: on(a), Dependencies: inCluster(deployment("db", "")), Members: []Member{member(configMap("x", "1"))}})
+		awaitState(stack, a, v1alpha1.StateWaiting, "not found")
+		provide(a, definition("Deployment", "deployments"))
 		awaitStalled(stack, "ambiguous", "apps/v1", group())
 
 		create(a, deployment("db", "db"))

@@ -229,6 +229,32 @@ var _ = Describe("Pruning", func() {
 		Expect(valueOf(a, "replaced")).To(Equal("theirs"))
 	})
 
+	It("goes on applying when an earlier revision is lost, and prunes once that is restored", func() {
+		stack := deploy(member(configMap("old", "1")))
+		awaitReady(stack)
+		stored := parse(`{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: fedstack.%s.app.%s}}`, system, ns, bindingsOf(stack)[0].Spec.Assignment.Revision)
+		backup := with(get(hub, stored), "", "metadata", "resourceVersion")
+		fleet.StopController()
+		remove(hub, stored)
+		setMembers(stack, member(configMap("new", "1")))
+		startController()
+		awaitStalled(stack, "revision 1 cannot be read")
+		Expect([]string{valueOf(a, "old"), valueOf(a, "new")}).To(Equal([]string{"1", "1"}))
+
+		create(hub, backup)
+		awaitReady(stack)
+		Expect(valueOf(a, "old")).To(Equal("absent"))
+
+		By("forgetting one that is lost for good, when its binding is deleted")
+		fleet.StopController()
+		remove(hub, with(stored, "fedstack."+ns+".app."+bindingsOf(stack)[0].Spec.Assignment.Revision, "metadata", "name"))
+		setMembers(stack, member(configMap("newer", "1")))
+		startController()
+		awaitStalled(stack, "delete this cluster's binding")
+		run("kubectl delete sbind app.a -n " + ns)
+		awaitReady(stack)
+	})
+
 	It("keeps only as many revisions as it is told to, and those in use", func() {
 		stack := createStack("app", Spec{Placement: on(a), RevisionHistoryLimit: new(int32(1)), Members: []Member{member(configMap("old", "1"))}})
 		awaitReady(stack)

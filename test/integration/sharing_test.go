@@ -266,3 +266,17 @@ func vanish(stack *Stack) {
 		run("kubectl delete -n " + stack.Namespace + " " + object)
 	}
 }
+
+var _ = Describe("The example of a shared Ingress", func() {
+	It("works as its comment says", func() {
+		revokeClusterAccess()
+		run("kubectl apply -f ../../deploy/examples/shared-ingress.yaml -n " + ns)
+		blog, wiki := newStack("blog", Spec{}), newStack("wiki", Spec{})
+		awaitReady(blog, wiki)
+		Expect(routes()).To(ConsistOf("blog=blog", "wiki=wiki"))
+		run("kubectl delete fstack blog -n " + ns)
+		Expect(routes()).To(ConsistOf("wiki=wiki"))
+		run("kubectl delete fstack wiki -n " + ns)
+		Expect(find(a, ingress())).To(BeNil())
+	})
+})

@@ -60,6 +60,15 @@ var _ = Describe("A tenant", func() {
 		Expect(contentsOf(a, ns)).To(Equal(before))
 	})
 
+	It("gets its namespace back when someone deletes it in the cluster", func() {
+		stack := deploy(member(configMap("x", "1")), member(withPods(migration("v1"), sandbox.PodHold)))
+		awaitState(stack, a, v1alpha1.StateProgressing, "has not completed")
+		uid := get(a, namespace(ns)).GetUID()
+		remove(a, namespace(ns))
+		Eventually(find).WithArguments(a, namespace(ns)).Should(And(Not(BeNil()), Not(HaveField("GetUID()", uid))))
+		Eventually(valueOf).WithArguments(a, "x").Should(Equal("1"))
+	})
+
 	DescribeTable("cannot reach beyond its namespace",
 		func(change func(*Spec), message string) {
 			provide(a, outside)
