@@ -56,6 +56,20 @@ type FederatedStackSpec struct {
 	// +kubebuilder:validation:XValidation:rule="[self.transformMapEntry(i, m, {m.name: true})].all(names, self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))",messageExpression="'member %s: dependsOn names a member that the stack does not have'.format([self.transformMapEntry(i, m, {m.name: true})].map(names, self.filter(m, has(m.dependsOn) && !m.dependsOn.all(d, d in names))[0].name))"
 	Members []Member `json:"members,omitempty"`
 
+	// overrides are as on a member, for every object that their target picks. They apply before the
+	// member's own.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Overrides []Override `json:"overrides,omitempty"`
+
+	// healthChecks give a health rule to every object of a kind. A member's own readyWhen and
+	// failedWhen win.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+
 	// suspend stops all writes to clusters, removal included. Status stays live.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
@@ -125,6 +139,31 @@ const (
 	// RemovalKeep leaves the object as it is and drops the stack's claim on it.
 	RemovalKeep RemovalPolicy = "Keep"
 )
+
+// HealthCheck is a health rule for the stack's objects of one kind. The first that matches applies.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.readyWhen) || has(self.failedWhen)",message="set readyWhen or failedWhen"
+type HealthCheck struct {
+	// apiVersion narrows the rule to objects written at that version.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	APIVersion string `json:"apiVersion,omitempty"`
+
+	// kind is the objects' kind.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+
+	// readyWhen is as on a member.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	ReadyWhen string `json:"readyWhen,omitempty"`
+
+	// failedWhen is as on a member.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	FailedWhen string `json:"failedWhen,omitempty"`
+}
 
 // Protection says what others may not do to a stack's objects.
 type Protection struct {

@@ -17,7 +17,8 @@ type Member struct {
 	Name string `json:"name"`
 
 	// template is one unmodified Kubernetes object of any kind, or a List of them. A namespaced
-	// object that names no namespace goes into the stack's.
+	// object that names no namespace goes into the stack's. In its strings, $(fedstack.cluster.name)
+	// and $(fedstack.cluster.labels.KEY) are replaced for each cluster.
 	// +required
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:EmbeddedResource
@@ -150,6 +151,24 @@ type Override struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	ClusterOverrides []Patch `json:"clusterOverrides,omitempty"`
+
+	// images rewrite the images of pod templates, after clusterOverrides. The first that matches applies.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Images []ImageRewrite `json:"images,omitempty"`
+}
+
+// ImageRewrite replaces the start of an image's name.
+type ImageRewrite struct {
+	// from is a prefix of the image as it is written, such as docker.io/.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	From string `json:"from"`
+
+	// to replaces that prefix.
+	// +kubebuilder:validation:MaxLength=1024
+	To string `json:"to"`
 }
 
 // Target picks objects. A field that is left out matches any.

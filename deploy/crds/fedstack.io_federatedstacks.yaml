@@ -178,6 +178,41 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              healthChecks:
+                description: |-
+                  healthChecks give a health rule to every object of a kind. A member's own readyWhen and
+                  failedWhen win.
+                items:
+                  description: HealthCheck is a health rule for the stack's objects
+                    of one kind. The first that matches applies.
+                  properties:
+                    apiVersion:
+                      description: apiVersion narrows the rule to objects written
+                        at that version.
+                      maxLength: 317
+                      type: string
+                    failedWhen:
+                      description: failedWhen is as on a member.
+                      maxLength: 4096
+                      type: string
+                    kind:
+                      description: kind is the objects' kind.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    readyWhen:
+                      description: readyWhen is as on a member.
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set readyWhen or failedWhen
+                    rule: has(self.readyWhen) || has(self.failedWhen)
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               members:
                 description: members are the parts of the stack. Their order in this
                   list means nothing.
@@ -478,6 +513,30 @@ spec:
                                 type: object
                             type: object
                             x-kubernetes-map-type: atomic
+                          images:
+                            description: images rewrite the images of pod templates,
+                              after clusterOverrides. The first that matches applies.
+                            items:
+                              description: ImageRewrite replaces the start of an image's
+                                name.
+                              properties:
+                                from:
+                                  description: from is a prefix of the image as it
+                                    is written, such as docker.io/.
+                                  maxLength: 1024
+                                  minLength: 1
+                                  type: string
+                                to:
+                                  description: to replaces that prefix.
+                                  maxLength: 1024
+                                  type: string
+                              required:
+                              - from
+                              - to
+                              type: object
+                            maxItems: 64
+                            type: array
+                            x-kubernetes-list-type: atomic
                           target:
                             description: target picks some objects of a member that
                               has many. Without it, all are patched.
@@ -590,7 +649,8 @@ spec:
                     template:
                       description: |-
                         template is one unmodified Kubernetes object of any kind, or a List of them. A namespaced
-                        object that names no namespace goes into the stack's.
+                        object that names no namespace goes into the stack's. In its strings, $(fedstack.cluster.name)
+                        and $(fedstack.cluster.labels.KEY) are replaced for each cluster.
                       type: object
                       x-kubernetes-embedded-resource: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -626,6 +686,138 @@ spec:
                 - Delete
                 - Keep
                 type: string
+              overrides:
+                description: |-
+                  overrides are as on a member, for every object that their target picks. They apply before the
+                  member's own.
+                items:
+                  description: |-
+                    Override patches objects in the clusters that it matches. With neither clusterName nor
+                    clusterSelector, it matches every cluster.
+                  properties:
+                    clusterName:
+                      description: clusterName matches one cluster.
+                      maxLength: 253
+                      type: string
+                    clusterOverrides:
+                      description: |-
+                        clusterOverrides are JSON patch operations, applied in list order. They cannot change an
+                        object's apiVersion, kind, namespace or name.
+                      items:
+                        description: Patch is one JSON patch operation (RFC 6902).
+                        properties:
+                          op:
+                            description: op is add, remove or replace. The default
+                              is replace, which needs the field to be there.
+                            enum:
+                            - add
+                            - remove
+                            - replace
+                            type: string
+                          path:
+                            description: path is a JSON pointer, such as /spec/replicas.
+                              In a key, write / as ~1 and ~ as ~0.
+                            maxLength: 1024
+                            pattern: ^/
+                            type: string
+                          value:
+                            description: value is any JSON value. add and replace
+                              need one.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - path
+                        type: object
+                      maxItems: 256
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    clusterSelector:
+                      description: clusterSelector matches clusters by label.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    images:
+                      description: images rewrite the images of pod templates, after
+                        clusterOverrides. The first that matches applies.
+                      items:
+                        description: ImageRewrite replaces the start of an image's
+                          name.
+                        properties:
+                          from:
+                            description: from is a prefix of the image as it is written,
+                              such as docker.io/.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          to:
+                            description: to replaces that prefix.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - from
+                        - to
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    target:
+                      description: target picks some objects of a member that has
+                        many. Without it, all are patched.
+                      properties:
+                        kind:
+                          description: kind is the objects' kind, such as Deployment.
+                          type: string
+                        name:
+                          description: name is the objects' name.
+                          type: string
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set clusterName or clusterSelector, not both
+                    rule: '!(has(self.clusterName) && has(self.clusterSelector))'
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
               placement:
                 description: placement selects the clusters that get the stack. Without
                   it, none does.

@@ -28,9 +28,9 @@ func (r Request) needsClusterAccess(what string) string {
 	return fmt.Sprintf("%s: to allow that, label the hub's namespace %s with %s=%s", what, r.Stack.Namespace, v1alpha1.AccessLabel, v1alpha1.AccessCluster)
 }
 
-// restrict holds a layer to the stack's access. In the current one, what is refused is a fault. In
+// restrictNodes holds a layer to the stack's access. In the current one, what is refused is a fault. In
 // an earlier one, it is left alone: lost access is no reason to delete.
-func (r Request) restrict(rendered *layer, current bool) {
+func (r Request) restrictNodes(rendered *layer, current bool) {
 	rendered.nodes = nil
 	for _, member := range rendered.members {
 		member.Nodes = slices.DeleteFunc(member.Nodes, func(node *Node) bool {
@@ -44,10 +44,13 @@ func (r Request) restrict(rendered *layer, current bool) {
 			return !r.Access.Covers(node.ID.Namespace)
 		})
 		rendered.nodes = append(rendered.nodes, member.Nodes...)
+	}
+}
 
-		for i := range member.Needs {
-			need := &member.Needs[i]
-			need.Discreet = r.Access.Confined && need.Where != InStack && need.On.Namespace != r.Stack.Namespace
+func (r Request) restrictNeeds(rendered *layer) {
+	for _, member := range rendered.members {
+		for need := range member.OutsideNeeds {
+			need.Discreet = r.Access.Confined && need.On.Namespace != r.Stack.Namespace
 			isSecret := strings.TrimPrefix(need.On.Kind, FederatedPrefix) == SecretKind.Kind
 			if need.Discreet && (isSecret || need.ReadyWhen != nil) {
 				rendered.faults[member.Name] = r.needsClusterAccess(fmt.Sprintf("waiting for %s would read beyond the stack's namespace", need))
@@ -59,8 +62,11 @@ func (r Request) restrict(rendered *layer, current bool) {
 // isBareHome is true for the stack's own Namespace, with nothing to set, where the stack may not
 // write Namespaces. Manifests often include it, and it is provided anyway.
 func (r Request) isBareHome(node *Node) bool {
-	return (r.Access.Confined || r.Access.Namespaces != "") && node.ID == ID{GroupKind: NamespaceKind, Name: r.Stack.Namespace} &&
-		len(tree.Without(tree.Object(node.Object.Object, "metadata"), "name", "namespace")) == 0
+	return r.isProvidedHome(node.ID) && len(tree.Without(tree.Object(node.Object.Object, "metadata"), "name", "namespace")) == 0
+}
+
+func (r Request) isProvidedHome(id ID) bool {
+	return (r.Access.Confined || r.Access.Namespaces != "") && id == ID{GroupKind: NamespaceKind, Name: r.Stack.Namespace}
 }
 
 func (r Request) refusalOf(node *Node) string {

@@ -1,15 +1,17 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/graph"
-	"fedstack.io/fedstack/internal/health"
 	"fedstack.io/fedstack/scheduler"
 )
 
@@ -24,6 +26,10 @@ func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
 		Protection:   stack.Spec.Protection.DeepCopy(),
 
 		ServiceAccountName: stack.Spec.ServiceAccountName,
+		HealthChecks:       slices.Clone(stack.Spec.HealthChecks),
+	}
+	for _, override := range stack.Spec.Overrides {
+		source.Overrides = append(source.Overrides, *override.DeepCopy())
 	}
 	var faults faults
 	for _, member := range stack.Spec.Members {
@@ -47,9 +53,13 @@ func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
 // prepare parses all that rendering needs, once for all clusters.
 func prepare(source stored, hash string) (*Revision, error) {
 	var faults faults
-	revision := &Revision{Hash: hash, source: source}
+	revision := &Revision{Hash: hash, source: source, labelKeys: sets.New[string]()}
 	var err error
 	revision.dependencies, err = compileDependencies(source.Dependencies, source.Namespace)
+	faults.add("", err)
+	revision.healthChecks, err = compileHealthChecks(source.HealthChecks)
+	faults.add("", err)
+	stackWide, err := revision.compileOverrides("spec.overrides", source.Overrides)
 	faults.add("", err)
 
 	for i := range source.Members {
@@ -62,18 +72,20 @@ func prepare(source stored, hash string) (*Revision, error) {
 		}
 		for _, object := range member.Objects {
 			content, err := contentOf(object)
+			if err == nil {
+				err = revision.checkTemplate(object, content)
+			}
 			note("template", err)
 			member.contents = append(member.contents, content)
 		}
 		member.placement, err = scheduler.ByPlacement(member.Placement)
 		note("placement", err)
-		member.rule.ReadyWhen, err = health.Compile(member.ReadyWhen)
-		note("readyWhen", err)
-		member.rule.FailedWhen, err = health.Compile(member.FailedWhen)
-		note("failedWhen", err)
+		member.rule, err = compileRule(member.ReadyWhen, member.FailedWhen)
+		faults.add(member.Name, err)
 		member.dependencies, err = compileDependencies(member.Dependencies, source.Namespace)
 		faults.add(member.Name, err)
-		member.overrides, err = compileOverrides(member.Overrides)
+		own, err := revision.compileOverrides("overrides", member.Overrides)
+		member.overrides = slices.Concat(stackWide, own)
 		faults.add(member.Name, err)
 		faults.add(member.Name, member.checkFields())
 	}
@@ -81,6 +93,18 @@ func prepare(source stored, hash string) (*Revision, error) {
 		return nil, err
 	}
 	return revision, nil
+}
+
+func (r *Revision) checkTemplate(encoded []byte, content Content) error {
+	id := IDOf(content.Object)
+	if valueReference.MatchString(id.Key()) {
+		return fmt.Errorf("%s: a per-cluster value cannot be part of an object's identity", id)
+	}
+	_, err := orderingOf(content.Object)
+	if err = cmp.Or(err, r.noteValues(encoded)); err != nil {
+		return fmt.Errorf("%s: %w", id, err)
+	}
+	return nil
 }
 
 // faults gathers what is wrong with a stack, so that one mistake hides no other.

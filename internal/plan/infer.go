@@ -51,7 +51,7 @@ func infer(nodes []*Node) []graph.Edge[ID] {
 	}
 	for _, node := range nodes {
 		link(node, referencesOf(node)...)
-		if pod := podSpecOf(node); pod != nil {
+		if pod := podSpecOf(node.Object.Object); pod != nil {
 			account := node.sibling(serviceAccountKind, cmp.Or(tree.String(pod, "serviceAccountName"), tree.String(pod, "serviceAccount"), "default"))
 			link(node, account)
 			link(node, grants[account]...)
@@ -125,13 +125,17 @@ func scaleTarget(node *Node, target tree.Map) ID {
 }
 
 // podSpecOf finds a pod template where workloads keep it, custom ones too.
-func podSpecOf(node *Node) tree.Map {
+func podSpecOf(object tree.Map) tree.Map {
 	for _, path := range [][]string{{"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}, {"spec"}} {
-		if spec := tree.Object(node.Object.Object, path...); spec["containers"] != nil {
+		if spec := tree.Object(object, path...); spec["containers"] != nil {
 			return spec
 		}
 	}
 	return nil
+}
+
+func containersOf(pod tree.Map) []tree.Map {
+	return slices.Concat(tree.Objects(pod, "initContainers"), tree.Objects(pod, "containers"))
 }
 
 func podReferences(node *Node, pod tree.Map) []ID {
@@ -154,7 +158,7 @@ func podReferences(node *Node, pod tree.Map) []ID {
 			name(SecretKind, source, "secret", "name")
 		}
 	}
-	for _, container := range slices.Concat(tree.Objects(pod, "initContainers"), tree.Objects(pod, "containers")) {
+	for _, container := range containersOf(pod) {
 		for _, source := range tree.Objects(container, "envFrom") {
 			name(configMapKind, source, "configMapRef", "name")
 			name(SecretKind, source, "secretRef", "name")

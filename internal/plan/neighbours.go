@@ -30,10 +30,8 @@ func (p *Plan) noteReliances(rendered layer, current bool, catalog *kinds.Catalo
 		entry.nodes = append(entry.nodes, nodes...)
 	}
 	for _, member := range rendered.members {
-		for _, need := range member.Needs {
-			if need.Where != InStack {
-				note(need, member.Nodes...)
-			}
+		for need, nodes := range member.OutsideNeeds {
+			note(*need, nodes...)
 		}
 	}
 	for _, node := range rendered.nodes {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"strconv"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -12,9 +14,10 @@ type role int
 const (
 	anObject role = iota
 	// A member's objects all follow its start and precede its end, so that an edge between two
-	// members is one edge, however many objects they have.
+	// members is one edge, however many objects they have. A wave has an end for the same reason.
 	memberStart
 	memberEnd
+	waveEnd
 	// aLink stands between the objects that have a need outside their stack and its targets.
 	aLink
 )
@@ -40,63 +43,97 @@ func newOrder(plan *Plan) *order { return &order{plan: plan, graph: graph.New[ve
 func (p *Plan) object(id ID) vertex { return vertex{stack: p.Stack, id: id} }
 
 func (o *order) add(age int, rendered layer) {
-	bound := func(role role, member string) vertex {
-		return vertex{stack: o.plan.Stack, role: role, member: member, index: age}
-	}
-	var edges []graph.Edge[vertex]
-	link := func(from, to vertex) { edges = append(edges, graph.Edge[vertex]{From: from, To: to}) }
-
-	needed := map[string]bool{}
-	ordered := map[string]bool{}
-	for _, member := range rendered.members {
-		for _, node := range member.Nodes {
-			o.graph.AddVertex(o.plan.object(node.ID))
-		}
-		for _, need := range member.Needs {
-			if need.Where == InStack {
-				needed[need.Member], ordered[member.Name] = true, true
-				link(bound(memberStart, member.Name), bound(memberEnd, need.Member))
-			}
-		}
-	}
 	byID := make(map[ID]*Node, len(rendered.nodes))
 	for _, node := range rendered.nodes {
 		byID[node.ID] = node
-		if needed[node.Member] {
-			link(bound(memberEnd, node.Member), o.plan.object(node.ID))
-		}
-		if ordered[node.Member] {
-			link(o.plan.object(node.ID), bound(memberStart, node.Member))
-		}
+		o.graph.AddVertex(o.plan.object(node.ID))
 	}
-	if guard := rendered.guard; guard != nil && len(guard.Nodes) > 0 {
-		// Protection goes last. No object waits for it, since a cluster may be unable to have it.
-		policy, binding := o.plan.object(guard.Nodes[0].ID), o.plan.object(guard.Nodes[1].ID)
-		link(binding, policy)
-		for _, node := range rendered.nodes {
-			if node.Member != GuardMember {
-				link(o.plan.object(node.ID), binding)
-			}
-		}
-	}
+	edges := o.explicitEdges(age, rendered)
 	explicit := len(edges)
 	for _, edge := range infer(rendered.nodes) {
-		link(o.plan.object(edge.From), o.plan.object(edge.To))
+		edges = append(edges, graph.Edge[vertex]{From: o.plan.object(edge.From), To: o.plan.object(edge.To)})
 	}
 	if len(edges) == 0 {
 		return
 	}
 
+	reported := age > 0
 	for i, added := range o.graph.AddYielding(edges) {
-		if !added {
-			continue
-		}
-		o.plan.edges = append(o.plan.edges, edges[i])
-		if i >= explicit {
+		switch {
+		case !added && i < explicit && !reported:
+			reported = true
+			noteCycle(edges[:i+1], byID, rendered.faults)
+		case added && i >= explicit:
 			node := byID[edges[i].From.id]
 			node.Needs = append(node.Needs, Need{Where: InStack, On: edges[i].To.id, Until: v1alpha1.LevelApplied, Inferred: true})
+			fallthrough
+		case added:
+			o.plan.edges = append(o.plan.edges, edges[i])
 		}
 	}
+}
+
+func (o *order) explicitEdges(age int, rendered layer) (edges []graph.Edge[vertex]) {
+	bound := func(role role, name string) vertex {
+		return vertex{stack: o.plan.Stack, role: role, member: name, index: age}
+	}
+	needed := map[vertex]bool{}
+	link := func(from, to vertex) {
+		edges, needed[to] = append(edges, graph.Edge[vertex]{From: from, To: to}), true
+	}
+	for _, member := range rendered.members {
+		before := len(edges)
+		for _, need := range member.Needs {
+			if need.Where == InStack {
+				link(bound(memberStart, member.Name), bound(memberEnd, need.Member))
+			}
+		}
+		ordered := len(edges) > before
+		for _, node := range member.Nodes {
+			object := o.plan.object(node.ID)
+			if ordered {
+				link(object, bound(memberStart, member.Name))
+			}
+			for _, need := range node.Needs {
+				if need.OnWave {
+					link(object, bound(waveEnd, strconv.Itoa(need.Wave)))
+				} else if need.Where == InStack {
+					link(object, o.plan.object(need.On))
+				}
+			}
+		}
+	}
+	for _, node := range rendered.nodes {
+		if node.Member == GuardMember {
+			continue
+		}
+		for _, end := range []vertex{bound(memberEnd, node.Member), bound(waveEnd, strconv.Itoa(node.Wave))} {
+			if needed[end] {
+				link(end, o.plan.object(node.ID))
+			}
+		}
+		// Protection goes last. No object waits for it, since a cluster may be unable to have it.
+		if guard := rendered.guard; guard != nil && len(guard.Nodes) > 0 {
+			link(o.plan.object(node.ID), o.plan.object(guard.Nodes[len(guard.Nodes)-1].ID))
+		}
+	}
+	return edges
+}
+
+// noteCycle reports the cycle that the last of some edges closes. Compiling has ruled out those of
+// dependsOn alone, but annotations can differ from cluster to cluster.
+func noteCycle(edges []graph.Edge[vertex], byID map[ID]*Node, faults map[string]string) {
+	closed := graph.New[vertex]()
+	for _, edge := range edges {
+		closed.AddEdge(edge.From, edge.To)
+	}
+	var path []ID
+	for _, v := range closed.CycleThrough(edges[len(edges)-1].From)[1:] {
+		if v.role == anObject {
+			path = append(path, v.id)
+		}
+	}
+	faults[byID[path[0]].Member] = (&graph.CycleError[ID]{Path: append(path, path[0])}).Error()
 }
 
 // fixWanted sets the order of the current revision. No earlier one may have been added yet.

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/tree"
 	"fedstack.io/fedstack/scheduler"
 )
 
@@ -24,6 +27,7 @@ type override struct {
 	clusters scheduler.Matcher
 	target   v1alpha1.Target
 	patches  []patch
+	images   []v1alpha1.ImageRewrite
 }
 
 // patch is one operation, with the words that name it in an error.
@@ -32,7 +36,7 @@ type patch struct {
 	operation jsonpatch.Patch
 }
 
-func compileOverrides(sources []v1alpha1.Override) ([]override, error) {
+func (r *Revision) compileOverrides(field string, sources []v1alpha1.Override) ([]override, error) {
 	overrides := make([]override, len(sources))
 	for i, source := range sources {
 		compiled := &overrides[i]
@@ -47,15 +51,18 @@ func compileOverrides(sources []v1alpha1.Override) ([]override, error) {
 		default:
 			compiled.clusters = scheduler.Everywhere()
 		}
-		if err != nil {
-			return nil, fmt.Errorf("overrides[%d]: %w", i, err)
+		encoded, encodeErr := json.Marshal(source)
+		if err = cmp.Or(err, encodeErr, r.noteValues(encoded)); err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", field, i, err)
 		}
+		r.labelKeys.Insert(compiled.clusters.LabelKeys()...)
+		compiled.images = source.Images
 		if source.Target != nil {
 			compiled.target = *source.Target
 		}
 		for _, step := range source.ClusterOverrides {
 			step.Op = cmp.Or(step.Op, "replace")
-			name := fmt.Sprintf("overrides[%d]: %s %s", i, step.Op, step.Path)
+			name := fmt.Sprintf("%s[%d]: %s %s", field, i, step.Op, step.Path)
 			operation, err := compilePatch(step)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
@@ -101,8 +108,15 @@ func (m *compiledMember) contentFor(index int, cluster scheduler.Cluster) (Conte
 			}
 			patched = true
 		}
+		if len(override.images) > 0 {
+			encoded, patched = withImages(encoded, override.images), true
+		}
 	}
-	if !patched {
+	encoded, replaced, err := withValues(encoded, cluster)
+	if err != nil {
+		return base, fmt.Errorf("%s: %w", id, err)
+	}
+	if !patched && !replaced {
 		return base, nil
 	}
 	content, err := contentOf(encoded)
@@ -113,6 +127,23 @@ func (m *compiledMember) contentFor(index int, cluster scheduler.Cluster) (Conte
 		return base, fmt.Errorf("overrides: %w", errIdentity)
 	}
 	return content, nil
+}
+
+func withImages(encoded []byte, rewrites []v1alpha1.ImageRewrite) []byte {
+	var object tree.Map
+	if utiljson.Unmarshal(encoded, &object) != nil {
+		return encoded
+	}
+	for _, container := range containersOf(podSpecOf(object)) {
+		for _, rewrite := range rewrites {
+			if rest, matches := strings.CutPrefix(tree.String(container, "image"), rewrite.From); matches {
+				container["image"] = rewrite.To + rest
+				break
+			}
+		}
+	}
+	rewritten, _ := json.Marshal(object) //nolint:errchkjson // It was decoded from JSON.
+	return rewritten
 }
 
 func picks(target v1alpha1.Target, id ID) bool {

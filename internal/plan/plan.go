@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -67,9 +68,14 @@ type Need struct {
 	// scope are as written: only the hub's discovery can settle them.
 	On         ID
 	APIVersion string
+	// GroupKnown is true when On has the group although there is no APIVersion.
+	GroupKnown bool
 	Member     string
-	Until      v1alpha1.Level
-	ReadyWhen  *health.Expression
+	// OnWave makes it a need on all objects of the plan in that Wave.
+	OnWave    bool
+	Wave      int
+	Until     v1alpha1.Level
+	ReadyWhen *health.Expression
 
 	Inferred, Optional, AllClusters bool
 	// Discreet is true when the stack may learn whether the target is ready, but not why.
@@ -91,6 +97,8 @@ func (n Need) String() string {
 		return "stack " + stack.String()
 	case n.Member != "":
 		return n.Member
+	case n.OnWave:
+		return "sync wave " + strconv.Itoa(n.Wave)
 	}
 	return n.On.String()
 }
@@ -129,6 +137,7 @@ type Node struct {
 	Content
 	// Needs are the node's own edges. Those of its member apply as well.
 	Needs  []Need
+	Wave   int
 	Policy Policy
 }
 
@@ -146,6 +155,23 @@ type Member struct {
 	Name  string
 	Needs []Need
 	Nodes []*Node
+}
+
+// OutsideNeeds visits the needs of the member, and of its objects, that lead beyond the plan. It
+// also gives the objects that have each.
+func (m *Member) OutsideNeeds(visit func(*Need, []*Node) bool) {
+	each := func(needs []Need, nodes []*Node) bool {
+		for i := range needs {
+			if needs[i].Where != InStack && !visit(&needs[i], nodes) {
+				return false
+			}
+		}
+		return true
+	}
+	more := each(m.Needs, m.Nodes)
+	for i := 0; more && i < len(m.Nodes); i++ {
+		more = each(m.Nodes[i].Needs, m.Nodes[i:i+1])
+	}
 }
 
 // Step is a vertex of the teardown graph.

@@ -63,7 +63,9 @@ func Render(request Request) *Plan {
 		rendered := request.render(assigned, assignments[0].Content.source.OnRemoval)
 		current := age == 0 && !plan.Leaving
 		request.protect(&rendered, assigned.Content)
-		request.restrict(&rendered, current)
+		request.restrictNodes(&rendered, current)
+		request.annotate(&rendered)
+		request.restrictNeeds(&rendered)
 		for _, node := range rendered.nodes {
 			if plan.byID[node.ID] != nil {
 				continue
@@ -121,7 +123,7 @@ func (r Request) render(assigned Assigned, latestDefault v1alpha1.RemovalPolicy)
 			}
 			holders[id] = member.Name
 			node := &Node{ID: id, Member: member.Name, Content: content, Policy: Policy{
-				Health:   source.rule,
+				Health:   revision.ruleFor(content, source.rule),
 				Removal:  removalOf(id, source.OnRemoval, stackDefault),
 				Recreate: ptr.Deref(source.Recreate, id.GroupKind == JobKind),
 			}}

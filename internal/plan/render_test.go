@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -8,7 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/testkit"
+	"fedstack.io/fedstack/internal/tree"
 )
 
 // render makes the plan of a stack in the cluster "eu". An empty current spec is a teardown.
@@ -153,5 +157,63 @@ func TestAStackThatWaitsForItsOwnObjectIsOnACycle(t *testing.T) {
 		if got := strings.Join(slices.Collect(maps.Values(neighbours.Cycles(plan).Paths)), ""); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestWhatDiffersByCluster(t *testing.T) {
+	const pod = "spec: {initContainers: [{image: docker.io/init}], containers: [{image: docker.io/library/web, args: [%q]}, {image: other/docker.io/x}]}"
+	for name, test := range map[string]struct{ stack, member, arg, want string }{
+		"values":          {arg: "$(fedstack.cluster.name)/$(fedstack.cluster.labels.example.com/tier)", want: "eu/gold"},
+		"an escape":       {arg: "$$(fedstack.cluster.name) $(POD_NAME) $$(other)", want: "$(fedstack.cluster.name) $(POD_NAME) $$(other)"},
+		"a missing label": {arg: "$(fedstack.cluster.labels.zone)", want: "Pod p: cluster eu has no label zone"},
+		"images, first to match": {
+			stack: "overrides: [{images: [{from: docker.io/library/, to: $(fedstack.cluster.name).example.com/}, {from: docker.io/, to: mirror/}]}], ",
+			want:  "mirror/init eu.example.com/web other/docker.io/x",
+		},
+		"the stack's overrides, then the member's": {
+			stack:  "overrides: [{target: {kind: Pod}, clusterOverrides: [{op: add, path: /spec/containers/0/args/-, value: stack}]}, {target: {kind: Job}, clusterOverrides: [{path: /a, value: 1}]}], ",
+			member: ", overrides: [{clusterOverrides: [{op: add, path: /spec/containers/0/args/-, value: member}]}]",
+			arg:    "own", want: "own stack member",
+		},
+	} {
+		revision := compiled(t, "app", test.stack+members(object("p", "v1", "Pod", fmt.Sprintf(pod, test.arg))+test.member))
+		labels := revision.LabelsRead(map[string]string{"example.com/tier": "gold", "unread": "x"})
+		plan := Render(Request{Cluster: "eu", Catalog: testkit.Catalog(), Current: &Assigned{Content: revision, Assignment: v1alpha1.Assignment{ClusterLabels: labels}}})
+		containers := containersOf(podSpecOf(plan.Want[0].Object.Object))
+		words := tree.Strings(containers[1], "args")
+		if test.arg == "" {
+			words = []string{tree.String(containers[0], "image"), tree.String(containers[1], "image"), tree.String(containers[2], "image")}
+		}
+		if got := cmp.Or(plan.Faults["p"], strings.Join(words, " ")); got != test.want || labels["unread"] != "" {
+			t.Errorf("%s: got %q with labels %v, want %q", name, got, labels, test.want)
+		}
+	}
+}
+
+func TestOrderingAnnotations(t *testing.T) {
+	annotated := func(name, annotation string) string {
+		return fmt.Sprintf("name: %[1]s, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, annotations: {%s}}}", name, annotation)
+	}
+	wave := func(name, number string) string { return annotated(name, waveAnnotation+": '"+number+"'") }
+	after := func(name, target string) string { return annotated(name, dependsOnAnnotation+": '"+target+"'") }
+	for spec, want := range map[string]string{
+		members(wave("c", "10"), data("b"), wave("a", "-1"), wave("d", "9")):                           "a b d c",
+		members(after("b", "/namespaces/shop/ConfigMap/a, apps/namespaces/x/Deployment/y"), data("a")): "a b",
+		members(wave("a", "1"), data("b")+", dependsOn: [a]"):                                          "dependency cycle: ConfigMap shop/b -> ConfigMap shop/a -> ConfigMap shop/b",
+		members(after("a", "/namespaces/shop/ConfigMap/a")):                                            "dependency cycle: ConfigMap shop/a -> ConfigMap shop/a",
+	} {
+		plan := render(t, "app", spec)
+		if got := cmp.Or(plan.Faults["a"], plan.Faults["b"], names(plan.Want)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAConfinedStackNeverWaitsForItsOwnNamespace(t *testing.T) {
+	revision := compiled(t, "app", members(object("shop", "v1", "Namespace", ""),
+		"name: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {"+waveAnnotation+": '1', "+dependsOnAnnotation+": /Namespace/shop}}}"))
+	plan := Render(Request{Stack: revision.Stack(), Catalog: testkit.Catalog(), Access: Access{Confined: true}, Current: &Assigned{Content: revision}})
+	if names(plan.Want) != "a" || len(plan.Want[0].Needs) > 0 || len(plan.Faults) > 0 {
+		t.Errorf("wants %q, with the needs %v and the faults %v", names(plan.Want), plan.Want[0].Needs, plan.Faults)
 	}
 }

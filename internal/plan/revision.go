@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,8 @@ type stored struct {
 	OnRemoval          v1alpha1.RemovalPolicy `json:"onRemoval,omitempty"`
 	Protection         *v1alpha1.Protection   `json:"protection,omitempty"`
 	ServiceAccountName string                 `json:"serviceAccountName,omitempty"`
+	Overrides          []v1alpha1.Override    `json:"overrides,omitempty"`
+	HealthChecks       []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
 	Members            []storedMember         `json:"members"`
 }
 
@@ -43,6 +46,9 @@ type Revision struct {
 	source       stored
 	dependencies []dependency
 	members      []*compiledMember
+	healthChecks []healthCheck
+	// labelKeys are those that overrides select by, and that values name.
+	labelKeys sets.Set[string]
 }
 
 type compiledMember struct {
@@ -50,8 +56,9 @@ type compiledMember struct {
 	contents     []Content
 	dependencies []dependency
 	placement    scheduler.Matcher
-	overrides    []override
-	rule         health.Rule
+	// overrides has the stack's, and then the member's own.
+	overrides []override
+	rule      health.Rule
 }
 
 // Decode reads a stored revision.
@@ -93,19 +100,8 @@ func (r *Revision) HasMember(name string) bool {
 // LabelsRead returns those of a cluster's labels that rendering reads. An assignment carries only
 // these, so that other labels can change without a write to every binding.
 func (r *Revision) LabelsRead(labels map[string]string) map[string]string {
-	var read map[string]string
-	for _, member := range r.members {
-		for _, override := range member.overrides {
-			for _, key := range override.clusters.LabelKeys() {
-				if value, found := labels[key]; found {
-					if read == nil {
-						read = map[string]string{}
-					}
-					read[key] = value
-				}
-			}
-		}
-	}
+	read := maps.Clone(labels)
+	maps.DeleteFunc(read, func(key, _ string) bool { return !r.labelKeys.Has(key) })
 	return read
 }
 

@@ -28,6 +28,9 @@ func (d *decision) advance() {
 		result.applied = result.applied && !blocked
 		d.nodes[node.ID] = result
 		member.include(result)
+		if node.Member != plan.GuardMember && severity[result.state] > severity[d.waves[node.Wave].state] {
+			d.waves[node.Wave] = result
+		}
 	}
 }
 
@@ -68,9 +71,16 @@ func (d *decision) judge(need plan.Need) (wait progress, unmet bool) {
 	case need.Member != "":
 		on := d.members[need.Member].worst
 		return waitFor(need.Member, on), on.state != v1alpha1.StateReady
+	case need.OnWave:
+		on := d.waves[need.Wave]
+		wait = waitFor(need.String(), on)
+		if on.node != nil {
+			wait.cause = on.sentence()
+		}
+		return wait, on.state != v1alpha1.StateReady
 	}
 	on := d.nodes[need.On]
-	if on.applied {
+	if on.state == v1alpha1.StateReady || on.applied && need.Until == v1alpha1.LevelApplied {
 		return wait, false
 	}
 	return waitFor(need.On.String(), on), true

@@ -68,6 +68,7 @@ func Decide(p *plan.Plan, snapshot Snapshot) ([]Action, Report) {
 		plan:     p,
 		members:  make(map[string]*memberProgress, len(p.Members)),
 		nodes:    make(map[plan.ID]progress, len(p.Want)),
+		waves:    map[int]progress{},
 	}
 	if len(p.Faults) > 0 {
 		return nil, faultReport(p)
@@ -86,6 +87,8 @@ type decision struct {
 	plan    *plan.Plan
 	members map[string]*memberProgress
 	nodes   map[plan.ID]progress
+	// waves has the worst object of each sync wave.
+	waves map[int]progress
 
 	actions []Action
 	report  Report

@@ -18,10 +18,8 @@ import (
 func (o observer) outside(pass Pass) map[plan.Need]Verdict {
 	verdicts := map[plan.Need]Verdict{}
 	for _, member := range pass.Plan.Members {
-		for _, need := range member.Needs {
-			if need.Where == plan.InStack {
-				continue
-			}
+		for outside := range member.OutsideNeeds {
+			need := *outside
 			if _, judged := verdicts[need]; judged {
 				continue
 			}
@@ -43,6 +41,9 @@ func Find(need plan.Need, watcher *watch.Watcher, catalog *kinds.Catalog) (*unst
 	// A new kind can make a name ambiguous.
 	watcher.FollowKinds(catalog)
 	resource, err := catalog.Resolve(need.APIVersion, need.On.Kind)
+	if need.GroupKnown {
+		resource, err = catalog.Find(need.On.WithVersion(""))
+	}
 	if err != nil {
 		watcher.AwaitKinds(catalog)
 		return nil, resource, Verdict{Cause: err.Error(), Permanent: errors.Is(err, kinds.ErrAmbiguous)}

@@ -117,6 +117,30 @@ spec:
 		Expect(order[0]).To(BeElementOf("account", "settings"))
 	})
 
+	It("follows the sync-wave and depends-on annotations, with a health check for a kind", func() {
+		annotated := func(name, key, value string) Member {
+			return member(with(configMap(name, "1"), value, "metadata", "annotations", key))
+		}
+		log := journalOf(a)
+		stack := createStack("app", Spec{
+			Placement:    on(a),
+			HealthChecks: []v1alpha1.HealthCheck{{Kind: "ConfigMap", ReadyWhen: `self.metadata.name != "first" || has(self.data.opened)`}},
+			Members: []Member{
+				annotated("third", "config.kubernetes.io/depends-on", fmt.Sprintf("/namespaces/%[1]s/ConfigMap/second,apps/namespaces/%[1]s/Deployment/outside", ns)),
+				member(configMap("second", "1")),
+				annotated("first", "argocd.argoproj.io/sync-wave", "-1"),
+			},
+		})
+		awaitState(stack, a, v1alpha1.StateWaiting, "second waits for sync wave -1 (ConfigMap "+ns+"/first does not meet readyWhen")
+		open(a, "first", "yes")
+		awaitState(stack, a, v1alpha1.StateWaiting, "third waits for Deployment "+ns+"/outside (not found)")
+		create(a, deployment("outside", "web"))
+		awaitReady(stack)
+		deleteStack(stack)
+		awaitGone(stack)
+		Eventually(log.attempted).Should(Equal([]string{"first", "second", "third", "third", "second", "first"}))
+	})
+
 	It("applies a CRD and its resource from one stack", func() {
 		stack := deploy(member(custom("Widget", "first")), member(definition("Widget", "widgets")))
 		awaitReady(stack)

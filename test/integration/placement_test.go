@@ -78,6 +78,18 @@ var _ = Describe("Placement", func() {
 		Entry("a cluster that is not joined", &v1alpha1.Placement{Clusters: []v1alpha1.ClusterReference{{Name: "typo"}}}, "typo: the cluster is not joined"),
 	)
 
+	It("fills in each cluster's values, and fails only a cluster that lacks one", func() {
+		mark(a)
+		stack := createStack("app", Spec{Placement: on(a, b), Members: members, Overrides: []v1alpha1.Override{{ClusterOverrides: []v1alpha1.Patch{
+			{Path: "/data/value", Value: raw("$(fedstack.cluster.name) $(fedstack.cluster.labels." + ns + ")")},
+		}}}})
+		awaitState(stack, b, v1alpha1.StateFailed, "cluster b has no label "+ns)
+		awaitState(stack, a, v1alpha1.StateReady)
+		mark(b)
+		awaitReady(stack)
+		Expect([]string{valueOf(a, "x"), valueOf(b, "x")}).To(Equal([]string{"a yes", "b yes"}))
+	})
+
 	It("applies overrides in order, and follows a cluster's labels", func() {
 		patched := member(configMap("x", "base"))
 		patched.Overrides = []v1alpha1.Override{

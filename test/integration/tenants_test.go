@@ -99,6 +99,9 @@ var _ = Describe("A tenant", func() {
 			spec.Dependencies.InTargetCluster[0].ReadyWhen = "self.data.value.startsWith('t')"
 		}, hint),
 		Entry("by waiting for a Secret", func(spec *Spec) { spec.Dependencies = inCluster(with(outside, "Secret", "kind")) }, hint),
+		Entry("by an annotation that waits for one", func(spec *Spec) {
+			spec.Members[0] = member(with(configMap("x", "1"), "/namespaces/default/Secret/target", "metadata", "annotations", "config.kubernetes.io/depends-on"))
+		}, hint),
 		Entry("by protection", func(spec *Spec) { spec.Protection = &v1alpha1.Protection{Mode: v1alpha1.DenyDelete} }, hint),
 		Entry("by a RoleBinding to cluster-admin", func(spec *Spec) {
 			spec.Members[0] = member(roleBinding("root", "cluster-admin", "{kind: ServiceAccount, name: default}"))
