@@ -1,14 +1,17 @@
 package v1alpha1
 
-// Dependencies are objects outside the stack to wait for. Each is judged cluster by cluster.
+// Dependencies are objects outside the stack to wait for. Each is judged
+// cluster by cluster.
 type Dependencies struct {
-	// inTargetCluster names objects in the cluster that is being written to, whoever made them.
+	// inTargetCluster names objects in the cluster that is being written to,
+	// whoever made them.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	InTargetCluster []ClusterDependency `json:"inTargetCluster,omitempty"`
 
-	// inKubefedCluster names FederatedStacks, or KubeFed's federated objects, on the hub.
+	// inKubefedCluster names FederatedStacks, or KubeFed's federated objects, on
+	// the hub.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
@@ -38,24 +41,27 @@ type ObjectReference struct {
 	Name string `json:"name"`
 }
 
-// ClusterDependency is an object to wait for in the cluster that is being written to.
+// ClusterDependency is an object to wait for in the cluster that is being
+// written to.
 type ClusterDependency struct {
 	ObjectReference `json:",inline"`
 
-	// until is Exists, the default, or Ready. An object that is being deleted does not exist, and
-	// a CustomResourceDefinition exists once it is established.
+	// until is Exists, the default, or Ready. An object that is being deleted
+	// does not exist, and a CustomResourceDefinition exists once it is
+	// established.
 	// +optional
 	// +kubebuilder:validation:Enum=Exists;Ready
 	Until Level `json:"until,omitempty"`
 
-	// readyWhen is a CEL expression over the object, self. It replaces the built-in health rule
-	// and implies until: Ready.
+	// readyWhen is a CEL expression over the object, self. It replaces the
+	// built-in health rule and implies until: Ready.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	ReadyWhen string `json:"readyWhen,omitempty"`
 }
 
-// HubDependency is a FederatedStack, one of its members, or a KubeFed federated object to wait for.
+// HubDependency is a FederatedStack, one of its members, or a KubeFed
+// federated object to wait for.
 type HubDependency struct {
 	ObjectReference `json:",inline"`
 
@@ -64,22 +70,25 @@ type HubDependency struct {
 	// +kubebuilder:validation:MaxLength=63
 	Member string `json:"member,omitempty"`
 
-	// until is Applied or Ready. The default is Ready for a stack and Applied for a KubeFed object.
+	// until is Applied or Ready. The default is Ready for a stack and Applied
+	// for a KubeFed object.
 	// +optional
 	// +kubebuilder:validation:Enum=Applied;Ready
 	Until Level `json:"until,omitempty"`
 
-	// readyWhen is a CEL expression over the object on the hub, self, that must hold as well.
+	// readyWhen is a CEL expression over the object on the hub, self, that must
+	// hold as well.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	ReadyWhen string `json:"readyWhen,omitempty"`
 
-	// optional skips the dependency in clusters that it is not placed in. Otherwise they wait.
+	// optional skips the dependency in clusters that it is not placed in.
+	// Otherwise they wait.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 
-	// scope is SameCluster, the default, or AllClusters, to wait for the dependency wherever it
-	// is placed.
+	// scope is SameCluster, the default, or AllClusters, to wait for the
+	// dependency wherever it is placed.
 	// +optional
 	Scope Scope `json:"scope,omitempty"`
 }
@@ -90,7 +99,8 @@ type Level string
 const (
 	// LevelExists is met by an object that is there and is not being deleted.
 	LevelExists Level = "Exists"
-	// LevelApplied is met once the latest content has been written to the cluster.
+	// LevelApplied is met once the latest content has been written to the
+	// cluster.
 	LevelApplied Level = "Applied"
 	// LevelReady is met once the latest content is healthy.
 	LevelReady Level = "Ready"
@@ -101,8 +111,10 @@ const (
 type Scope string
 
 const (
-	// ScopeSameCluster judges the dependency in the cluster that is being written to.
+	// ScopeSameCluster judges the dependency in the cluster that is being
+	// written to.
 	ScopeSameCluster Scope = "SameCluster"
-	// ScopeAllClusters judges the dependency in every cluster that it is placed in.
+	// ScopeAllClusters judges the dependency in every cluster that it is placed
+	// in.
 	ScopeAllClusters Scope = "AllClusters"
 )

@@ -4,8 +4,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// FederatedStack is a group of objects that depend on each other. Each goes to each selected
-// cluster once its dependencies are observed there, and they are removed in reverse order.
+// FederatedStack is a group of objects that depend on each other. Each goes
+// to each selected cluster once its dependencies are observed there, and
+// they are removed in reverse order.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=fstack,categories=fedstack
@@ -20,7 +21,8 @@ type FederatedStack struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec says which objects make up the stack, in what order, and where they go.
+	// spec says which objects make up the stack, in what order, and where they
+	// go.
 	Spec FederatedStackSpec `json:"spec"`
 
 	// status says how far the stack has come, cluster by cluster.
@@ -44,11 +46,13 @@ type FederatedStackSpec struct {
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
-	// dependencies hold back every member in a cluster until they are met for that cluster.
+	// dependencies hold back every member in a cluster until they are met for
+	// that cluster.
 	// +optional
 	Dependencies *Dependencies `json:"dependencies,omitempty"`
 
-	// members are the parts of the stack. Their order in this list means nothing.
+	// members are the parts of the stack. Their order in this list means
+	// nothing.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -56,15 +60,15 @@ type FederatedStackSpec struct {
 	// +kubebuilder:validation:XValidation:rule="[self.transformMapEntry(i, m, {m.name: true})].all(names, self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))",messageExpression="'member %s: dependsOn names a member that the stack does not have'.format([self.transformMapEntry(i, m, {m.name: true})].map(names, self.filter(m, has(m.dependsOn) && !m.dependsOn.all(d, d in names))[0].name))"
 	Members []Member `json:"members,omitempty"`
 
-	// overrides are as on a member, for every object that their target picks. They apply before the
-	// member's own.
+	// overrides are as on a member, for every object that their target picks.
+	// They apply before the member's own.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Overrides []Override `json:"overrides,omitempty"`
 
-	// healthChecks give a health rule to every object of a kind. A member's own readyWhen and
-	// failedWhen win.
+	// healthChecks give a health rule to every object of a kind. A member's own
+	// readyWhen and failedWhen win.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
@@ -74,34 +78,37 @@ type FederatedStackSpec struct {
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 
-	// onRemoval is the default for members that set none. Delete here still spares Namespaces,
-	// CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+	// onRemoval is the default for members that set none. Delete here still
+	// spares Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and
+	// PersistentVolumes.
 	// +optional
 	OnRemoval RemovalPolicy `json:"onRemoval,omitempty"`
 
-	// removalDelay is how long a cluster keeps its objects after a selector stops matching it, so
-	// that a label removed by mistake can be put back. Dropping a name from placement.clusters acts
-	// at once. The default is 5m.
+	// removalDelay is how long a cluster keeps its objects after a selector
+	// stops matching it, so that a label removed by mistake can be put back.
+	// Dropping a name from placement.clusters acts at once. The default is 5m.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 30s, 5m or 1h30m"
 	RemovalDelay *metav1.Duration `json:"removalDelay,omitempty"`
 
-	// protection makes each cluster's own API server refuse changes to the stack's objects by anyone
-	// else. It needs cluster access, and Kubernetes 1.30 or later.
+	// protection makes each cluster's own API server refuse changes to the
+	// stack's objects by anyone else. It needs cluster access, and Kubernetes
+	// 1.30 or later.
 	// +optional
 	Protection *Protection `json:"protection,omitempty"`
 
-	// serviceAccountName makes the stack write to each cluster as this ServiceAccount of the stack's
-	// namespace there, and never with wider rights.
+	// serviceAccountName makes the stack write to each cluster as this
+	// ServiceAccount of the stack's namespace there, and never with wider
+	// rights.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 
-	// revisionHistoryLimit is how many earlier revisions the hub keeps, besides those that a
-	// cluster still uses. The default is 10.
+	// revisionHistoryLimit is how many earlier revisions the hub keeps, besides
+	// those that a cluster still uses. The default is 10.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
@@ -110,13 +117,15 @@ type FederatedStackSpec struct {
 
 // Placement selects clusters, by name or by label.
 type Placement struct {
-	// clusters names the clusters. When present, even if empty, clusterSelector is ignored.
+	// clusters names the clusters. When present, even if empty, clusterSelector
+	// is ignored.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
 	Clusters []ClusterReference `json:"clusters,omitzero"`
 
-	// clusterSelector selects clusters by the labels of their KubeFedCluster. {} selects all.
+	// clusterSelector selects clusters by the labels of their KubeFedCluster. {}
+	// selects all.
 	// +optional
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 }
@@ -129,7 +138,8 @@ type ClusterReference struct {
 	Name string `json:"name"`
 }
 
-// RemovalPolicy says what becomes of an object that its stack no longer wants in a cluster.
+// RemovalPolicy says what becomes of an object that its stack no longer
+// wants in a cluster.
 // +kubebuilder:validation:Enum=Delete;Keep
 type RemovalPolicy string
 
@@ -140,7 +150,8 @@ const (
 	RemovalKeep RemovalPolicy = "Keep"
 )
 
-// HealthCheck is a health rule for the stack's objects of one kind. The first that matches applies.
+// HealthCheck is a health rule for the stack's objects of one kind. The
+// first that matches applies.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.readyWhen) || has(self.failedWhen)",message="set readyWhen or failedWhen"
 type HealthCheck struct {
@@ -167,11 +178,12 @@ type HealthCheck struct {
 
 // Protection says what others may not do to a stack's objects.
 type Protection struct {
-	// mode is DenyDelete, or DenyWriteAndDelete to refuse changes as well. Status updates and the
-	// removal of finalizers are always allowed.
+	// mode is DenyDelete, or DenyWriteAndDelete to refuse changes as well.
+	// Status updates and the removal of finalizers are always allowed.
 	Mode ProtectionMode `json:"mode"`
 
-	// exemptUsers are not restricted. Write a ServiceAccount as system:serviceaccount:NAMESPACE:NAME.
+	// exemptUsers are not restricted. Write a ServiceAccount as
+	// system:serviceaccount:NAMESPACE:NAME.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64

@@ -1,4 +1,5 @@
-// Package v1alpha1 holds the types of the fedstack.io/v1alpha1 API.
+// Package v1alpha1 holds the types of the fedstack.io/v1alpha1 API. The comments on them are
+// wrapped at 74 columns because kubectl explain shows them as they are.
 //
 // +kubebuilder:object:generate=true
 // +groupName=fedstack.io

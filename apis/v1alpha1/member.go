@@ -16,23 +16,26 @@ type Member struct {
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`
 	Name string `json:"name"`
 
-	// template is one unmodified Kubernetes object of any kind, or a List of them. A namespaced
-	// object that names no namespace goes into the stack's. In its strings, $(fedstack.cluster.name)
-	// and $(fedstack.cluster.labels.KEY) are replaced for each cluster.
+	// template is one unmodified Kubernetes object of any kind, or a List of
+	// them. A namespaced object that names no namespace goes into the stack's.
+	// In its strings, $(fedstack.cluster.name) and
+	// $(fedstack.cluster.labels.KEY) are replaced for each cluster.
 	// +required
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:EmbeddedResource
 	Template *runtime.RawExtension `json:"template,omitempty"`
 
-	// dependsOn names the members that must be ready first, at this revision, in the same cluster.
-	// One that is not placed in that cluster must be ready wherever it is placed.
+	// dependsOn names the members that must be ready first, at this revision, in
+	// the same cluster. One that is not placed in that cluster must be ready
+	// wherever it is placed.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=63
 	DependsOn []string `json:"dependsOn,omitempty"`
 
-	// dependencies hold back this member in a cluster until they are met for that cluster.
+	// dependencies hold back this member in a cluster until they are met for
+	// that cluster.
 	// +optional
 	Dependencies *Dependencies `json:"dependencies,omitempty"`
 
@@ -40,51 +43,58 @@ type Member struct {
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
-	// overrides change the object in some clusters. All that match apply, in list order.
+	// overrides change the object in some clusters. All that match apply, in
+	// list order.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Overrides []Override `json:"overrides,omitempty"`
 
-	// readyWhen replaces the built-in health rule. It is a CEL expression over the live object,
-	// self, such as self.status.phase == "Running". A missing field means not yet.
+	// readyWhen replaces the built-in health rule. It is a CEL expression over
+	// the live object, self, such as self.status.phase == "Running". A missing
+	// field means not yet.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	ReadyWhen string `json:"readyWhen,omitempty"`
 
-	// failedWhen is a CEL expression over the live object, self, that marks the member as failed.
-	// It is checked before readiness. A missing field means not failed.
+	// failedWhen is a CEL expression over the live object, self, that marks the
+	// member as failed. It is checked before readiness. A missing field means
+	// not failed.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	FailedWhen string `json:"failedWhen,omitempty"`
 
-	// ownership says how the member treats an object that already exists. With Exclusive, the
-	// default, it writes nothing and reports a Conflict. With Adopt it takes the object over, unless
-	// another stack holds it. With Shared it owns only the fields in its template, which may be
-	// partial, and when it goes they get back the values that they had.
+	// ownership says how the member treats an object that already exists. With
+	// Exclusive, the default, it writes nothing and reports a Conflict. With
+	// Adopt it takes the object over, unless another stack holds it. With Shared
+	// it owns only the fields in its template, which may be partial, and when it
+	// goes they get back the values that they had.
 	// +optional
 	Ownership Ownership `json:"ownership,omitempty"`
 
-	// onRemoval says what becomes of the object when the member, the cluster or the stack goes.
-	// If neither the member nor the stack sets it, what the stack created is deleted, except
-	// Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+	// onRemoval says what becomes of the object when the member, the cluster or
+	// the stack goes. If neither the member nor the stack sets it, what the
+	// stack created is deleted, except Namespaces, CustomResourceDefinitions,
+	// PersistentVolumeClaims and PersistentVolumes.
 	// +optional
 	OnRemoval RemovalPolicy `json:"onRemoval,omitempty"`
 
-	// ignoreFields are set when the object is created, and are left to others afterwards.
+	// ignoreFields are set when the object is created, and are left to others
+	// afterwards.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	IgnoreFields []IgnoredField `json:"ignoreFields,omitempty"`
 
-	// mergeLists lets Shared members each own some entries of a list that Kubernetes treats as atomic.
+	// mergeLists lets Shared members each own some entries of a list that
+	// Kubernetes treats as atomic.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	MergeLists []MergedList `json:"mergeLists,omitempty"`
 
-	// recreate deletes the object and creates it again when an immutable field changes. The
-	// default is true for Jobs only. A running Job finishes first.
+	// recreate deletes the object and creates it again when an immutable field
+	// changes. The default is true for Jobs only. A running Job finishes first.
 	// +optional
 	Recreate *bool `json:"recreate,omitempty"`
 }
@@ -94,7 +104,8 @@ type Member struct {
 type Ownership string
 
 const (
-	// OwnershipExclusive never writes to an object that the stack did not create.
+	// OwnershipExclusive never writes to an object that the stack did not
+	// create.
 	OwnershipExclusive Ownership = "Exclusive"
 	// OwnershipAdopt takes over an object that no other stack holds.
 	OwnershipAdopt Ownership = "Adopt"
@@ -109,14 +120,16 @@ type IgnoredField struct {
 	// +kubebuilder:validation:Pattern=`^/`
 	Path string `json:"path"`
 
-	// target picks some objects of a member that has many. Without it, all are meant.
+	// target picks some objects of a member that has many. Without it, all are
+	// meant.
 	// +optional
 	Target *Target `json:"target,omitempty"`
 }
 
 // MergedList is a list whose entries are owned one by one.
 type MergedList struct {
-	// path is a JSON pointer to the list, such as /spec/rules. It cannot lead through another list.
+	// path is a JSON pointer to the list, such as /spec/rules. It cannot lead
+	// through another list.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^/`
 	Path string `json:"path"`
@@ -127,8 +140,8 @@ type MergedList struct {
 	Key string `json:"key"`
 }
 
-// Override patches objects in the clusters that it matches. With neither clusterName nor
-// clusterSelector, it matches every cluster.
+// Override patches objects in the clusters that it matches. With neither
+// clusterName nor clusterSelector, it matches every cluster.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.clusterName) && has(self.clusterSelector))",message="set clusterName or clusterSelector, not both"
 type Override struct {
@@ -141,18 +154,20 @@ type Override struct {
 	// +optional
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 
-	// target picks some objects of a member that has many. Without it, all are patched.
+	// target picks some objects of a member that has many. Without it, all are
+	// patched.
 	// +optional
 	Target *Target `json:"target,omitempty"`
 
-	// clusterOverrides are JSON patch operations, applied in list order. They cannot change an
-	// object's apiVersion, kind, namespace or name.
+	// clusterOverrides are JSON patch operations, applied in list order. They
+	// cannot change an object's apiVersion, kind, namespace or name.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	ClusterOverrides []Patch `json:"clusterOverrides,omitempty"`
 
-	// images rewrite the images of pod templates, after clusterOverrides. The first that matches applies.
+	// images rewrite the images of pod templates, after clusterOverrides. The
+	// first that matches applies.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
@@ -184,12 +199,14 @@ type Target struct {
 
 // Patch is one JSON patch operation (RFC 6902).
 type Patch struct {
-	// op is add, remove or replace. The default is replace, which needs the field to be there.
+	// op is add, remove or replace. The default is replace, which needs the
+	// field to be there.
 	// +optional
 	// +kubebuilder:validation:Enum=add;remove;replace
 	Op string `json:"op,omitempty"`
 
-	// path is a JSON pointer, such as /spec/replicas. In a key, write / as ~1 and ~ as ~0.
+	// path is a JSON pointer, such as /spec/replicas. In a key, write / as ~1
+	// and ~ as ~0.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^/`
 	Path string `json:"path"`

@@ -4,8 +4,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// StackBinding is one stack in one cluster. Only the controller writes it. Deleting one removes
-// nothing from the cluster.
+// StackBinding is one stack in one cluster. Only the controller writes it.
+// Deleting one removes nothing from the cluster.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=sbind,categories=fedstack
@@ -53,17 +53,20 @@ type StackBindingSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable"
 	Cluster string `json:"cluster"`
 
-	// assignment is what the cluster should have. Without it, the stack is being removed there.
+	// assignment is what the cluster should have. Without it, the stack is being
+	// removed there.
 	// +optional
 	Assignment *Assignment `json:"assignment,omitempty"`
 
-	// previous lists earlier assignments whose objects may still be in the cluster, newest first.
-	// With assignment it is the inventory: nothing outside it is ever deleted.
+	// previous lists earlier assignments whose objects may still be in the
+	// cluster, newest first. With assignment it is the inventory: nothing
+	// outside it is ever deleted.
 	// +optional
 	// +listType=atomic
 	Previous []Assignment `json:"previous,omitempty"`
 
-	// leaving lists what is no longer selected for this cluster but is not yet being removed.
+	// leaving lists what is no longer selected for this cluster but is not yet
+	// being removed.
 	// +optional
 	// +listType=atomic
 	Leaving []Leaving `json:"leaving,omitempty"`
@@ -73,7 +76,8 @@ type StackBindingSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-// Assignment is a revision of a stack, and all that is needed to render it for one cluster.
+// Assignment is a revision of a stack, and all that is needed to render it
+// for one cluster.
 type Assignment struct {
 	// revision is the hash of the revision's content.
 	// +kubebuilder:validation:Pattern=`^[0-9a-f]{20}$`
@@ -82,7 +86,8 @@ type Assignment struct {
 	// number is the revision's number, as in the stack's status.
 	Number int64 `json:"number"`
 
-	// clusterLabels are those labels of the cluster that the revision's overrides read.
+	// clusterLabels are those labels of the cluster that the revision's
+	// overrides read.
 	// +optional
 	ClusterLabels map[string]string `json:"clusterLabels,omitempty"`
 
@@ -94,12 +99,13 @@ type Assignment struct {
 
 // Leaving is a removal that has been put off.
 type Leaving struct {
-	// member is the member that will be removed. Without it, the whole stack will be.
+	// member is the member that will be removed. Without it, the whole stack
+	// will be.
 	// +optional
 	Member string `json:"member,omitempty"`
 
-	// since is when the cluster stopped being selected. It is unset while the selector matches no
-	// cluster at all, which removes nothing.
+	// since is when the cluster stopped being selected. It is unset while the
+	// selector matches no cluster at all, which removes nothing.
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 
@@ -110,11 +116,13 @@ type Leaving struct {
 
 // StackBindingStatus is the observed state of a stack in one cluster.
 type StackBindingStatus struct {
-	// observedGeneration is the generation of the spec that this status describes.
+	// observedGeneration is the generation of the spec that this status
+	// describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// state is Ready, Progressing, Waiting, Suspended, Conflict, Failed, Removing or Unreachable.
+	// state is Ready, Progressing, Waiting, Suspended, Conflict, Failed,
+	// Removing or Unreachable.
 	// +optional
 	State State `json:"state,omitempty"`
 
@@ -122,11 +130,13 @@ type StackBindingStatus struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// readyMembers is "ready/placed", for kubectl get. Programs should read members.
+	// readyMembers is "ready/placed", for kubectl get. Programs should read
+	// members.
 	// +optional
 	ReadyMembers string `json:"readyMembers,omitempty"`
 
-	// members has the state of each member that is placed in the cluster, in dependency order.
+	// members has the state of each member that is placed in the cluster, in
+	// dependency order.
 	// +optional
 	// +listType=atomic
 	Members []MemberStatus `json:"members,omitempty"`
@@ -148,7 +158,8 @@ type MemberStatus struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// applied is true when the member's dependencies are met and its latest content is written.
+	// applied is true when the member's dependencies are met and its latest
+	// content is written.
 	// +optional
 	Applied bool `json:"applied,omitempty"`
 }

@@ -26,9 +26,11 @@ const (
 	StateUnreachable State = "Unreachable"
 )
 
-// FederatedStackStatus is the observed state of a stack. Its size does not grow with the fleet.
+// FederatedStackStatus is the observed state of a stack. Its size does not
+// grow with the fleet.
 type FederatedStackStatus struct {
-	// observedGeneration is the generation of the spec that this status describes.
+	// observedGeneration is the generation of the spec that this status
+	// describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
@@ -38,11 +40,13 @@ type FederatedStackStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// revision is the number of the latest revision. It rises when the stack's content changes.
+	// revision is the number of the latest revision. It rises when the stack's
+	// content changes.
 	// +optional
 	Revision int64 `json:"revision,omitempty"`
 
-	// readyClusters is "ready/placed", for kubectl get. Programs should read summary.
+	// readyClusters is "ready/placed", for kubectl get. Programs should read
+	// summary.
 	// +optional
 	ReadyClusters string `json:"readyClusters,omitempty"`
 
@@ -54,8 +58,8 @@ type FederatedStackStatus struct {
 	// +optional
 	Summary Summary `json:"summary,omitzero"`
 
-	// clusters lists at most 50 clusters, those that are not ready first. The StackBindings in the
-	// stack's namespace have them all.
+	// clusters lists at most 50 clusters, those that are not ready first. The
+	// StackBindings in the stack's namespace have them all.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
@@ -64,11 +68,13 @@ type FederatedStackStatus struct {
 
 // Summary counts clusters by state. The counts add up to total.
 type Summary struct {
-	// total is the number of clusters that the stack is placed in or is still leaving.
+	// total is the number of clusters that the stack is placed in or is still
+	// leaving.
 	Total int32 `json:"total"`
 	// ready counts clusters in which every member is applied and healthy.
 	Ready int32 `json:"ready"`
-	// progressing counts clusters in which members are being applied or are not yet healthy.
+	// progressing counts clusters in which members are being applied or are not
+	// yet healthy.
 	// +optional
 	Progressing int32 `json:"progressing,omitempty"`
 	// waiting counts clusters in which a dependency holds a member back.
@@ -83,7 +89,8 @@ type Summary struct {
 	// failed counts clusters in which a member has failed.
 	// +optional
 	Failed int32 `json:"failed,omitempty"`
-	// removing counts clusters from which objects are being removed, or soon will be.
+	// removing counts clusters from which objects are being removed, or soon
+	// will be.
 	// +optional
 	Removing int32 `json:"removing,omitempty"`
 	// unreachable counts clusters that the hub cannot talk to.
@@ -95,7 +102,8 @@ type Summary struct {
 type ClusterStatus struct {
 	// name is the name of the cluster.
 	Name string `json:"name"`
-	// state is Ready, Progressing, Waiting, Suspended, Conflict, Failed, Removing or Unreachable.
+	// state is Ready, Progressing, Waiting, Suspended, Conflict, Failed,
+	// Removing or Unreachable.
 	State State `json:"state"`
 	// message gives the cause of the state.
 	// +optional

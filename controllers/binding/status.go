@@ -26,7 +26,6 @@ func statusOf(binding *v1alpha1.StackBinding, report propagate.Report) v1alpha1.
 		status.State, status.Message = v1alpha1.StateRemoving, ""
 	}
 	status.Message = cmp.Or(status.Message, bindings.LeavingMessage(binding))
-	boundMessages(status.Members)
 	return status
 }
 
@@ -45,22 +44,6 @@ func withLost(report propagate.Report, lost []v1alpha1.Assignment) propagate.Rep
 	}
 	report.Pruned = false
 	return report
-}
-
-// maxExplained keeps the status of a stack with thousands of members well within an object's size.
-const maxExplained = 200
-
-// boundMessages keeps the messages of the first members, which are nearest the root cause.
-func boundMessages(members []v1alpha1.MemberStatus) {
-	explained := 0
-	for i := range members {
-		if members[i].Message == "" {
-			continue
-		}
-		if explained++; explained > maxExplained {
-			members[i].Message = ""
-		}
-	}
 }
 
 func (p pass) publish(ctx context.Context, status v1alpha1.StackBindingStatus) error {

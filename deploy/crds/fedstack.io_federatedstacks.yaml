@@ -38,8 +38,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FederatedStack is a group of objects that depend on each other. Each goes to each selected
-          cluster once its dependencies are observed there, and they are removed in reverse order.
+          FederatedStack is a group of objects that depend on each other. Each goes
+          to each selected cluster once its dependencies are observed there, and
+          they are removed in reverse order.
         properties:
           apiVersion:
             description: |-
@@ -59,19 +60,23 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec says which objects make up the stack, in what order,
-              and where they go.
+            description: |-
+              spec says which objects make up the stack, in what order, and where they
+              go.
             properties:
               dependencies:
-                description: dependencies hold back every member in a cluster until
-                  they are met for that cluster.
+                description: |-
+                  dependencies hold back every member in a cluster until they are met for
+                  that cluster.
                 properties:
                   inKubefedCluster:
-                    description: inKubefedCluster names FederatedStacks, or KubeFed's
-                      federated objects, on the hub.
+                    description: |-
+                      inKubefedCluster names FederatedStacks, or KubeFed's federated objects, on
+                      the hub.
                     items:
-                      description: HubDependency is a FederatedStack, one of its members,
-                        or a KubeFed federated object to wait for.
+                      description: |-
+                        HubDependency is a FederatedStack, one of its members, or a KubeFed
+                        federated object to wait for.
                       properties:
                         apiVersion:
                           description: apiVersion is needed only when several API
@@ -99,25 +104,28 @@ spec:
                           maxLength: 63
                           type: string
                         optional:
-                          description: optional skips the dependency in clusters that
-                            it is not placed in. Otherwise they wait.
+                          description: |-
+                            optional skips the dependency in clusters that it is not placed in.
+                            Otherwise they wait.
                           type: boolean
                         readyWhen:
-                          description: readyWhen is a CEL expression over the object
-                            on the hub, self, that must hold as well.
+                          description: |-
+                            readyWhen is a CEL expression over the object on the hub, self, that must
+                            hold as well.
                           maxLength: 4096
                           type: string
                         scope:
                           description: |-
-                            scope is SameCluster, the default, or AllClusters, to wait for the dependency wherever it
-                            is placed.
+                            scope is SameCluster, the default, or AllClusters, to wait for the
+                            dependency wherever it is placed.
                           enum:
                           - SameCluster
                           - AllClusters
                           type: string
                         until:
-                          description: until is Applied or Ready. The default is Ready
-                            for a stack and Applied for a KubeFed object.
+                          description: |-
+                            until is Applied or Ready. The default is Ready for a stack and Applied
+                            for a KubeFed object.
                           enum:
                           - Applied
                           - Ready
@@ -130,11 +138,13 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   inTargetCluster:
-                    description: inTargetCluster names objects in the cluster that
-                      is being written to, whoever made them.
+                    description: |-
+                      inTargetCluster names objects in the cluster that is being written to,
+                      whoever made them.
                     items:
-                      description: ClusterDependency is an object to wait for in the
-                        cluster that is being written to.
+                      description: |-
+                        ClusterDependency is an object to wait for in the cluster that is being
+                        written to.
                       properties:
                         apiVersion:
                           description: apiVersion is needed only when several API
@@ -158,14 +168,15 @@ spec:
                           type: string
                         readyWhen:
                           description: |-
-                            readyWhen is a CEL expression over the object, self. It replaces the built-in health rule
-                            and implies until: Ready.
+                            readyWhen is a CEL expression over the object, self. It replaces the
+                            built-in health rule and implies until: Ready.
                           maxLength: 4096
                           type: string
                         until:
                           description: |-
-                            until is Exists, the default, or Ready. An object that is being deleted does not exist, and
-                            a CustomResourceDefinition exists once it is established.
+                            until is Exists, the default, or Ready. An object that is being deleted
+                            does not exist, and a CustomResourceDefinition exists once it is
+                            established.
                           enum:
                           - Exists
                           - Ready
@@ -180,11 +191,12 @@ spec:
                 type: object
               healthChecks:
                 description: |-
-                  healthChecks give a health rule to every object of a kind. A member's own readyWhen and
-                  failedWhen win.
+                  healthChecks give a health rule to every object of a kind. A member's own
+                  readyWhen and failedWhen win.
                 items:
-                  description: HealthCheck is a health rule for the stack's objects
-                    of one kind. The first that matches applies.
+                  description: |-
+                    HealthCheck is a health rule for the stack's objects of one kind. The
+                    first that matches applies.
                   properties:
                     apiVersion:
                       description: apiVersion narrows the rule to objects written
@@ -214,21 +226,25 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               members:
-                description: members are the parts of the stack. Their order in this
-                  list means nothing.
+                description: |-
+                  members are the parts of the stack. Their order in this list means
+                  nothing.
                 items:
                   description: Member is one entry of a stack.
                   properties:
                     dependencies:
-                      description: dependencies hold back this member in a cluster
-                        until they are met for that cluster.
+                      description: |-
+                        dependencies hold back this member in a cluster until they are met for
+                        that cluster.
                       properties:
                         inKubefedCluster:
-                          description: inKubefedCluster names FederatedStacks, or
-                            KubeFed's federated objects, on the hub.
+                          description: |-
+                            inKubefedCluster names FederatedStacks, or KubeFed's federated objects, on
+                            the hub.
                           items:
-                            description: HubDependency is a FederatedStack, one of
-                              its members, or a KubeFed federated object to wait for.
+                            description: |-
+                              HubDependency is a FederatedStack, one of its members, or a KubeFed
+                              federated object to wait for.
                             properties:
                               apiVersion:
                                 description: apiVersion is needed only when several
@@ -256,25 +272,28 @@ spec:
                                 maxLength: 63
                                 type: string
                               optional:
-                                description: optional skips the dependency in clusters
-                                  that it is not placed in. Otherwise they wait.
+                                description: |-
+                                  optional skips the dependency in clusters that it is not placed in.
+                                  Otherwise they wait.
                                 type: boolean
                               readyWhen:
-                                description: readyWhen is a CEL expression over the
-                                  object on the hub, self, that must hold as well.
+                                description: |-
+                                  readyWhen is a CEL expression over the object on the hub, self, that must
+                                  hold as well.
                                 maxLength: 4096
                                 type: string
                               scope:
                                 description: |-
-                                  scope is SameCluster, the default, or AllClusters, to wait for the dependency wherever it
-                                  is placed.
+                                  scope is SameCluster, the default, or AllClusters, to wait for the
+                                  dependency wherever it is placed.
                                 enum:
                                 - SameCluster
                                 - AllClusters
                                 type: string
                               until:
-                                description: until is Applied or Ready. The default
-                                  is Ready for a stack and Applied for a KubeFed object.
+                                description: |-
+                                  until is Applied or Ready. The default is Ready for a stack and Applied
+                                  for a KubeFed object.
                                 enum:
                                 - Applied
                                 - Ready
@@ -287,11 +306,13 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         inTargetCluster:
-                          description: inTargetCluster names objects in the cluster
-                            that is being written to, whoever made them.
+                          description: |-
+                            inTargetCluster names objects in the cluster that is being written to,
+                            whoever made them.
                           items:
-                            description: ClusterDependency is an object to wait for
-                              in the cluster that is being written to.
+                            description: |-
+                              ClusterDependency is an object to wait for in the cluster that is being
+                              written to.
                             properties:
                               apiVersion:
                                 description: apiVersion is needed only when several
@@ -315,14 +336,15 @@ spec:
                                 type: string
                               readyWhen:
                                 description: |-
-                                  readyWhen is a CEL expression over the object, self. It replaces the built-in health rule
-                                  and implies until: Ready.
+                                  readyWhen is a CEL expression over the object, self. It replaces the
+                                  built-in health rule and implies until: Ready.
                                 maxLength: 4096
                                 type: string
                               until:
                                 description: |-
-                                  until is Exists, the default, or Ready. An object that is being deleted does not exist, and
-                                  a CustomResourceDefinition exists once it is established.
+                                  until is Exists, the default, or Ready. An object that is being deleted
+                                  does not exist, and a CustomResourceDefinition exists once it is
+                                  established.
                                 enum:
                                 - Exists
                                 - Ready
@@ -337,8 +359,9 @@ spec:
                       type: object
                     dependsOn:
                       description: |-
-                        dependsOn names the members that must be ready first, at this revision, in the same cluster.
-                        One that is not placed in that cluster must be ready wherever it is placed.
+                        dependsOn names the members that must be ready first, at this revision, in
+                        the same cluster. One that is not placed in that cluster must be ready
+                        wherever it is placed.
                       items:
                         maxLength: 63
                         type: string
@@ -347,13 +370,15 @@ spec:
                       x-kubernetes-list-type: atomic
                     failedWhen:
                       description: |-
-                        failedWhen is a CEL expression over the live object, self, that marks the member as failed.
-                        It is checked before readiness. A missing field means not failed.
+                        failedWhen is a CEL expression over the live object, self, that marks the
+                        member as failed. It is checked before readiness. A missing field means
+                        not failed.
                       maxLength: 4096
                       type: string
                     ignoreFields:
-                      description: ignoreFields are set when the object is created,
-                        and are left to others afterwards.
+                      description: |-
+                        ignoreFields are set when the object is created, and are left to others
+                        afterwards.
                       items:
                         description: IgnoredField is a field that is left to others
                           once the object exists.
@@ -365,8 +390,9 @@ spec:
                             pattern: ^/
                             type: string
                           target:
-                            description: target picks some objects of a member that
-                              has many. Without it, all are meant.
+                            description: |-
+                              target picks some objects of a member that has many. Without it, all are
+                              meant.
                             properties:
                               kind:
                                 description: kind is the objects' kind, such as Deployment.
@@ -382,8 +408,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     mergeLists:
-                      description: mergeLists lets Shared members each own some entries
-                        of a list that Kubernetes treats as atomic.
+                      description: |-
+                        mergeLists lets Shared members each own some entries of a list that
+                        Kubernetes treats as atomic.
                       items:
                         description: MergedList is a list whose entries are owned
                           one by one.
@@ -395,8 +422,9 @@ spec:
                             minLength: 1
                             type: string
                           path:
-                            description: path is a JSON pointer to the list, such
-                              as /spec/rules. It cannot lead through another list.
+                            description: |-
+                              path is a JSON pointer to the list, such as /spec/rules. It cannot lead
+                              through another list.
                             maxLength: 1024
                             pattern: ^/
                             type: string
@@ -416,20 +444,22 @@ spec:
                       type: string
                     onRemoval:
                       description: |-
-                        onRemoval says what becomes of the object when the member, the cluster or the stack goes.
-                        If neither the member nor the stack sets it, what the stack created is deleted, except
-                        Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+                        onRemoval says what becomes of the object when the member, the cluster or
+                        the stack goes. If neither the member nor the stack sets it, what the
+                        stack created is deleted, except Namespaces, CustomResourceDefinitions,
+                        PersistentVolumeClaims and PersistentVolumes.
                       enum:
                       - Delete
                       - Keep
                       type: string
                     overrides:
-                      description: overrides change the object in some clusters. All
-                        that match apply, in list order.
+                      description: |-
+                        overrides change the object in some clusters. All that match apply, in
+                        list order.
                       items:
                         description: |-
-                          Override patches objects in the clusters that it matches. With neither clusterName nor
-                          clusterSelector, it matches every cluster.
+                          Override patches objects in the clusters that it matches. With neither
+                          clusterName nor clusterSelector, it matches every cluster.
                         properties:
                           clusterName:
                             description: clusterName matches one cluster.
@@ -437,23 +467,25 @@ spec:
                             type: string
                           clusterOverrides:
                             description: |-
-                              clusterOverrides are JSON patch operations, applied in list order. They cannot change an
-                              object's apiVersion, kind, namespace or name.
+                              clusterOverrides are JSON patch operations, applied in list order. They
+                              cannot change an object's apiVersion, kind, namespace or name.
                             items:
                               description: Patch is one JSON patch operation (RFC
                                 6902).
                               properties:
                                 op:
-                                  description: op is add, remove or replace. The default
-                                    is replace, which needs the field to be there.
+                                  description: |-
+                                    op is add, remove or replace. The default is replace, which needs the
+                                    field to be there.
                                   enum:
                                   - add
                                   - remove
                                   - replace
                                   type: string
                                 path:
-                                  description: path is a JSON pointer, such as /spec/replicas.
-                                    In a key, write / as ~1 and ~ as ~0.
+                                  description: |-
+                                    path is a JSON pointer, such as /spec/replicas. In a key, write / as ~1
+                                    and ~ as ~0.
                                   maxLength: 1024
                                   pattern: ^/
                                   type: string
@@ -514,8 +546,9 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           images:
-                            description: images rewrite the images of pod templates,
-                              after clusterOverrides. The first that matches applies.
+                            description: |-
+                              images rewrite the images of pod templates, after clusterOverrides. The
+                              first that matches applies.
                             items:
                               description: ImageRewrite replaces the start of an image's
                                 name.
@@ -538,8 +571,9 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           target:
-                            description: target picks some objects of a member that
-                              has many. Without it, all are patched.
+                            description: |-
+                              target picks some objects of a member that has many. Without it, all are
+                              patched.
                             properties:
                               kind:
                                 description: kind is the objects' kind, such as Deployment.
@@ -557,10 +591,11 @@ spec:
                       x-kubernetes-list-type: atomic
                     ownership:
                       description: |-
-                        ownership says how the member treats an object that already exists. With Exclusive, the
-                        default, it writes nothing and reports a Conflict. With Adopt it takes the object over, unless
-                        another stack holds it. With Shared it owns only the fields in its template, which may be
-                        partial, and when it goes they get back the values that they had.
+                        ownership says how the member treats an object that already exists. With
+                        Exclusive, the default, it writes nothing and reports a Conflict. With
+                        Adopt it takes the object over, unless another stack holds it. With Shared
+                        it owns only the fields in its template, which may be partial, and when it
+                        goes they get back the values that they had.
                       enum:
                       - Exclusive
                       - Adopt
@@ -571,8 +606,9 @@ spec:
                         member.
                       properties:
                         clusterSelector:
-                          description: clusterSelector selects clusters by the labels
-                            of their KubeFedCluster. {} selects all.
+                          description: |-
+                            clusterSelector selects clusters by the labels of their KubeFedCluster. {}
+                            selects all.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -618,8 +654,9 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         clusters:
-                          description: clusters names the clusters. When present,
-                            even if empty, clusterSelector is ignored.
+                          description: |-
+                            clusters names the clusters. When present, even if empty, clusterSelector
+                            is ignored.
                           items:
                             description: ClusterReference names a joined cluster.
                             properties:
@@ -637,20 +674,22 @@ spec:
                       type: object
                     readyWhen:
                       description: |-
-                        readyWhen replaces the built-in health rule. It is a CEL expression over the live object,
-                        self, such as self.status.phase == "Running". A missing field means not yet.
+                        readyWhen replaces the built-in health rule. It is a CEL expression over
+                        the live object, self, such as self.status.phase == "Running". A missing
+                        field means not yet.
                       maxLength: 4096
                       type: string
                     recreate:
                       description: |-
-                        recreate deletes the object and creates it again when an immutable field changes. The
-                        default is true for Jobs only. A running Job finishes first.
+                        recreate deletes the object and creates it again when an immutable field
+                        changes. The default is true for Jobs only. A running Job finishes first.
                       type: boolean
                     template:
                       description: |-
-                        template is one unmodified Kubernetes object of any kind, or a List of them. A namespaced
-                        object that names no namespace goes into the stack's. In its strings, $(fedstack.cluster.name)
-                        and $(fedstack.cluster.labels.KEY) are replaced for each cluster.
+                        template is one unmodified Kubernetes object of any kind, or a List of
+                        them. A namespaced object that names no namespace goes into the stack's.
+                        In its strings, $(fedstack.cluster.name) and
+                        $(fedstack.cluster.labels.KEY) are replaced for each cluster.
                       type: object
                       x-kubernetes-embedded-resource: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -680,20 +719,21 @@ spec:
                     self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))'
               onRemoval:
                 description: |-
-                  onRemoval is the default for members that set none. Delete here still spares Namespaces,
-                  CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes.
+                  onRemoval is the default for members that set none. Delete here still
+                  spares Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and
+                  PersistentVolumes.
                 enum:
                 - Delete
                 - Keep
                 type: string
               overrides:
                 description: |-
-                  overrides are as on a member, for every object that their target picks. They apply before the
-                  member's own.
+                  overrides are as on a member, for every object that their target picks.
+                  They apply before the member's own.
                 items:
                   description: |-
-                    Override patches objects in the clusters that it matches. With neither clusterName nor
-                    clusterSelector, it matches every cluster.
+                    Override patches objects in the clusters that it matches. With neither
+                    clusterName nor clusterSelector, it matches every cluster.
                   properties:
                     clusterName:
                       description: clusterName matches one cluster.
@@ -701,22 +741,24 @@ spec:
                       type: string
                     clusterOverrides:
                       description: |-
-                        clusterOverrides are JSON patch operations, applied in list order. They cannot change an
-                        object's apiVersion, kind, namespace or name.
+                        clusterOverrides are JSON patch operations, applied in list order. They
+                        cannot change an object's apiVersion, kind, namespace or name.
                       items:
                         description: Patch is one JSON patch operation (RFC 6902).
                         properties:
                           op:
-                            description: op is add, remove or replace. The default
-                              is replace, which needs the field to be there.
+                            description: |-
+                              op is add, remove or replace. The default is replace, which needs the
+                              field to be there.
                             enum:
                             - add
                             - remove
                             - replace
                             type: string
                           path:
-                            description: path is a JSON pointer, such as /spec/replicas.
-                              In a key, write / as ~1 and ~ as ~0.
+                            description: |-
+                              path is a JSON pointer, such as /spec/replicas. In a key, write / as ~1
+                              and ~ as ~0.
                             maxLength: 1024
                             pattern: ^/
                             type: string
@@ -777,8 +819,9 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                     images:
-                      description: images rewrite the images of pod templates, after
-                        clusterOverrides. The first that matches applies.
+                      description: |-
+                        images rewrite the images of pod templates, after clusterOverrides. The
+                        first that matches applies.
                       items:
                         description: ImageRewrite replaces the start of an image's
                           name.
@@ -801,8 +844,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     target:
-                      description: target picks some objects of a member that has
-                        many. Without it, all are patched.
+                      description: |-
+                        target picks some objects of a member that has many. Without it, all are
+                        patched.
                       properties:
                         kind:
                           description: kind is the objects' kind, such as Deployment.
@@ -823,8 +867,9 @@ spec:
                   it, none does.
                 properties:
                   clusterSelector:
-                    description: clusterSelector selects clusters by the labels of
-                      their KubeFedCluster. {} selects all.
+                    description: |-
+                      clusterSelector selects clusters by the labels of their KubeFedCluster. {}
+                      selects all.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -870,8 +915,9 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   clusters:
-                    description: clusters names the clusters. When present, even if
-                      empty, clusterSelector is ignored.
+                    description: |-
+                      clusters names the clusters. When present, even if empty, clusterSelector
+                      is ignored.
                     items:
                       description: ClusterReference names a joined cluster.
                       properties:
@@ -889,8 +935,9 @@ spec:
                 type: object
               protection:
                 description: |-
-                  protection makes each cluster's own API server refuse changes to the stack's objects by anyone
-                  else. It needs cluster access, and Kubernetes 1.30 or later.
+                  protection makes each cluster's own API server refuse changes to the
+                  stack's objects by anyone else. It needs cluster access, and Kubernetes
+                  1.30 or later.
                 properties:
                   exemptGroups:
                     description: exemptGroups are not restricted.
@@ -901,8 +948,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   exemptUsers:
-                    description: exemptUsers are not restricted. Write a ServiceAccount
-                      as system:serviceaccount:NAMESPACE:NAME.
+                    description: |-
+                      exemptUsers are not restricted. Write a ServiceAccount as
+                      system:serviceaccount:NAMESPACE:NAME.
                     items:
                       maxLength: 512
                       type: string
@@ -911,8 +959,8 @@ spec:
                     x-kubernetes-list-type: atomic
                   mode:
                     description: |-
-                      mode is DenyDelete, or DenyWriteAndDelete to refuse changes as well. Status updates and the
-                      removal of finalizers are always allowed.
+                      mode is DenyDelete, or DenyWriteAndDelete to refuse changes as well.
+                      Status updates and the removal of finalizers are always allowed.
                     enum:
                     - DenyDelete
                     - DenyWriteAndDelete
@@ -922,9 +970,9 @@ spec:
                 type: object
               removalDelay:
                 description: |-
-                  removalDelay is how long a cluster keeps its objects after a selector stops matching it, so
-                  that a label removed by mistake can be put back. Dropping a name from placement.clusters acts
-                  at once. The default is 5m.
+                  removalDelay is how long a cluster keeps its objects after a selector
+                  stops matching it, so that a label removed by mistake can be put back.
+                  Dropping a name from placement.clusters acts at once. The default is 5m.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -933,16 +981,17 @@ spec:
                     && duration(self) >= duration('0s')
               revisionHistoryLimit:
                 description: |-
-                  revisionHistoryLimit is how many earlier revisions the hub keeps, besides those that a
-                  cluster still uses. The default is 10.
+                  revisionHistoryLimit is how many earlier revisions the hub keeps, besides
+                  those that a cluster still uses. The default is 10.
                 format: int32
                 maximum: 100
                 minimum: 0
                 type: integer
               serviceAccountName:
                 description: |-
-                  serviceAccountName makes the stack write to each cluster as this ServiceAccount of the stack's
-                  namespace there, and never with wider rights.
+                  serviceAccountName makes the stack write to each cluster as this
+                  ServiceAccount of the stack's namespace there, and never with wider
+                  rights.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -958,8 +1007,8 @@ spec:
             properties:
               clusters:
                 description: |-
-                  clusters lists at most 50 clusters, those that are not ready first. The StackBindings in the
-                  stack's namespace have them all.
+                  clusters lists at most 50 clusters, those that are not ready first. The
+                  StackBindings in the stack's namespace have them all.
                 items:
                   description: ClusterStatus is the state of a stack in one cluster.
                   properties:
@@ -970,8 +1019,9 @@ spec:
                       description: name is the name of the cluster.
                       type: string
                     state:
-                      description: state is Ready, Progressing, Waiting, Suspended,
-                        Conflict, Failed, Removing or Unreachable.
+                      description: |-
+                        state is Ready, Progressing, Waiting, Suspended, Conflict, Failed,
+                        Removing or Unreachable.
                       type: string
                   required:
                   - name
@@ -1045,17 +1095,20 @@ spec:
                 description: message is what most needs attention, or is empty.
                 type: string
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status
+                  describes.
                 format: int64
                 type: integer
               readyClusters:
-                description: readyClusters is "ready/placed", for kubectl get. Programs
-                  should read summary.
+                description: |-
+                  readyClusters is "ready/placed", for kubectl get. Programs should read
+                  summary.
                 type: string
               revision:
-                description: revision is the number of the latest revision. It rises
-                  when the stack's content changes.
+                description: |-
+                  revision is the number of the latest revision. It rises when the stack's
+                  content changes.
                 format: int64
                 type: integer
               summary:
@@ -1071,8 +1124,9 @@ spec:
                     format: int32
                     type: integer
                   progressing:
-                    description: progressing counts clusters in which members are
-                      being applied or are not yet healthy.
+                    description: |-
+                      progressing counts clusters in which members are being applied or are not
+                      yet healthy.
                     format: int32
                     type: integer
                   ready:
@@ -1081,8 +1135,9 @@ spec:
                     format: int32
                     type: integer
                   removing:
-                    description: removing counts clusters from which objects are being
-                      removed, or soon will be.
+                    description: |-
+                      removing counts clusters from which objects are being removed, or soon
+                      will be.
                     format: int32
                     type: integer
                   suspended:
@@ -1090,8 +1145,9 @@ spec:
                     format: int32
                     type: integer
                   total:
-                    description: total is the number of clusters that the stack is
-                      placed in or is still leaving.
+                    description: |-
+                      total is the number of clusters that the stack is placed in or is still
+                      leaving.
                     format: int32
                     type: integer
                   unreachable:

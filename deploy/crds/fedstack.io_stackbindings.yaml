@@ -44,8 +44,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          StackBinding is one stack in one cluster. Only the controller writes it. Deleting one removes
-          nothing from the cluster.
+          StackBinding is one stack in one cluster. Only the controller writes it.
+          Deleting one removes nothing from the cluster.
         properties:
           apiVersion:
             description: |-
@@ -69,14 +69,16 @@ spec:
               have.
             properties:
               assignment:
-                description: assignment is what the cluster should have. Without it,
-                  the stack is being removed there.
+                description: |-
+                  assignment is what the cluster should have. Without it, the stack is being
+                  removed there.
                 properties:
                   clusterLabels:
                     additionalProperties:
                       type: string
-                    description: clusterLabels are those labels of the cluster that
-                      the revision's overrides read.
+                    description: |-
+                      clusterLabels are those labels of the cluster that the revision's
+                      overrides read.
                     type: object
                   number:
                     description: number is the revision's number, as in the stack's
@@ -106,14 +108,16 @@ spec:
                 - message: is immutable
                   rule: self == oldSelf
               leaving:
-                description: leaving lists what is no longer selected for this cluster
-                  but is not yet being removed.
+                description: |-
+                  leaving lists what is no longer selected for this cluster but is not yet
+                  being removed.
                 items:
                   description: Leaving is a removal that has been put off.
                   properties:
                     member:
-                      description: member is the member that will be removed. Without
-                        it, the whole stack will be.
+                      description: |-
+                        member is the member that will be removed. Without it, the whole stack
+                        will be.
                       type: string
                     removeAt:
                       description: removeAt is since plus the stack's removalDelay.
@@ -121,8 +125,8 @@ spec:
                       type: string
                     since:
                       description: |-
-                        since is when the cluster stopped being selected. It is unset while the selector matches no
-                        cluster at all, which removes nothing.
+                        since is when the cluster stopped being selected. It is unset while the
+                        selector matches no cluster at all, which removes nothing.
                       format: date-time
                       type: string
                   type: object
@@ -130,17 +134,20 @@ spec:
                 x-kubernetes-list-type: atomic
               previous:
                 description: |-
-                  previous lists earlier assignments whose objects may still be in the cluster, newest first.
-                  With assignment it is the inventory: nothing outside it is ever deleted.
+                  previous lists earlier assignments whose objects may still be in the
+                  cluster, newest first. With assignment it is the inventory: nothing
+                  outside it is ever deleted.
                 items:
-                  description: Assignment is a revision of a stack, and all that is
-                    needed to render it for one cluster.
+                  description: |-
+                    Assignment is a revision of a stack, and all that is needed to render it
+                    for one cluster.
                   properties:
                     clusterLabels:
                       additionalProperties:
                         type: string
-                      description: clusterLabels are those labels of the cluster that
-                        the revision's overrides read.
+                      description: |-
+                        clusterLabels are those labels of the cluster that the revision's
+                        overrides read.
                       type: object
                     number:
                       description: number is the revision's number, as in the stack's
@@ -182,14 +189,16 @@ spec:
             description: status says what the cluster has, member by member.
             properties:
               members:
-                description: members has the state of each member that is placed in
-                  the cluster, in dependency order.
+                description: |-
+                  members has the state of each member that is placed in the cluster, in
+                  dependency order.
                 items:
                   description: MemberStatus is the state of one member in one cluster.
                   properties:
                     applied:
-                      description: applied is true when the member's dependencies
-                        are met and its latest content is written.
+                      description: |-
+                        applied is true when the member's dependencies are met and its latest
+                        content is written.
                       type: boolean
                     message:
                       description: message gives the cause of the state.
@@ -211,8 +220,9 @@ spec:
                 description: message gives the cause of the state.
                 type: string
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status
+                  describes.
                 format: int64
                 type: integer
               pruned:
@@ -220,12 +230,14 @@ spec:
                   to remove.
                 type: boolean
               readyMembers:
-                description: readyMembers is "ready/placed", for kubectl get. Programs
-                  should read members.
+                description: |-
+                  readyMembers is "ready/placed", for kubectl get. Programs should read
+                  members.
                 type: string
               state:
-                description: state is Ready, Progressing, Waiting, Suspended, Conflict,
-                  Failed, Removing or Unreachable.
+                description: |-
+                  state is Ready, Progressing, Waiting, Suspended, Conflict, Failed,
+                  Removing or Unreachable.
                 type: string
             type: object
         required:

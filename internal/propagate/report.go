@@ -9,6 +9,10 @@ import (
 	"fedstack.io/fedstack/internal/text"
 )
 
+// maxExplained bounds the members that get a message, and so keeps the status of a stack with
+// thousands well within an object's size. The first are nearest the root cause.
+const maxExplained = 200
+
 // severity picks the state that speaks for a group. The empty state loses to all.
 var severity = map[v1alpha1.State]int{
 	v1alpha1.StateReady:       1,
@@ -94,19 +98,30 @@ func (m *memberProgress) include(object progress) {
 // dependency order, so it is the one nearest the root cause.
 func (d *decision) summarise() {
 	d.report.State = v1alpha1.StateReady
+	explained := 0
 	for _, planned := range d.plan.Members {
 		member := d.members[planned.Name]
-		message, separator := member.worst.sentence(), ": "
-		if member.worst.node == nil {
-			separator = " "
-		} else if member.unready > 1 {
-			message += fmt.Sprintf("; %d more not ready", member.unready-1)
+		status := v1alpha1.MemberStatus{Name: member.Name, State: member.worst.state, Applied: member.applied}
+		if status.State != v1alpha1.StateReady && explained < maxExplained {
+			explained++
+			status.Message = text.Line(member.message())
 		}
-		d.report.add(v1alpha1.MemberStatus{Name: member.Name, State: member.worst.state, Message: text.Line(message), Applied: member.applied})
-		if severity[member.worst.state] > severity[d.report.State] {
-			d.report.State, d.report.Message = member.worst.state, text.Line(member.Name+separator+message)
+		d.report.add(status)
+		if severity[status.State] > severity[d.report.State] {
+			separator := ": "
+			if member.worst.node == nil {
+				separator = " "
+			}
+			d.report.State, d.report.Message = status.State, text.Line(member.Name+separator+member.message())
 		}
 	}
+}
+
+func (m *memberProgress) message() string {
+	if m.worst.node != nil && m.unready > 1 {
+		return fmt.Sprintf("%s; %d more not ready", m.worst.sentence(), m.unready-1)
+	}
+	return m.worst.sentence()
 }
 
 // add lists a member, unless it is one that the user did not write.
