@@ -176,7 +176,7 @@ type Override struct {
 
 // ImageRewrite replaces the start of an image's name.
 type ImageRewrite struct {
-	// from is a prefix of the image as it is written, such as docker.io/.
+	// from is a prefix of the image as it is written, such as example.org/.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=1024
 	From string `json:"from"`

@@ -24,7 +24,7 @@ const (
 	// AbandonAnnotation is "true" on a binding whose cluster is not waited for when the stack leaves it.
 	AbandonAnnotation = "fedstack.io/abandoned"
 
-	// AccessLabel, set to AccessCluster on a namespace of the hub, lets its stacks reach everything.
+	// AccessLabel on a namespace of the hub can let its stacks reach everything.
 	AccessLabel = "fedstack.io/access"
 	// AccessCluster is the value of AccessLabel that grants access.
 	AccessCluster = "cluster"

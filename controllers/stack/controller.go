@@ -153,7 +153,7 @@ func (r *reconciler) memoOf(stack *v1alpha1.FederatedStack) *memo {
 	r.mu.Unlock()
 	if m == nil || m.uid != stack.UID || m.generation != stack.Generation {
 		m = &memo{uid: stack.UID, generation: stack.Generation}
-		m.compiled, m.invalid = compile(stack)
+		m.compiled, m.invalid = plan.Compile(stack)
 		r.mu.Lock()
 		r.memos[key] = m
 		r.mu.Unlock()

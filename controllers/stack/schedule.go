@@ -2,23 +2,14 @@ package stack
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
-	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/scheduler"
 )
-
-func compile(stack *v1alpha1.FederatedStack) (*plan.Revision, error) {
-	if _, err := scheduler.ByPlacement(stack.Spec.Placement); err != nil {
-		return nil, fmt.Errorf("placement: %w", err)
-	}
-	return plan.Compile(stack)
-}
 
 // schedule brings the bindings of a live stack in line with its spec.
 func (p *pass) schedule(ctx context.Context) error {

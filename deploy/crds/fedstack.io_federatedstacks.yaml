@@ -555,7 +555,7 @@ spec:
                               properties:
                                 from:
                                   description: from is a prefix of the image as it
-                                    is written, such as docker.io/.
+                                    is written, such as example.org/.
                                   maxLength: 1024
                                   minLength: 1
                                   type: string
@@ -828,7 +828,7 @@ spec:
                         properties:
                           from:
                             description: from is a prefix of the image as it is written,
-                              such as docker.io/.
+                              such as example.org/.
                             maxLength: 1024
                             minLength: 1
                             type: string

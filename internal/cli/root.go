@@ -33,7 +33,7 @@ func New(program string) *cobra.Command {
 	g.kube.ClusterName = nil
 	root := &cobra.Command{
 		Use:           "fedstackctl",
-		Short:         "Install FedStack on a hub, and manage its clusters",
+		Short:         "Install FedStack on a hub, manage its clusters, and check stacks",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -42,7 +42,7 @@ func New(program string) *cobra.Command {
 	}
 	g.kube.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVar(&g.systemNamespace, "kubefed-namespace", v1alpha1.DefaultSystemNamespace, "The hub's system namespace")
-	root.AddCommand(newInit(g), newJoin(g), newUnjoin(g), newAbandon(g), newLeftovers(g), newVersion())
+	root.AddCommand(newInit(g), newJoin(g), newUnjoin(g), newAbandon(g), newLeftovers(g), newValidate(g), newGraph(g), newVersion())
 	return root
 }
 

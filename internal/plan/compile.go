@@ -32,6 +32,12 @@ func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
 		source.Overrides = append(source.Overrides, *override.DeepCopy())
 	}
 	var faults faults
+	if _, err := scheduler.ByPlacement(stack.Spec.Placement); err != nil {
+		faults.add("", fmt.Errorf("placement: %w", err))
+	}
+	if delay := stack.Spec.RemovalDelay; delay != nil && delay.Duration < 0 {
+		faults.add("", errors.New("removalDelay cannot be negative"))
+	}
 	for _, member := range stack.Spec.Members {
 		objects, err := objectsOf(member.Template)
 		faults.add(member.Name, err)

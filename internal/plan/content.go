@@ -63,7 +63,7 @@ func objectsOf(template *runtime.RawExtension) ([]json.RawMessage, error) {
 		return nil, fmt.Errorf("template is not an object: %w", err)
 	}
 	var objects []json.RawMessage
-	for _, object := range flatten(root) {
+	for _, object := range tree.Flatten(root) {
 		canonical, err := json.Marshal(object)
 		if err != nil {
 			return nil, fmt.Errorf("template: %w", err)
@@ -74,21 +74,6 @@ func objectsOf(template *runtime.RawExtension) ([]json.RawMessage, error) {
 		return nil, errors.New("template is an empty list")
 	}
 	return objects, nil
-}
-
-func flatten(value any) []any {
-	object, _ := value.(tree.Map)
-	items, hasItems := object["items"].([]any)
-	if !hasItems || !strings.HasSuffix(tree.String(object, "kind"), "List") {
-		return []any{value}
-	}
-	var objects []any
-	for _, item := range items {
-		if item != nil {
-			objects = append(objects, flatten(item)...)
-		}
-	}
-	return objects
 }
 
 // contentOf checks an object and brings it into the form in which the API server would keep it,

@@ -24,7 +24,7 @@ const (
 	GuardMember = "(protection)"
 	// GuardLabel is "true" on that policy and its binding.
 	GuardLabel = "fedstack.io/protection"
-	// ProbeAnnotation, on the binding, names a Namespace whose creation this version of the policy
+	// ProbeAnnotation on the binding names a Namespace whose creation this version of the policy
 	// refuses. A dry run of that shows when the API server has begun to enforce it.
 	ProbeAnnotation = "fedstack.io/probe"
 )
@@ -91,8 +91,8 @@ func (r Request) protect(rendered *layer, revision *Revision) {
 }
 
 func guardNode[T admission.ValidatingAdmissionPolicy | admission.ValidatingAdmissionPolicyBinding](id ID, object T) *Node {
-	encoded, _ := json.Marshal(object)
-	content, _ := contentOf(encoded) // It has a valid kind and name.
+	encoded, _ := json.Marshal(object) //nolint:errchkjson // An API type always encodes.
+	content, _ := contentOf(encoded)   // It has a valid kind and name.
 	return &Node{ID: id, Member: GuardMember, Content: content, Policy: Policy{Removal: Delete, Ownership: v1alpha1.OwnershipExclusive}}
 }
 

@@ -35,6 +35,9 @@ type Request struct {
 	Current *Assigned
 	// Previous is newest first.
 	Previous []Assigned
+
+	// asWritten leaves out all that differs by cluster.
+	asWritten bool
 }
 
 // layer is one assignment, rendered.
@@ -108,7 +111,10 @@ func (r Request) render(assigned Assigned, latestDefault v1alpha1.RemovalPolicy)
 		member := &Member{Name: source.Name, Needs: r.needsOf(revision, source, omitted)}
 		rendered.members = append(rendered.members, member)
 		for i := range source.contents {
-			content, err := source.contentFor(i, cluster)
+			content, err := source.contents[i], error(nil)
+			if !r.asWritten {
+				content, err = source.contentFor(i, cluster)
+			}
 			id := revision.assumedID(content)
 			// The scope is the kind's at any version, so that all revisions agree on the identity.
 			if resource, err := r.Catalog.Find(id.WithVersion("")); err == nil {

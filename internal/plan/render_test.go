@@ -161,14 +161,14 @@ func TestAStackThatWaitsForItsOwnObjectIsOnACycle(t *testing.T) {
 }
 
 func TestWhatDiffersByCluster(t *testing.T) {
-	const pod = "spec: {initContainers: [{image: docker.io/init}], containers: [{image: docker.io/library/web, args: [%q]}, {image: other/docker.io/x}]}"
+	const pod = "spec: {initContainers: [{image: example.org/init}], containers: [{image: example.org/library/web, args: [%q]}, {image: other/example.org/x}]}"
 	for name, test := range map[string]struct{ stack, member, arg, want string }{
 		"values":          {arg: "$(fedstack.cluster.name)/$(fedstack.cluster.labels.example.com/tier)", want: "eu/gold"},
 		"an escape":       {arg: "$$(fedstack.cluster.name) $(POD_NAME) $$(other)", want: "$(fedstack.cluster.name) $(POD_NAME) $$(other)"},
 		"a missing label": {arg: "$(fedstack.cluster.labels.zone)", want: "Pod p: cluster eu has no label zone"},
 		"images, first to match": {
-			stack: "overrides: [{images: [{from: docker.io/library/, to: $(fedstack.cluster.name).example.com/}, {from: docker.io/, to: mirror/}]}], ",
-			want:  "mirror/init eu.example.com/web other/docker.io/x",
+			stack: "overrides: [{images: [{from: example.org/library/, to: $(fedstack.cluster.name).example.com/}, {from: example.org/, to: mirror/}]}], ",
+			want:  "mirror/init eu.example.com/web other/example.org/x",
 		},
 		"the stack's overrides, then the member's": {
 			stack:  "overrides: [{target: {kind: Pod}, clusterOverrides: [{op: add, path: /spec/containers/0/args/-, value: stack}]}, {target: {kind: Job}, clusterOverrides: [{path: /a, value: 1}]}], ",

@@ -4,6 +4,7 @@ package tree
 
 import (
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -49,4 +50,21 @@ func Without(object Map, fields ...string) Map {
 		delete(rest, field)
 	}
 	return rest
+}
+
+// Flatten returns the items of a List, or of Lists within it. Any other value is its own only item.
+func Flatten(value any) []any {
+	object, _ := value.(Map)
+	items, hasItems := object["items"]
+	list, isList := items.([]any)
+	if !hasItems || !isList && items != nil || !strings.HasSuffix(String(object, "kind"), "List") {
+		return []any{value}
+	}
+	var flat []any
+	for _, item := range list {
+		if item != nil {
+			flat = append(flat, Flatten(item)...)
+		}
+	}
+	return flat
 }

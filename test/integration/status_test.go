@@ -62,6 +62,11 @@ var _ = Describe("Status", func() {
 			MatchRegexp(`(?s)Normal +Waiting.*Normal +Ready.*Warning +InvalidSpec .*must give a bool`))
 	})
 
+	It("can be drawn from the hub", func() {
+		deploy(member(configMap("db", "1")), member(configMap("web", "1"), "db"))
+		Expect(run("fedstackctl graph app -n " + ns)).To(containing([]string{`n0 [label="db\nConfigMap db"]`, "n0 -> n1"}))
+	})
+
 	It("explains every field in kubectl explain", func() {
 		Expect(run("kubectl explain fstack.spec.members.dependsOn")).To(ContainSubstring("must be ready first"))
 		for _, path := range []string{"fstack.spec", "fstack.spec.members", "fstack.spec.dependencies.inKubefedCluster", "fstack.status", "sbind.spec", "sbind.status"} {

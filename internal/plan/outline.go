@@ -1,0 +1,53 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/tree"
+)
+
+// Outline is a revision's plan for no cluster in particular: every member, as it is written.
+type Outline struct {
+	Members []*Member
+	// StackNeeds hold back every member, and are left out of the members' own.
+	StackNeeds []Need
+}
+
+// Outline renders a revision with no cluster to ask. It fails for what would fail in any cluster.
+func (r *Revision) Outline() (Outline, error) {
+	var served []schema.GroupVersionKind
+	var clusterScoped []schema.GroupKind
+	for _, member := range r.members {
+		for _, content := range member.contents {
+			served = append(served, content.Object.GroupVersionKind())
+			if IDOf(content.Object).GroupKind == DefinitionKind && tree.String(content.Object.Object, "spec", "scope") == "Cluster" {
+				clusterScoped = append(clusterScoped, definedKind(&Node{Content: content}))
+			}
+		}
+	}
+	plan := Render(Request{Stack: r.Stack(), Catalog: kinds.Assumed(served, clusterScoped), Current: &Assigned{Content: r}, asWritten: true})
+	var faults []error
+	for _, member := range slices.Sorted(maps.Keys(plan.Faults)) {
+		faults = append(faults, fmt.Errorf("member %s: %s", member, plan.Faults[member]))
+	}
+	if len(faults) > 0 {
+		return Outline{}, errors.New(OneLine(faults))
+	}
+
+	outline := Outline{Members: slices.DeleteFunc(plan.Members, func(member *Member) bool { return member.Name == GuardMember })}
+	for _, member := range outline.Members {
+		for need := range member.OutsideNeeds {
+			if need.Where == InCluster && kinds.UsuallyClusterScoped(need.On.Kind) {
+				need.On.Namespace = ""
+			}
+		}
+		outline.StackNeeds, member.Needs = member.Needs[:len(r.dependencies)], member.Needs[len(r.dependencies):]
+	}
+	return outline, nil
+}
