@@ -44,6 +44,11 @@ func TestValidate(t *testing.T) {
 	if got, want := offline(t, "", "validate", "-f", "../../deploy/examples"), "stack blog is valid\nstack wiki is valid\nstack shop is valid\n"; got != want {
 		t.Errorf("the examples gave %s", got)
 	}
+	for typo, want := range map[[2]string]string{{"FederatedStack", "federatedstack"}: "and kind FederatedStack", {"name: app", "name: App"}: "metadata.name"} {
+		if got := offline(t, strings.Replace(stackHead, typo[0], typo[1], 1)+"{}", "validate", "-f", "-"); !strings.Contains(got, want) {
+			t.Errorf("%s gave %s", typo[1], got)
+		}
+	}
 	if got := offline(t, "{apiVersion: v1, kind: Pod}", "validate", "-f", "-"); got != "error: found no FederatedStack in -" {
 		t.Errorf("input with no stack gave %s", got)
 	}

@@ -102,7 +102,8 @@ func (r *reader) read(name string, input io.Reader) error {
 	}
 	r.bytesLeft -= len(content)
 
-	parts, err := split(content)
+	// Both YAML and JSON read any line ending alike, but the splitting of documents does not.
+	parts, err := split([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))))
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -139,9 +140,13 @@ func split(content []byte) (parts [][]byte, err error) {
 	}
 }
 
-func (r *reader) parse(source string, part []byte) (err error) {
+func (r *reader) parse(source string, part []byte) error {
 	if !json.Valid(part) {
-		if r.bytesLeft -= aliasedBytes(part); r.bytesLeft < 0 {
+		growth, err := inspect(part)
+		if err != nil {
+			return err
+		}
+		if r.bytesLeft -= growth; r.bytesLeft < 0 {
 			return fmt.Errorf("with its aliases expanded, %w", errTooLarge)
 		}
 		if part, err = yaml.YAMLToJSON(part); err != nil {

@@ -40,6 +40,8 @@ func ordinaryFiles(tb testing.TB) map[string]string {
 	return map[string]string{
 		"clean":           clean,
 		"CRLF":            windows,
+		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
+		"an end mark":     clean + "...\n",
 		"a BOM":           "\ufeff" + clean,
 		"UTF-16":          powerShell,
 		"empty documents": "---\n# only a comment\n--- # and another\n" + clean + "---\n\n---\nnull\n",
@@ -67,6 +69,7 @@ func TestErrorsNameTheDocumentAndTheCause(t *testing.T) {
 	for _, test := range []struct{ input, want string }{
 		{clean + "---\na: [", "standard input: document 3: yaml: line 1: did not find expected node content"},
 		{clean + "---\nmetadata: {}", "standard input: document 3: needs a kind and an apiVersion"},
+		{asJSONA + asJSONB[:20], "standard input: document 1: has text after its end: put a line with --- between documents"},
 		{"just words", "standard input: document 1: is not a Kubernetes object"},
 		{"name: caf\xe9", "standard input: is not text in UTF-8, or in UTF-16 with a byte-order mark"},
 		{nested, expanded},

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
@@ -42,16 +43,23 @@ var specSchema = sync.OnceValues(func() (*spec.Schema, error) {
 })
 
 // IsStack reports whether a document is meant to be a FederatedStack.
-func (d Document) IsStack() bool { return d.Object.GetKind() == v1alpha1.StackKind }
+// One of the two may be misspelt, which is no reason to pass it over.
+func (d Document) IsStack() bool {
+	kind := d.Object.GroupVersionKind()
+	return kind.Kind == v1alpha1.StackKind || kind.Group == v1alpha1.GroupVersion.Group && kind.Kind != "StackBinding"
+}
 
 // Stack checks a document as the hub's schema would, and decodes it. One that names no namespace
 // gets the one given.
 func (d Document) Stack(namespace string) (*v1alpha1.FederatedStack, error) {
-	if want := v1alpha1.GroupVersion.String(); d.Object.GetAPIVersion() != want {
-		return nil, fmt.Errorf("apiVersion must be %s", want)
+	if want := v1alpha1.GroupVersion.String(); d.Object.GetAPIVersion() != want || d.Object.GetKind() != v1alpha1.StackKind {
+		return nil, fmt.Errorf("apiVersion must be %s, and kind %s", want, v1alpha1.StackKind)
 	}
-	if d.Object.GetName() == "" || tree.Object(d.Object.Object, "spec") == nil {
-		return nil, errors.New("metadata.name and spec are required")
+	if len(validation.IsDNS1123Subdomain(d.Object.GetName())) > 0 {
+		return nil, errors.New("metadata.name is required, and may have only lower-case letters, digits, dashes and dots")
+	}
+	if tree.Object(d.Object.Object, "spec") == nil {
+		return nil, errors.New("spec is required")
 	}
 	encoded, err := json.Marshal(tree.Without(d.Object.Object, "status"))
 	if err != nil {
