@@ -69,7 +69,7 @@ func TestErrorsNameTheDocumentAndTheCause(t *testing.T) {
 	for _, test := range []struct{ input, want string }{
 		{clean + "---\na: [", "standard input: document 3: yaml: line 1: did not find expected node content"},
 		{clean + "---\nmetadata: {}", "standard input: document 3: needs a kind and an apiVersion"},
-		{asJSONA + asJSONB[:20], "standard input: document 1: has text after its end: put a line with --- between documents"},
+		{asJSONA + " # not JSON\n" + asJSONB, "standard input: document 1: has text after its end: put a line with --- between documents"},
 		{"just words", "standard input: document 1: is not a Kubernetes object"},
 		{"name: caf\xe9", "standard input: is not text in UTF-8, or in UTF-16 with a byte-order mark"},
 		{nested, expanded},
