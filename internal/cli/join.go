@@ -95,7 +95,7 @@ func newUnjoin(g *globals) *cobra.Command {
 	var options join.UnjoinOptions
 	command := &cobra.Command{
 		Use:   "unjoin NAME",
-		Short: "Take a cluster off the hub, and leave its workloads running",
+		Short: "Take a cluster off the hub",
 		Long: `Remove the hub's ServiceAccount and its stacks' protection from a cluster, and the cluster's record from the
 hub. Without --cleanup no workload is deleted, and if the cluster is joined again, its stacks pick their objects up.`,
 		Example: `  fedstackctl unjoin eu

@@ -36,6 +36,8 @@ const (
 	Unhold Verb = "release"
 )
 
+func (v Verb) applies() bool { return v == Create || v == Update || v == Repair }
+
 // Action is one step on one object. The actions of one decision are independent of each other.
 type Action struct {
 	Verb Verb

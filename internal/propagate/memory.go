@@ -105,7 +105,7 @@ func (m *memory) learn(action Action, result result, sameGoal bool, now time.Tim
 }
 
 func (m *memory) learnOfApply(action Action, result result, now time.Time) {
-	if action.Verb != Create && action.Verb != Update && action.Verb != Repair {
+	if !action.Verb.applies() {
 		return
 	}
 	m.unowned = result.unowned

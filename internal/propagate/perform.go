@@ -3,6 +3,7 @@ package propagate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -49,7 +50,13 @@ type request struct {
 	client, reader dynamic.ResourceInterface
 }
 
-func (s *Session) perform(ctx context.Context, action Action, pass Pass) result {
+func (s *Session) perform(ctx context.Context, action Action, pass Pass) (outcome result) {
+	// This runs outside any reconcile, and one stack's object must not end the work of all.
+	defer func() {
+		if cause := recover(); cause != nil {
+			outcome = result{failure: setbackOf(action, fmt.Errorf("panic: %v", cause))}
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
 	r := request{Action: action, session: s}
@@ -65,12 +72,11 @@ func (s *Session) perform(ctx context.Context, action Action, pass Pass) result 
 	r.client = actor.Resource(resource.GroupVersionResource).Namespace(action.Node.ID.Namespace)
 	r.reader = s.cluster.Client.Resource(resource.GroupVersionResource).Namespace(action.Node.ID.Namespace)
 
-	var outcome result
 	outcome.live, err = r.send(ctx)
 	outcome.looked = err == nil
 	if err != nil {
 		outcome = r.diagnose(ctx, err)
-	} else if action.Verb == Create || action.Verb == Update || action.Verb == Repair {
+	} else if action.Verb.applies() {
 		outcome.unowned = ownership.Drifts(action.Node, outcome.live, s.owner)
 	}
 
