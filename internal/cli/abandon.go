@@ -4,11 +4,11 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/hub"
 )
 
 func newAbandon(g *globals) *cobra.Command {
@@ -25,7 +25,7 @@ come back, "fedstackctl leftovers" finds them.`,
   fedstackctl abandon --cluster eu`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			hub, _, err := g.hub()
+			hubClient, _, err := g.hub()
 			if err != nil {
 				return err
 			}
@@ -37,10 +37,9 @@ come back, "fedstackctl leftovers" finds them.`,
 				}
 			}
 			var list v1alpha1.StackBindingList
-			if err := hub.List(command.Context(), &list, selector, client.InNamespace(namespace)); err != nil {
+			if err := hubClient.List(command.Context(), &list, selector, client.InNamespace(namespace)); err != nil {
 				return err
 			}
-			patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1alpha1.AbandonAnnotation))
 			abandoned := 0
 			for i := range list.Items {
 				binding := &list.Items[i]
@@ -51,7 +50,7 @@ come back, "fedstackctl leftovers" finds them.`,
 					}
 					outcome = "is still placed there, but will not be waited for when it leaves"
 				}
-				if err := hub.Patch(command.Context(), binding, patch); client.IgnoreNotFound(err) != nil {
+				if err := hub.Mark(command.Context(), hubClient, binding, v1alpha1.AbandonAnnotation); client.IgnoreNotFound(err) != nil {
 					return err
 				}
 				abandoned++

@@ -4,6 +4,7 @@ package hub
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,6 +37,11 @@ func Amend(ctx context.Context, c client.Client, object client.Object, change fu
 	before, _ := object.DeepCopyObject().(client.Object)
 	change()
 	return c.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// Mark sets an annotation to "true", whatever else has changed in the object since it was read.
+func Mark(ctx context.Context, c client.Client, object client.Object, annotation string) error {
+	return c.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, annotation)))
 }
 
 // Hold puts the teardown finalizer on an object, unless it has it.

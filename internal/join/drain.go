@@ -11,6 +11,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/text"
 )
 
@@ -22,8 +23,7 @@ func (m *Membership) drain(ctx context.Context, timeout time.Duration) error {
 		return fmt.Errorf("cluster %s is not joined, so the hub cannot clean it up", m.Name)
 	}
 	if !m.DryRun {
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1alpha1.DrainAnnotation)
-		if err := m.Hub.Patch(ctx, m.record, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		if err := hub.Mark(ctx, m.Hub, m.record, v1alpha1.DrainAnnotation); err != nil {
 			return fmt.Errorf("marking the cluster for cleanup: %w", err)
 		}
 	}
