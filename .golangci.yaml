@@ -43,8 +43,8 @@ linters:
         pure:
           files:
           - "**/scheduler/*.go"
-          - "**/internal/{health,kinds,ownership,plan,text,tree}/*.go"
-          - "**/internal/propagate/{advance,decide,report,retire,runs,snapshot}.go"
+          - "**/internal/{assign,health,kinds,ownership,plan,text,tree}/*.go"
+          - "**/internal/propagate/{advance,decide,frontier,report,retire,runs,snapshot,workloads}.go"
           - "!$test"
           list-mode: lax
           allow: [k8s.io/client-go/kubernetes/scheme]
@@ -65,7 +65,7 @@ linters:
           - {pkg: k8s.io/client-go/dynamic/fake, desc: test against real API servers}
           - {pkg: sigs.k8s.io/kubefed/pkg/controller, desc: only KubeFed's types are imported}
     errcheck:
-      exclude-functions: [fmt.Fprintf, fmt.Fprintln]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     exhaustive:
       default-signifies-exhaustive: true
     forbidigo:

@@ -4,13 +4,32 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 CONTROLLER_GEN := bin/tools/controller-gen
 GOLANGCI_LINT := bin/tools/golangci-lint
 
-.PHONY: help build demo sandbox test test-unit bench lint generate verify
+# Each starts API servers of its own, so they run one at a time.
+SUITES := ./test/integration ./test/kubefed ./test/chaos ./test/release
+
+BENCH ?= .
+KILLS ?= 200
+SEED ?= 1
+
+# What make dist and make image build for.
+PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64
+ARCH ?= $(shell go env GOARCH)
+DIST ?= $(CURDIR)/dist
+RELEASE := go -C hack/tools/release run . -root $(CURDIR) -out $(DIST) -version $(VERSION)
+
+.PHONY: help build image dist demo sandbox test test-unit chaos bench lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build fedstack-controller and fedstackctl into bin/.
 	go build -ldflags '-X fedstack.io/fedstack/internal/version.stamped=$(VERSION)' -o bin/ ./cmd/...
+
+image: ## Build the controller's OCI image into dist/, with no Docker daemon.
+	$(RELEASE) -platforms linux/$(ARCH) image
+
+dist: ## Build release archives and their checksums into dist/.
+	$(RELEASE) -platforms $(PLATFORMS) archives
 
 demo: ## Show a stack going out to three local clusters.
 	@echo "Building the demo. The first build takes a few minutes."
@@ -22,21 +41,26 @@ sandbox: ## Leave a hub and three clusters running until Ctrl-C.
 	@bin/demo -keep
 
 test: test-unit ## Run all tests, those on real API servers too.
-	go test ./test/integration -count=1 -timeout=45m -v
+	for suite in $(SUITES); do go test $$suite -count=1 -timeout=45m -v || exit; done
 
 test-unit: ## Run the tests that need no API server.
-	go test $$(go list ./... | grep -v /test/integration)
+	go test $$(go list ./... | grep -v /test/)
 
-bench: ## Measure fan-out and dependency chains on real API servers.
-	go test ./test/bench -run='^$$' -bench=. -benchtime=1x -timeout=45m -v
+chaos: ## Kill the controller KILLS times while stacks change and requests fail.
+	go test ./test/chaos -count=1 -timeout=0 -v -ginkgo.timeout=24h -kills=$(KILLS) -seed=$(SEED)
+
+bench: ## Measure speed, cost and growth on real API servers, beside KubeFed.
+	go test ./test/bench -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint on all code.
 	$(GOLANGCI_LINT) run ./...
+	cd hack/tools/release && $(CURDIR)/$(GOLANGCI_LINT) run ./...
 
-generate: $(CONTROLLER_GEN) ## Write the CRDs and the deep-copy functions.
-	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/crds
-	$(CONTROLLER_GEN) crd paths=sigs.k8s.io/kubefed/pkg/apis/core/v1beta1 output:crd:dir=bin/kubefed-crds
-	cp bin/kubefed-crds/core.kubefed.io_kubefedclusters.yaml deploy/crds/
+generate: $(CONTROLLER_GEN) ## Write the CRDs, the deep-copy functions and the CLI reference.
+	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/chart/manifests
+	$(CONTROLLER_GEN) crd paths=sigs.k8s.io/kubefed/pkg/apis/core/v1beta1 paths=sigs.k8s.io/kubefed/pkg/apis/scheduling/v1alpha1 output:crd:dir=bin/kubefed-crds
+	cp bin/kubefed-crds/*_kubefedclusters.yaml bin/kubefed-crds/*_federatedtypeconfigs.yaml bin/kubefed-crds/scheduling.*.yaml deploy/chart/crds/
+	go run ./hack/reference > docs/cli.md
 
 verify: ## Fail if generated files or go.mod are out of date.
 	@hack/verify.sh

@@ -1,9 +1,11 @@
-// Package deploy holds the manifests that install FedStack on a hub.
+// Package deploy holds the manifests that install FedStack on a hub. fedstackctl init, the Helm chart
+// and the kustomization all read the same files.
 package deploy
 
 import "embed"
 
-// Manifests has the CRDs under crds/, and the controller with its RBAC under controller/.
+// Manifests has KubeFed's CRDs under chart/crds, which are installed only where they are missing, and
+// all that is FedStack's own under chart/manifests.
 //
-//go:embed crds/*.yaml controller/*.yaml
+//go:embed chart/crds/*.yaml chart/manifests/*.yaml
 var Manifests embed.FS

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-generated=(apis deploy/crds go.mod go.sum)
+generated=(apis deploy/chart docs/cli.md go.mod go.sum)
 before=$(mktemp -d)
 trap 'rm -rf "$before"' EXIT
 tar -cf - "${generated[@]}" | tar -xf - -C "$before"

@@ -1,5 +1,5 @@
-// Package scheduler decides which clusters get a stack and its members. Its functions are pure:
-// they do no I/O, and the time is passed in.
+// Package scheduler decides which clusters get a stack, which of its members, how many replicas, and
+// which revision. Its functions are pure: they do no I/O, and the time is passed in.
 package scheduler
 
 import (
@@ -18,6 +18,8 @@ type Cluster struct {
 	Labels map[string]string
 	// Draining clusters lose every stack at once.
 	Draining bool
+	// Suspended clusters get no write from any stack.
+	Suspended bool
 }
 
 // Matcher picks clusters by name or by label. The zero value picks none.

@@ -39,6 +39,8 @@ type Current struct {
 	// Has reports whether the cluster was given a member.
 	Has     func(member string) bool
 	Leaving []v1alpha1.Leaving
+	// Outgoing names the members whose replicas here wait for their replacements elsewhere.
+	Outgoing []string
 }
 
 // Verdict is what becomes of a stack in one cluster.
@@ -78,7 +80,7 @@ type Result struct {
 
 // Schedule decides which clusters get a stack, and which of its members.
 func Schedule(in Input) Result {
-	s := schedule{Input: in, result: Result{Clusters: map[string]Decision{}}}
+	s := schedule{Input: in, clock: clock{now: in.Now}, result: Result{Clusters: map[string]Decision{}}}
 	stack := s.judge("", in.Placement)
 	members := make([]selection, len(in.Narrowed))
 	for i, member := range in.Narrowed {
@@ -96,7 +98,7 @@ func Schedule(in Input) Result {
 		case selected && (current.Placed || !known):
 			s.result.Clusters[cluster.Name] = Decision{Verdict: Refuse}
 		case known && (selected || cluster.Draining):
-			s.result.Clusters[cluster.Name] = Decision{Verdict: Remove}
+			s.result.Clusters[cluster.Name] = s.leave(current, selection{}, Remove)
 		case known:
 			s.result.Clusters[cluster.Name] = s.leave(current, stack, Remove)
 		}
@@ -113,11 +115,13 @@ func Schedule(in Input) Result {
 			s.result.Clusters[name] = Decision{Verdict: Await}
 		}
 	}
+	s.result.Recheck = s.recheck
 	return s.result
 }
 
 type schedule struct {
 	Input
+	clock
 	result Result
 }
 
@@ -167,6 +171,12 @@ func (s *schedule) leave(current Current, stack selection, atLast Verdict) Decis
 
 // putOff reports whether something that a cluster has, but is no longer selected for, stays for now.
 func (s *schedule) putOff(current Current, of selection) (v1alpha1.Leaving, bool) {
+	leaving, delayed := s.delay(current, of)
+	leaving.AwaitsReplacements = !delayed && (slices.Contains(current.Outgoing, of.member) || of.member == "" && len(current.Outgoing) > 0)
+	return leaving, delayed || leaving.AwaitsReplacements
+}
+
+func (s *schedule) delay(current Current, of selection) (v1alpha1.Leaving, bool) {
 	leaving := v1alpha1.Leaving{Member: of.member}
 	if !of.delays {
 		return leaving, false
@@ -185,11 +195,8 @@ func (s *schedule) putOff(current Current, of selection) (v1alpha1.Leaving, bool
 		}
 	}
 	due := leaving.Since.Add(s.RemovalDelay)
-	if !s.Now.Before(due) {
+	if s.passed(due) {
 		return leaving, false
-	}
-	if s.result.Recheck.IsZero() || due.Before(s.result.Recheck) {
-		s.result.Recheck = due
 	}
 	leaving.RemoveAt = &metav1.Time{Time: due.Truncate(time.Second)}
 	return leaving, true

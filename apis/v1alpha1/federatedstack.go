@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // FederatedStack is a group of objects that depend on each other. Each goes
@@ -92,6 +93,23 @@ type FederatedStackSpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 30s, 5m or 1h30m"
 	RemovalDelay *metav1.Duration `json:"removalDelay,omitempty"`
+
+	// maxUnreachable is the count or percentage of unreachable clusters that
+	// Ready, and the stages of a rollout, tolerate. The default is 0.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
+	MaxUnreachable *intstr.IntOrString `json:"maxUnreachable,omitempty"`
+
+	// rollout takes each new revision through the fleet in stages. Without it,
+	// all clusters get it at once.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
+
+	// failover moves divided replicas away from a cluster that stays
+	// unreachable. Without it, they stay.
+	// +optional
+	Failover *Failover `json:"failover,omitempty"`
 
 	// protection makes each cluster's own API server refuse changes to the
 	// stack's objects by anyone else. It needs cluster access, and Kubernetes

@@ -5,8 +5,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Member is one entry of a stack.
+// Member is one entry of a stack. Its objects come from exactly one of
+// template, ref, selector and bundle.
 //
+// +kubebuilder:validation:XValidation:rule="[has(self.template), has(self.ref), has(self.selector), has(self.bundle)].exists_one(set, set)",message="set exactly one of template, ref, selector and bundle"
 // +kubebuilder:validation:XValidation:rule="!has(self.dependsOn) || !(self.name in self.dependsOn)",message="a member cannot depend on itself",fieldPath=".dependsOn"
 // +kubebuilder:validation:XValidation:rule="!has(self.mergeLists) || has(self.ownership) && self.ownership == 'Shared'",message="mergeLists needs ownership: Shared",fieldPath=".mergeLists"
 type Member struct {
@@ -20,10 +22,25 @@ type Member struct {
 	// them. A namespaced object that names no namespace goes into the stack's.
 	// In its strings, $(fedstack.cluster.name) and
 	// $(fedstack.cluster.labels.KEY) are replaced for each cluster.
-	// +required
+	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:EmbeddedResource
 	Template *runtime.RawExtension `json:"template,omitempty"`
+
+	// ref names an object on the hub, in the stack's namespace, which is
+	// followed as it changes. While it is missing, the stack waits.
+	// +optional
+	Ref *SourceReference `json:"ref,omitempty"`
+
+	// selector takes every object of a kind on the hub, in the stack's
+	// namespace, that has some labels. A workload on the hub also runs there.
+	// +optional
+	Selector *SourceSelector `json:"selector,omitempty"`
+
+	// bundle takes the manifests in some ConfigMaps or Secrets of the stack's
+	// namespace.
+	// +optional
+	Bundle *Bundle `json:"bundle,omitempty"`
 
 	// dependsOn names the members that must be ready first, at this revision, in
 	// the same cluster. One that is not placed in that cluster must be ready
@@ -97,6 +114,11 @@ type Member struct {
 	// changes. The default is true for Jobs only. A running Job finishes first.
 	// +optional
 	Recreate *bool `json:"recreate,omitempty"`
+
+	// replicas divides the member's workload among clusters. A cluster whose
+	// share is zero gets neither it nor the members connected only to it.
+	// +optional
+	Replicas *Replicas `json:"replicas,omitempty"`
 }
 
 // Ownership says how a member treats an object that already exists.

@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // StackBinding is one stack in one cluster. Only the controller writes it.
@@ -74,6 +75,15 @@ type StackBindingSpec struct {
 	// suspend stops all writes to the cluster.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+
+	// rollingBack is true when the stack's latest revision has been rejected.
+	// +optional
+	RollingBack bool `json:"rollingBack,omitempty"`
+
+	// retries has, by member or by * for all, the last request to run failed
+	// Jobs again. Requests are numbered upwards.
+	// +optional
+	Retries map[string]int64 `json:"retries,omitempty"`
 }
 
 // Assignment is a revision of a stack, and all that is needed to render it
@@ -95,6 +105,17 @@ type Assignment struct {
 	// +optional
 	// +listType=atomic
 	Omit []string `json:"omit,omitempty"`
+
+	// shares has the cluster's part of each divided workload.
+	// +optional
+	// +listType=atomic
+	Shares []Share `json:"shares,omitempty"`
+
+	// selectedFor is the UID that the stack had when the revision's selectors
+	// were read. After a restore, what they gave before is not pruned until it
+	// has been seen again.
+	// +optional
+	SelectedFor types.UID `json:"selectedFor,omitempty"`
 }
 
 // Leaving is a removal that has been put off.
@@ -112,6 +133,11 @@ type Leaving struct {
 	// removeAt is since plus the stack's removalDelay.
 	// +optional
 	RemoveAt *metav1.Time `json:"removeAt,omitempty"`
+
+	// awaitsReplacements is true when the removal is due, but replicas must
+	// first be ready elsewhere.
+	// +optional
+	AwaitsReplacements bool `json:"awaitsReplacements,omitempty"`
 }
 
 // StackBindingStatus is the observed state of a stack in one cluster.
@@ -144,6 +170,32 @@ type StackBindingStatus struct {
 	// pruned is true once nothing of spec.previous is left to remove.
 	// +optional
 	Pruned bool `json:"pruned,omitempty"`
+
+	// workloads has what the division of replicas goes by.
+	// +optional
+	// +listType=atomic
+	Workloads []WorkloadStatus `json:"workloads,omitempty"`
+
+	// revision is that of the assignment which this status describes.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// paused is true while a member, such as an Argo Rollout, waits on purpose.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// since is when the cluster last got a revision, or became ready, unready,
+	// paused or unreachable.
+	// +optional
+	Since *metav1.MicroTime `json:"since,omitempty"`
+
+	// relapsed is true when the cluster was ready, and with no new spec is not.
+	// +optional
+	Relapsed bool `json:"relapsed,omitempty"`
+
+	// returnedAt is when the cluster last stopped being unreachable.
+	// +optional
+	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`
 }
 
 // MemberStatus is the state of one member in one cluster.
@@ -162,4 +214,28 @@ type MemberStatus struct {
 	// content is written.
 	// +optional
 	Applied bool `json:"applied,omitempty"`
+
+	// waitsFor is set when what holds the member back is a stack or a member,
+	// whose own status says more.
+	// +optional
+	WaitsFor *Awaited `json:"waitsFor,omitempty"`
+}
+
+// Awaited is a stack, or a member of one, that is waited for.
+type Awaited struct {
+	// namespace is the stack's. With stack, it is unset for the waiter's own.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// stack is the stack's name.
+	// +optional
+	Stack string `json:"stack,omitempty"`
+
+	// member is unset when the whole stack is waited for.
+	// +optional
+	Member string `json:"member,omitempty"`
+
+	// allClusters is true when it is waited for wherever it is placed.
+	// +optional
+	AllClusters bool `json:"allClusters,omitempty"`
 }

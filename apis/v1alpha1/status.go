@@ -14,6 +14,8 @@ const (
 	StateProgressing State = "Progressing"
 	// StateWaiting means held back by a dependency.
 	StateWaiting State = "Waiting"
+	// StatePending means that the cluster's turn in a rollout has not come.
+	StatePending State = "Pending"
 	// StateSuspended means that writes are switched off.
 	StateSuspended State = "Suspended"
 	// StateConflict means that an object belongs to someone else.
@@ -54,6 +56,15 @@ type FederatedStackStatus struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// rollout is set for a stack that has spec.rollout, or is paused or undone.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+
+	// history lists the revisions that the hub keeps, newest first.
+	// +optional
+	// +listType=atomic
+	History []RevisionStatus `json:"history,omitempty"`
+
 	// summary counts all clusters by state.
 	// +optional
 	Summary Summary `json:"summary,omitzero"`
@@ -80,6 +91,10 @@ type Summary struct {
 	// waiting counts clusters in which a dependency holds a member back.
 	// +optional
 	Waiting int32 `json:"waiting,omitempty"`
+	// pending counts clusters whose turn in a rollout has not come.
+	// +optional
+	Pending int32 `json:"pending,omitempty"`
+
 	// suspended counts clusters to which nothing is written.
 	// +optional
 	Suspended int32 `json:"suspended,omitempty"`
@@ -98,12 +113,20 @@ type Summary struct {
 	Unreachable int32 `json:"unreachable,omitempty"`
 }
 
+// ByState gives the place of each state's count.
+func (s *Summary) ByState() map[State]*int32 {
+	return map[State]*int32{
+		StateReady: &s.Ready, StateProgressing: &s.Progressing, StateWaiting: &s.Waiting, StatePending: &s.Pending, StateSuspended: &s.Suspended,
+		StateConflict: &s.Conflict, StateFailed: &s.Failed, StateRemoving: &s.Removing, StateUnreachable: &s.Unreachable,
+	}
+}
+
 // ClusterStatus is the state of a stack in one cluster.
 type ClusterStatus struct {
 	// name is the name of the cluster.
 	Name string `json:"name"`
-	// state is Ready, Progressing, Waiting, Suspended, Conflict, Failed,
-	// Removing or Unreachable.
+	// state is Ready, Progressing, Waiting, Pending, Suspended, Conflict,
+	// Failed, Removing or Unreachable.
 	State State `json:"state"`
 	// message gives the cause of the state.
 	// +optional

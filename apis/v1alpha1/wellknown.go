@@ -24,6 +24,22 @@ const (
 	// AbandonAnnotation is "true" on a binding whose cluster is not waited for when the stack leaves it.
 	AbandonAnnotation = "fedstack.io/abandoned"
 
+	// SuspendAnnotation is "true" on a KubeFedCluster to which no stack is to write.
+	SuspendAnnotation = "fedstack.io/suspended"
+	// SuspendedClustersAnnotation on a stack lists, with commas, clusters to which it is not to write.
+	SuspendedClustersAnnotation = "fedstack.io/suspended-clusters"
+	// RetryAnnotation on a stack holds the requests to run its failed Jobs again.
+	RetryAnnotation = "fedstack.io/retry"
+	// RetryAll stands for every cluster, or every member, in such a request.
+	RetryAll = "*"
+	// RolloutAnnotation on a stack holds a RolloutState.
+	RolloutAnnotation = "fedstack.io/rollout"
+	// BundleLabel on a ConfigMap or Secret names the stack that fedstackctl create made it for.
+	BundleLabel = "fedstack.io/bundle-of"
+
+	// SourcesLabel is "true" on a ClusterRole that lets the controller read more kinds as sources.
+	SourcesLabel = "fedstack.io/aggregate-to-sources"
+
 	// AccessLabel on a namespace of the hub can let its stacks reach everything.
 	AccessLabel = "fedstack.io/access"
 	// AccessCluster is the value of AccessLabel that grants access.
@@ -47,10 +63,13 @@ const (
 	ConditionStalled = "Stalled"
 )
 
-// Condition reasons of a stack. Where clusters are the cause, the reason is their State instead.
+// Condition reasons of a stack. Where clusters are the cause, the reason is their State instead, and
+// during a rollout it is the RolloutPhase.
 const (
 	// ReasonInvalidSpec means that the latest spec does not compile.
 	ReasonInvalidSpec = "InvalidSpec"
+	// ReasonWaitingForSource means that a ref, selector or bundle cannot be read, or not yet.
+	ReasonWaitingForSource = "WaitingForSource"
 	// ReasonNotPlaced means that the placement selects no cluster.
 	ReasonNotPlaced = "NotPlaced"
 	// ReasonHubError means that the controller could not write what the stack needs to the hub.

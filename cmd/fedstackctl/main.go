@@ -3,11 +3,16 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"fedstack.io/fedstack/internal/cli"
@@ -15,8 +20,19 @@ import (
 
 func main() {
 	log.SetLogger(logr.Discard())
-	if err := cli.New(os.Args[0]).Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
+	klog.SetLogger(logr.Discard())
+	command := cli.New(os.Args[0])
+	// kubectl asks a program of this name for its plugin's completions.
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
+		command.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
+	err := command.Execute()
+	if err == nil {
+		return
+	}
+	exit := &cli.ExitError{Code: 1, Err: err}
+	if errors.As(err, &exit); exit.Err != nil {
+		fmt.Fprintln(os.Stderr, "error:", exit.Err)
+	}
+	os.Exit(exit.Code)
 }

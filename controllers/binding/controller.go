@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,17 +23,37 @@ import (
 // unscheduled indexes the stacks whose latest spec has not reached their bindings.
 const unscheduled = "unscheduled"
 
+// Options are what the controller works with.
+type Options struct {
+	Namespace string
+	Clusters  *connection.Registry
+	Revisions *revision.Store
+	// HubWatches follows what the cache lacks: KubeFed's objects, and the bindings of other shards.
+	HubWatches *watch.Pool
+	// Observing is true while KubeFed's objects are KubeFed's to propagate.
+	Observing bool
+	// Sharded is true when bindings are written by another process, and the cache has only some.
+	Sharded bool
+	// Await returns once no other process serves the clusters. It may be nil.
+	Await func(context.Context) error
+}
+
 // dispatcher feeds the workers of all clusters from one set of handlers on the hub's cache.
 type dispatcher struct {
-	manager   ctrl.Manager
-	client    client.Client
-	namespace string
-	clusters  *connection.Registry
-	revisions *revision.Store
-	log       logr.Logger
-	topics    topics
-	// hubWatches follows KubeFed objects, whose kinds are not known until a stack names them.
-	hubWatches *watch.Pool
+	Options
+	manager ctrl.Manager
+	client  client.Client
+	// fresh reads bindings that are no older than any status of their stacks that has been seen.
+	fresh  client.Reader
+	log    logr.Logger
+	topics topics
+	// since is when this process began to serve.
+	since time.Time
+
+	// started is closed once lifetime is set, which all workers share.
+	started   chan struct{}
+	lifetime  context.Context //nolint:containedctx // Workers outlive the events that start them.
+	guestsDue atomic.Bool
 
 	mu      sync.Mutex
 	workers map[string]*worker
@@ -39,25 +61,31 @@ type dispatcher struct {
 }
 
 // Setup adds the controller to a manager.
-func Setup(ctx context.Context, manager ctrl.Manager, namespace string, clusters *connection.Registry, revisions *revision.Store) error {
+func Setup(ctx context.Context, manager ctrl.Manager, options Options) (Host, error) {
 	err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.FederatedStack{}, unscheduled, func(object client.Object) []string {
 		if stack, _ := object.(*v1alpha1.FederatedStack); stack.Status.ObservedGeneration != stack.Generation && stack.DeletionTimestamp.IsZero() {
 			return []string{"true"}
 		}
 		return nil
 	})
-	return errors.Join(err, manager.Add(&dispatcher{
-		manager: manager, client: manager.GetClient(), namespace: namespace, clusters: clusters, revisions: revisions,
-		log: manager.GetLogger(), workers: map[string]*worker{},
-	}))
+	d := &dispatcher{
+		Options: options, manager: manager, client: manager.GetClient(), fresh: manager.GetClient(), log: manager.GetLogger(),
+		started: make(chan struct{}), workers: map[string]*worker{},
+	}
+	if options.Sharded {
+		d.fresh = manager.GetAPIReader()
+	}
+	return d, errors.Join(err, manager.Add(d))
 }
 
 // Start runs on the leader, until ctx ends.
-func (d *dispatcher) Start(ctx context.Context) (err error) {
-	if d.hubWatches, err = watch.NewPool(ctx, d.manager.GetConfig(), d.manager.GetHTTPClient(), watch.Options{}); err != nil {
-		return err
+func (d *dispatcher) Start(ctx context.Context) error {
+	if d.Await != nil && d.Await(ctx) != nil {
+		return ctx.Err()
 	}
-	d.clusters.OnChange(d.wakeCluster)
+	d.lifetime, d.since = ctx, time.Now()
+	close(d.started)
+	d.Clusters.OnChange(d.wakeCluster)
 	if err := d.listen(ctx); err != nil {
 		return err
 	}
@@ -71,9 +99,10 @@ func (d *dispatcher) Start(ctx context.Context) (err error) {
 }
 
 // admit hands a binding to its cluster's worker, and starts one for the cluster's first.
-func (d *dispatcher) admit(ctx context.Context, cluster string, key types.NamespacedName) {
+func (d *dispatcher) admit(cluster string, key types.NamespacedName, prepare func(*worker)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	ctx := d.lifetime
 	if ctx.Err() != nil {
 		return
 	}
@@ -92,15 +121,20 @@ func (d *dispatcher) admit(ctx context.Context, cluster string, key types.Namesp
 			d.retire(w)
 		})
 	}
-	w.known.Insert(key)
+	if w.known.Insert(key); prepare != nil {
+		prepare(w)
+	}
 	w.enqueue(key)
 }
 
 // dismiss has a binding's worker forget it, and stops the worker with the cluster's last.
-func (d *dispatcher) dismiss(cluster string, key types.NamespacedName) {
+func (d *dispatcher) dismiss(cluster string, key types.NamespacedName, prepare func(*worker)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if w := d.workers[cluster]; w != nil {
+		if prepare != nil {
+			prepare(w)
+		}
 		w.enqueue(key)
 		if len(w.known.Delete(key)) == 0 {
 			w.stop()
@@ -113,6 +147,14 @@ func (d *dispatcher) retire(w *worker) {
 	defer d.mu.Unlock()
 	if d.workers[w.cluster] == w {
 		delete(d.workers, w.cluster)
+	}
+}
+
+func (d *dispatcher) wake(cluster string, key types.NamespacedName) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if w := d.workers[cluster]; w != nil && w.known.Has(key) {
+		w.enqueue(key)
 	}
 }
 

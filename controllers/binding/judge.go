@@ -6,9 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +20,7 @@ import (
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
 	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/internal/watch"
 	"fedstack.io/fedstack/scheduler"
 )
 
@@ -40,6 +40,7 @@ func (p pass) judgeOnHub(ctx context.Context, catalog *kinds.Catalog) func(plan.
 		}
 		verdict, err := p.judgeStack(ctx, key, need)
 		if err != nil {
+			p.unread = true
 			return unmet("cannot be read: %v", err)
 		}
 		return verdict
@@ -55,10 +56,51 @@ func (p pass) judgeStack(ctx context.Context, key types.NamespacedName, need pla
 	if err := p.client.Get(ctx, key, stack, peek...); err != nil {
 		return unmet("not found"), client.IgnoreNotFound(err)
 	}
-	if cause := whyUnscheduled(stack); cause != "" {
+	bound, known, err := p.watchedBindings(ctx, key, need)
+	if err != nil || !known {
+		return propagate.Verdict{}, err
+	}
+	// A binding that was written for this very spec need not wait for the status to say so.
+	reflected := !need.AllClusters && stack.DeletionTimestamp.IsZero() && bindings.Reflects(bound[p.cluster], stack)
+	if cause := bindings.WhyUnscheduled(stack); cause != "" && (!reflected || stack.Status.ObservedGeneration == stack.Generation) {
 		return unmet("%s", cause), nil
 	}
-	if need.Member != "" && !slices.ContainsFunc(stack.Spec.Members, func(member v1alpha1.Member) bool { return member.Name == need.Member }) {
+	verdict, err := p.judgeBindings(ctx, stack, need, bound)
+	version := stackVersion{uid: stack.UID, generation: stack.Generation, need: need}
+	if err != nil || !verdict.Met || reflected || p.confirmed[version] {
+		return verdict, err
+	}
+	// The watch may trail the status above, and show the stack ready at an earlier spec.
+	if bound, err = p.bindingsInScope(ctx, p.fresh, key, need); err != nil {
+		return propagate.Verdict{}, err
+	}
+	if verdict, err = p.judgeBindings(ctx, stack, need, bound); verdict.Met {
+		p.confirm(version)
+	}
+	return verdict, err
+}
+
+// stackVersion is one spec of a stack, as some need sees it.
+type stackVersion struct {
+	uid        types.UID
+	generation int64
+	need       plan.Need
+}
+
+// confirm notes that a need has been met by a fresh read, which then need not be repeated.
+func (t *task) confirm(version stackVersion) {
+	if t.confirmed == nil || len(t.confirmed) > maxConfirmed {
+		t.confirmed = map[stackVersion]bool{}
+	}
+	t.confirmed[version] = true
+}
+
+const maxConfirmed = 128
+
+func (p pass) judgeBindings(ctx context.Context, stack *v1alpha1.FederatedStack, need plan.Need, bound map[string]*v1alpha1.StackBinding) (propagate.Verdict, error) {
+	// After a rollback, the stack's spec says nothing of the revision that this need is from.
+	bySpec := client.ObjectKeyFromObject(stack) != p.stack || !p.binding.Spec.RollingBack
+	if bySpec && need.Member != "" && !slices.ContainsFunc(stack.Spec.Members, func(member v1alpha1.Member) bool { return member.Name == need.Member }) {
 		return unmet("the stack has no such member"), nil
 	}
 	if need.ReadyWhen != nil {
@@ -71,44 +113,25 @@ func (p pass) judgeStack(ctx context.Context, key types.NamespacedName, need pla
 		}
 	}
 
-	// These reads wait for the stack controller's writes, so they are no older than the status above.
-	bound, err := p.bindingsInScope(ctx, key, need)
-	if err != nil {
-		return propagate.Verdict{}, err
-	}
 	behind := map[string]string{}
 	for cluster, binding := range bound {
-		if bindings.Places(binding, need.Member) {
-			behind[cluster] = whyBehind(binding, need)
+		if bindings.Places(binding, need.Member) && !bindings.Idle(binding, need.Member) {
+			behind[cluster] = p.whyBehind(binding, need)
 		}
 	}
 	// Skipping a cluster that the scheduler has only not got to yet would break the order.
-	if need.AllClusters || len(behind) == 0 {
+	if bySpec && (need.AllClusters || len(behind) == 0) {
 		due, err := p.clustersDue(ctx, stack, need)
 		if err != nil {
 			return propagate.Verdict{}, err
 		}
 		for _, cluster := range due {
-			if _, placed := behind[cluster]; !placed {
+			if _, placed := behind[cluster]; !placed && !bindings.Idle(bound[cluster], need.Member) {
 				behind[cluster] = notYet(need)
 			}
 		}
 	}
 	return p.acrossScope(need, behind), nil
-}
-
-// whyUnscheduled is empty when the stack's bindings reflect its latest spec.
-func whyUnscheduled(stack *v1alpha1.FederatedStack) string {
-	ready := meta.FindStatusCondition(stack.Status.Conditions, v1alpha1.ConditionReady)
-	switch {
-	case !stack.DeletionTimestamp.IsZero():
-		return "is being deleted"
-	case stack.Status.ObservedGeneration != stack.Generation || ready == nil || ready.Reason == v1alpha1.ReasonHubError:
-		return "not yet scheduled"
-	case ready.Reason == v1alpha1.ReasonInvalidSpec:
-		return "its spec is invalid"
-	}
-	return ""
 }
 
 func notYet(need plan.Need) string {
@@ -118,40 +141,64 @@ func notYet(need plan.Need) string {
 	return "not ready"
 }
 
-func whyBehind(binding *v1alpha1.StackBinding, need plan.Need) string {
+func (p pass) whyBehind(binding *v1alpha1.StackBinding, need plan.Need) string {
+	if bindings.StackOf(binding) == p.stack {
+		own, other := p.binding.Spec.Assignment, binding.Spec.Assignment
+		// A cluster whose turn is still to come need not wait for one that is ahead of it.
+		if other.Revision != own.Revision && (other.Number < own.Number || p.binding.Spec.RollingBack) {
+			return notYet(need)
+		}
+	}
 	if bindings.Reached(binding, need.Member, need.Until) {
 		return ""
 	}
 	return notYet(need)
 }
 
-func (p pass) bindingsInScope(ctx context.Context, stack types.NamespacedName, need plan.Need) (map[string]*v1alpha1.StackBinding, error) {
-	if need.AllClusters {
+// watchedBindings follows the bindings that a need is judged by. They are not known while they load.
+func (p pass) watchedBindings(ctx context.Context, stack types.NamespacedName, need plan.Need) (bound map[string]*v1alpha1.StackBinding, known bool, err error) {
+	switch {
+	case !need.AllClusters:
+		p.subscriber.follow(topic{aspect: oneBinding, stack: stack, cluster: p.cluster})
+	case !p.Sharded:
 		p.subscriber.follow(topic{aspect: allBindings, stack: stack})
-		return bindings.OfStack(ctx, p.client, stack)
+	default:
+		objects, answer := p.hubWatcher.List(watch.Query{
+			Resource: v1alpha1.GroupVersion.WithResource("stackbindings"), Namespace: stack.Namespace, Fields: bindings.StackField + "=" + fields.EscapeValue(stack.Name),
+		})
+		bound = make(map[string]*v1alpha1.StackBinding, len(objects))
+		for _, object := range objects {
+			binding := &v1alpha1.StackBinding{}
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, binding); err == nil && bindings.Genuine(binding) {
+				bound[binding.Spec.Cluster] = binding
+			}
+		}
+		return bound, answer.Known, answer.Err
 	}
-	p.subscriber.follow(topic{aspect: oneBinding, stack: stack, cluster: p.cluster})
-	binding := &v1alpha1.StackBinding{}
-	err := p.client.Get(ctx, bindings.Key(stack, p.cluster), binding, client.UnsafeDisableDeepCopy)
-	if apierrors.IsNotFound(err) {
-		return map[string]*v1alpha1.StackBinding{}, nil
+	bound, err = p.bindingsInScope(ctx, p.manager.GetCache(), stack, need)
+	return bound, true, err
+}
+
+func (p pass) bindingsInScope(ctx context.Context, reader client.Reader, stack types.NamespacedName, need plan.Need) (map[string]*v1alpha1.StackBinding, error) {
+	if need.AllClusters {
+		return bindings.OfStack(ctx, reader, stack)
 	}
-	return map[string]*v1alpha1.StackBinding{p.cluster: binding}, err
+	return bindings.InClusters(ctx, reader, stack, p.cluster)
 }
 
 // clustersDue returns the clusters, within a need's scope, that its target's placement selects.
 func (p pass) clustersDue(ctx context.Context, stack *v1alpha1.FederatedStack, need plan.Need) ([]string, error) {
 	p.subscriber.follow(topic{aspect: fleet})
-	clusters, err := hub.Clusters(ctx, p.client, p.namespace)
+	joined, err := hub.Clusters(ctx, p.client, p.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	p.subscriber.follow(tenancyOf(stack.Namespace))
-	tenant, err := hub.TenantOf(ctx, p.client, stack.Namespace, p.namespace)
+	tenant, err := hub.TenantOf(ctx, p.client, stack.Namespace, p.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	clusters = slices.DeleteFunc(clusters, func(cluster scheduler.Cluster) bool { return cluster.Draining || !tenant.Clusters.Matches(cluster) })
+	clusters := slices.DeleteFunc(slices.Collect(maps.Values(joined)), func(cluster scheduler.Cluster) bool { return cluster.Draining || !tenant.Clusters.Matches(cluster) })
 	placements := []*v1alpha1.Placement{stack.Spec.Placement}
 	for _, member := range stack.Spec.Members {
 		if member.Name == need.Member && member.Placement != nil {
@@ -195,13 +242,16 @@ func (p pass) acrossScope(need plan.Need, behind map[string]string) propagate.Ve
 }
 
 func (p pass) judgeFederated(need plan.Need, catalog *kinds.Catalog, inCluster func(plan.Need) propagate.Verdict) propagate.Verdict {
-	federated, _, verdict := propagate.Find(need, p.hubWatcher, p.hubWatches.Catalog())
+	federated, _, verdict := propagate.Find(need, p.hubWatcher, p.HubWatches.Catalog())
 	if federated == nil {
 		return verdict
 	}
 	codes, stale := kubefed.Propagation(federated)
 	if stale != "" {
 		return unmet("%s", stale)
+	}
+	if verdict := p.judgeVersion(federated); !verdict.Met {
+		return verdict
 	}
 	if verdict := judgeExpression(need, federated); !verdict.Met {
 		return verdict
@@ -213,6 +263,22 @@ func (p pass) judgeFederated(need plan.Need, catalog *kinds.Catalog, inCluster f
 	target := kubefed.Target(federated, catalog)
 	target.Until, target.Discreet = v1alpha1.LevelReady, need.Discreet
 	return inCluster(target)
+}
+
+// judgeVersion catches KubeFed stamping the results for one spec with the generation of the next.
+func (p pass) judgeVersion(federated *unstructured.Unstructured) propagate.Verdict {
+	kind, key := kubefed.VersionOf(federated)
+	resource, err := p.HubWatches.Catalog().Find(kind)
+	if served := err == nil; !served || !p.Observing {
+		return met
+	}
+	switch answer := p.hubWatcher.GetNamed(resource, key); {
+	case !answer.Known && answer.Err == nil:
+		return propagate.Verdict{}
+	case answer.Object != nil && !kubefed.Describes(answer.Object, federated):
+		return unmet("generation %d is not yet propagated", federated.GetGeneration())
+	}
+	return met
 }
 
 func judgeExpression(need plan.Need, object *unstructured.Unstructured) propagate.Verdict {

@@ -23,7 +23,7 @@ func (p pass) takeBack(ctx context.Context) error {
 func (p pass) vacate(ctx context.Context, input propagate.Pass, report propagate.Report) error {
 	// Of two that finish together, at least one sees that the other has.
 	p.emptied.Store(input.Plan.Leaving && report.Pruned)
-	if !p.emptied.Load() || input.Suspended {
+	if !p.emptied.Load() || input.Suspended || p.plans.hasGuestsFrom(p.stack.Namespace) {
 		return nil
 	}
 	var all v1alpha1.StackBindingList

@@ -22,7 +22,7 @@ import (
 func (d *dispatcher) listen(ctx context.Context) error {
 	informers := d.manager.GetCache()
 	return errors.Join(
-		onChange(ctx, informers, func(old, now *v1alpha1.StackBinding) { d.bindingChanged(ctx, old, now) }),
+		onChange(ctx, informers, d.bindingChanged),
 		onChange(ctx, informers, d.stackChanged),
 		onChange(ctx, informers, d.clusterChanged),
 		onChange(ctx, informers, d.secretChanged),
@@ -56,7 +56,7 @@ func onChange[T any, P interface {
 	return err
 }
 
-func (d *dispatcher) bindingChanged(ctx context.Context, old, now *v1alpha1.StackBinding) {
+func (d *dispatcher) bindingChanged(old, now *v1alpha1.StackBinding) {
 	binding := cmp.Or(now, old)
 	if !bindings.Genuine(binding) {
 		return
@@ -65,10 +65,10 @@ func (d *dispatcher) bindingChanged(ctx context.Context, old, now *v1alpha1.Stac
 	respecified := old == nil || now == nil || old.UID != now.UID || old.Generation != now.Generation
 	switch {
 	case now == nil:
-		d.dismiss(cluster, client.ObjectKeyFromObject(old))
+		d.dismiss(cluster, client.ObjectKeyFromObject(old), nil)
 	// Our own report needs no answer, but one that has been wiped does.
 	case respecified, !bindings.Reported(now) && bindings.Reported(old):
-		d.admit(ctx, cluster, client.ObjectKeyFromObject(now))
+		d.admit(cluster, client.ObjectKeyFromObject(now), nil)
 	}
 	if respecified {
 		d.topics.publish(topic{aspect: neighbourSpecs, cluster: cluster})
@@ -82,7 +82,12 @@ func (d *dispatcher) bindingChanged(ctx context.Context, old, now *v1alpha1.Stac
 func (d *dispatcher) stackChanged(old, now *v1alpha1.FederatedStack) {
 	stack := client.ObjectKeyFromObject(cmp.Or(now, old))
 	d.topics.publish(topic{aspect: wholeStack, stack: stack})
-	if old == nil || now == nil || old.UID != now.UID || old.Generation != now.Generation || whyUnscheduled(old) != whyUnscheduled(now) ||
+	if old != nil && now != nil {
+		for cluster := range bindings.RequestsOf(old).Suspended.Difference(bindings.RequestsOf(now).Suspended) {
+			d.wake(cluster, bindings.Key(stack, cluster))
+		}
+	}
+	if old == nil || now == nil || old.UID != now.UID || old.Generation != now.Generation || bindings.WhyUnscheduled(old) != bindings.WhyUnscheduled(now) ||
 		old.Status.ObservedGeneration != now.Status.ObservedGeneration {
 		d.topics.publish(topic{aspect: stackSpec, stack: stack})
 	}

@@ -23,47 +23,47 @@ func (p pass) consultNeighbours(ctx context.Context, input *propagate.Pass) (cur
 		p.setCycle(p.task, nil)
 		return true, nil
 	}
-	options := []client.ListOption{client.MatchingFields{bindings.ClusterField: p.cluster}, client.UnsafeDisableDeepCopy}
+	// A cycle is found by the last of its stacks to have a pass, which wakes the others. So only removal
+	// needs every plan to be up to date.
 	if retiring {
-		p.subscriber.follow(topic{aspect: neighbourSpecs, cluster: p.cluster})
-		// In this order, a stack that is being scheduled is seen by one read or the other.
-		if input.Reserved, err = p.reserved(ctx, own); err != nil {
+		if err := p.refreshNeighbours(ctx, input); err != nil {
 			return false, err
 		}
-	} else {
-		// A cycle that is missed now is found by the other stack on it, which wakes this one.
-		options = append(options, client.DisableReadYourWritesConsistency)
+	}
+	return p.plans.among(own, func(neighbours *plan.Neighbours) {
+		cycles := neighbours.Cycles(own)
+		input.Cycles = cycles.Paths
+		p.setCycle(p.task, cycles.Stacks)
+		if retiring {
+			input.Dependents, input.Heirs = neighbours.Dependents(own), neighbours.Heirs(own)
+		}
+	}), nil
+}
+
+func (p pass) refreshNeighbours(ctx context.Context, input *propagate.Pass) (err error) {
+	own := input.Plan
+	p.subscriber.follow(topic{aspect: neighbourSpecs, cluster: p.cluster})
+	// In this order, a stack that is being scheduled is seen by one read or the other.
+	if input.Reserved, err = p.reserved(ctx, own); err != nil {
+		return err
 	}
 	var all v1alpha1.StackBindingList
-	if err := p.client.List(ctx, &all, options...); err != nil {
-		return false, err
+	if err := p.fresh.List(ctx, &all, client.MatchingFields{bindings.ClusterField: p.cluster}, client.UnsafeDisableDeepCopy); err != nil {
+		return err
 	}
 	settings := map[string]setting{}
 	settingOf := func(namespace string) setting {
 		if _, known := settings[namespace]; !known {
 			// A namespace that cannot be read gives the narrowest access.
-			tenant, _ := hub.TenantOf(ctx, p.client, namespace, p.namespace)
+			tenant, _ := hub.TenantOf(ctx, p.client, namespace, p.Namespace)
 			access := own.Access
 			access.Confined = !tenant.ClusterAccess
 			settings[namespace] = setting{catalog: input.Catalog, access: access}
 		}
 		return settings[namespace]
 	}
-	return p.plans.among(ctx, all.Items, settingOf, own, func(neighbours *plan.Neighbours) {
-		cycles := neighbours.Cycles(own)
-		input.Cycles = cycles.Paths
-		p.setCycle(p.task, cycles.Stacks)
-		if !retiring {
-			return
-		}
-		input.Dependents = neighbours.Dependents(own)
-		input.Heirs = map[plan.ID]types.NamespacedName{}
-		for _, node := range own.Retire {
-			if heir, found := neighbours.Heir(node.ID); found {
-				input.Heirs[node.ID] = heir
-			}
-		}
-	}), nil
+	p.plans.refresh(ctx, all.Items, settingOf, own.Stack)
+	return ctx.Err()
 }
 
 // reserved finds retired objects that are in the spec of a stack that has not been scheduled yet.
@@ -77,15 +77,15 @@ func (p pass) reserved(ctx context.Context, own *plan.Plan) (map[plan.ID]types.N
 	for i := range stacks.Items {
 		stack := &stacks.Items[i]
 		key := client.ObjectKeyFromObject(stack)
-		content, err := plan.Compile(stack)
-		if err != nil || key == own.Stack {
+		if key == own.Stack {
 			continue
 		}
-		objects := content.Objects(nil)
+		objects, open := plan.Foreseen(stack)
+		tenant, _ := hub.TenantOf(ctx, p.client, key.Namespace, p.Namespace) // With an error, it has no access.
 		for _, node := range own.Retire {
 			assumed := node.ID
 			assumed.Namespace = cmp.Or(assumed.Namespace, key.Namespace)
-			if objects.Has(assumed) {
+			if objects.Has(assumed) || open && (tenant.ClusterAccess || node.ID.Namespace == key.Namespace) {
 				reserved[node.ID] = key
 			}
 		}

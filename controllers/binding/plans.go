@@ -3,6 +3,7 @@ package binding
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -22,6 +23,7 @@ type plans struct {
 
 	mu         sync.Mutex
 	rendered   map[types.NamespacedName]*rendered
+	guests     map[types.NamespacedName]Guest
 	neighbours *plan.Neighbours
 }
 
@@ -105,26 +107,37 @@ func (p *plans) remove(stack types.NamespacedName) {
 	p.neighbours.Remove(stack)
 }
 
-// among brings the plans in line with all the cluster's bindings, and then calls read. It does not
-// if own has been overtaken by a newer plan of its stack, and reports that.
-func (p *plans) among(ctx context.Context, all []v1alpha1.StackBinding, settingOf func(namespace string) setting, own *plan.Plan, read func(*plan.Neighbours)) (current bool) {
+// refresh brings the plans of all but one stack in line with the cluster's bindings and guests.
+func (p *plans) refresh(ctx context.Context, all []v1alpha1.StackBinding, settingOf func(namespace string) setting, own types.NamespacedName) {
 	listed := make(map[types.NamespacedName]bool, len(all))
 	for i := range all {
 		stack := bindings.StackOf(&all[i])
-		if listed[stack] = true; stack != own.Stack {
+		if listed[stack] = true; stack != own && bindings.Genuine(&all[i]) {
 			// A stack whose revision is lost says so itself, and must not stop the others for good.
 			_, _ = p.of(ctx, &all[i], settingOf(stack.Namespace))
 		}
 	}
 	p.mu.Lock()
+	guests := maps.Clone(p.guests)
+	p.mu.Unlock()
+	for owner, guest := range guests {
+		p.ofGuest(owner, guest, settingOf(own.Namespace))
+	}
+	p.mu.Lock()
 	defer p.mu.Unlock()
 	for stack := range p.rendered {
-		if !listed[stack] && stack != own.Stack {
+		if !listed[stack] && stack != own {
 			delete(p.rendered, stack)
 			p.neighbours.Remove(stack)
 		}
 	}
-	if cached := p.rendered[own.Stack]; cached == nil || cached.plan != own || ctx.Err() != nil {
+}
+
+// among calls read, unless own has been overtaken by a newer plan of its stack, and reports which.
+func (p *plans) among(own *plan.Plan, read func(*plan.Neighbours)) (current bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.neighbours.Has(own.Stack) != own {
 		return false
 	}
 	read(p.neighbours)

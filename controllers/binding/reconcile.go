@@ -19,7 +19,6 @@ import (
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
 	"fedstack.io/fedstack/internal/text"
-	"fedstack.io/fedstack/scheduler"
 )
 
 // reservationCheck is how soon to look again at a stack that is about to be scheduled. If it turns
@@ -29,7 +28,7 @@ const reservationCheck = 250 * time.Millisecond
 // peek reads the cache's own copy, as it is now.
 var peek = []client.GetOption{client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency}
 
-// pass is one reconcile of one binding.
+// pass is one reconcile of one binding, or with no binding of one guest.
 type pass struct {
 	*worker
 	*task
@@ -37,6 +36,9 @@ type pass struct {
 }
 
 func (w *worker) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if plan.IsFederated(request.NamespacedName) {
+		return hub.Result(w.reconcileGuest(ctx, request.NamespacedName))
+	}
 	binding := &v1alpha1.StackBinding{}
 	if err := w.client.Get(ctx, request.NamespacedName, binding); err != nil {
 		if apierrors.IsNotFound(err) {
@@ -45,8 +47,8 @@ func (w *worker) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		return hub.Result(0, client.IgnoreNotFound(err))
 	}
 	p := pass{worker: w, task: w.taskFor(request.NamespacedName, bindings.StackOf(binding)), binding: binding}
-	defer p.subscriber.endRound()
-	defer p.hubWatcher.EndRound()
+	defer p.endRound()
+	p.see(binding)
 	retry, err := p.reconcile(ctx)
 	// The binding may go in the middle of a pass.
 	return hub.Result(retry, client.IgnoreNotFound(err))
@@ -79,16 +81,19 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	p.subscriber.follow(tenancyOf(p.stack.Namespace))
-	tenant, err := hub.TenantOf(ctx, p.client, p.stack.Namespace, p.namespace)
+	tenant, err := hub.TenantOf(ctx, p.client, p.stack.Namespace, p.Namespace)
 	if err != nil {
 		return 0, err
 	}
 	// A stack may always leave a cluster.
-	if p.binding.Spec.Assignment != nil && !tenant.Clusters.Matches(scheduler.Cluster{Name: p.cluster, Labels: record.Labels}) {
+	if p.binding.Spec.Assignment != nil && !tenant.Clusters.Matches(hub.ClusterOf(record)) {
 		return 0, p.halt(ctx, v1alpha1.StateFailed, tenant.Refusal)
 	}
 	catalog := cluster.Watches.Catalog()
-	in := setting{catalog: catalog, access: plan.Access{Confined: !tenant.ClusterAccess, Namespaces: cluster.Namespaces, HubUser: cluster.User}}
+	in := setting{catalog: catalog}
+	if in.access, err = hub.AccessTo(ctx, p.client, cluster, tenant); err != nil {
+		return 0, err
+	}
 	rendered, err := p.plans.of(ctx, p.binding, in)
 	if err != nil || len(rendered.lost) > 0 {
 		p.subscriber.follow(topic{aspect: storedRevisions, stack: p.stack})
@@ -97,38 +102,32 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, p.halt(ctx, v1alpha1.StateFailed, err.Error())
 	}
-	runs, err := p.runs()
+	runs, err := propagate.RunsOf(p.binding)
 	if err != nil {
 		return 0, p.halt(ctx, v1alpha1.StateFailed, err.Error())
 	}
 
+	// After a restart, a request to suspend may be yet to reach the binding.
+	suspended := p.binding.Spec.Suspend || bindings.RequestsOf(stack).Suspends(hub.ClusterOf(record).Suspended, p.cluster)
 	input := propagate.Pass{
-		Plan: rendered.plan, Catalog: catalog, Suspended: p.binding.Spec.Suspend, Runs: runs, Contested: p.contested(),
+		Plan: rendered.plan, Catalog: catalog, Suspended: suspended, Runs: runs, Retries: p.binding.Spec.Retries, Contested: p.contested(),
 		JudgeOnHub: p.judgeOnHub(ctx, catalog),
 		Commit:     func() error { return hub.Hold(ctx, p.client, p.binding) },
 	}
-	current, err := p.consultNeighbours(ctx, &input)
-	if err != nil || !current {
-		return time.Millisecond, err
-	}
-	retry, err := p.propagate(ctx, cluster, input, rendered.lost)
-	if len(input.Reserved) > 0 {
-		retry = hub.Sooner(retry, reservationCheck)
-	}
-	return retry, err
+	return p.propagate(ctx, cluster, input, rendered.lost)
 }
 
 // connect returns the cluster's connection, or why there is none. Both are empty until the first
 // probe has ended: a restart is no reason to call a cluster unreachable.
 func (p pass) connect(ctx context.Context, record *kubefedv1.KubeFedCluster) (*connection.Connection, string, error) {
-	err := p.client.Get(ctx, types.NamespacedName{Namespace: p.namespace, Name: p.cluster}, record, peek...)
+	err := p.client.Get(ctx, types.NamespacedName{Namespace: p.Namespace, Name: p.cluster}, record, peek...)
 	if apierrors.IsNotFound(err) {
 		return nil, bindings.NotJoined, nil
 	}
 	if err != nil {
 		return nil, "", err
 	}
-	state := p.clusters.State(p.cluster)
+	state := p.Clusters.State(p.cluster)
 	return state.Connection, state.Cause, nil
 }
 
@@ -149,11 +148,7 @@ func (p pass) ownStack(ctx context.Context) (*v1alpha1.FederatedStack, error) {
 // overtaken is true while the stack has an edit that is yet to reach the binding, as after a restart.
 // Acting then could repair or create what the user has just suspended, changed or deleted.
 func overtaken(binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack) bool {
-	if stack.Status.ObservedGeneration == stack.Generation {
-		return false
-	}
-	// A spec that has had no report is most likely that very edit, and waiting would slow every update.
-	return bindings.Reported(binding) || stack.Spec.Suspend != binding.Spec.Suspend || !stack.DeletionTimestamp.IsZero() && binding.Spec.Assignment != nil
+	return stack.Status.ObservedGeneration != stack.Generation && !bindings.Reflects(binding, stack)
 }
 
 func (p pass) halt(ctx context.Context, state v1alpha1.State, message string) error {
@@ -161,29 +156,49 @@ func (p pass) halt(ctx context.Context, state v1alpha1.State, message string) er
 	return p.publish(ctx, v1alpha1.StackBindingStatus{State: state, Message: text.Line(message)})
 }
 
-func (p pass) propagate(ctx context.Context, cluster *connection.Connection, input propagate.Pass, lost []v1alpha1.Assignment) (time.Duration, error) {
+// run takes a plan as far as it goes now.
+func (p pass) run(ctx context.Context, cluster *connection.Connection, input propagate.Pass) (propagate.Outcome, error) {
+	if len(input.Plan.Retire) > 0 && p.guestsDue.Load() {
+		return propagate.Outcome{Passing: true, RetryAfter: reservationCheck}, nil
+	}
+	if current, err := p.consultNeighbours(ctx, &input); err != nil || !current {
+		return propagate.Outcome{Passing: true, RetryAfter: time.Millisecond}, err
+	}
 	if p.session == nil || !p.session.Uses(cluster) {
 		p.disconnect()
-		p.session = propagate.NewSession(cluster, p.stack, p.wake)
+		p.session = propagate.NewSession(cluster, p.stack, p.doubts, p.wake)
 	}
 	outcome, err := p.session.Run(ctx, input)
-	if err != nil {
-		return 0, err
-	}
 	// What failed because the connection closed says nothing, and the registry wakes the binding.
-	connected := cluster.Lifetime.Err() == nil
-	if outcome.Failures != nil && connected {
+	if cluster.Lifetime.Err() != nil {
+		outcome.Passing = true
+	} else if outcome.Failures != nil {
 		ctrl.LoggerFrom(ctx).Error(outcome.Failures, "Some writes failed and will be retried")
 	}
-	if len(outcome.Finished) > 0 {
-		return time.Millisecond, p.recordRuns(ctx, input.Runs.With(outcome.Finished, input.Plan))
+	if len(input.Reserved) > 0 || p.unread {
+		p.unread = false
+		outcome.RetryAfter = hub.Sooner(outcome.RetryAfter, reservationCheck)
 	}
-	if outcome.Passing || !connected {
+	return outcome, err
+}
+
+func (p pass) propagate(ctx context.Context, cluster *connection.Connection, input propagate.Pass, lost []v1alpha1.Assignment) (time.Duration, error) {
+	outcome, err := p.run(ctx, cluster, input)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(outcome.Finished) > 0:
+		return time.Millisecond, hub.Amend(ctx, p.client, p.binding, func() { input.Runs.With(outcome.Finished, input.Plan).Store(p.binding) })
+	case outcome.Passing:
 		return outcome.RetryAfter, nil
 	}
 	report := withLost(outcome.Report, lost)
 	if err := p.vacate(ctx, input, report); err != nil {
 		return 0, err
 	}
-	return outcome.RetryAfter, p.publish(ctx, statusOf(p.binding, report))
+	status := statusOf(p.binding, report)
+	if wait := p.putOff(p.binding, status); wait > 0 {
+		return hub.Sooner(outcome.RetryAfter, wait), nil
+	}
+	return outcome.RetryAfter, p.publish(ctx, status)
 }

@@ -43,6 +43,11 @@ type task struct {
 	subscriber *subscriber
 	hubWatcher *watch.Watcher
 	session    *propagate.Session
+	doubts     *propagate.Doubts
+	progress
+	confirmed map[stackVersion]bool
+	// unread is true when a read of this pass has failed, which no event will follow.
+	unread bool
 	// emptied is true once the stack has left the cluster. Other bindings' reconciles read it.
 	emptied atomic.Bool
 	// cycle is the stacks that the last reconcile found on a cycle with this one.
@@ -54,7 +59,7 @@ func newWorker(d *dispatcher, cluster string) *worker {
 		dispatcher: d,
 		cluster:    cluster,
 		queue:      workqueue.NewTypedRateLimitingQueue(hub.Backoff()),
-		plans:      &plans{cluster: cluster, revisions: d.revisions, rendered: map[types.NamespacedName]*rendered{}, neighbours: plan.NewNeighbours()},
+		plans:      &plans{cluster: cluster, revisions: d.Revisions, rendered: map[types.NamespacedName]*rendered{}, guests: map[types.NamespacedName]Guest{}, neighbours: plan.NewNeighbours()},
 		done:       make(chan struct{}),
 		known:      sets.New[types.NamespacedName](),
 		tasks:      map[types.NamespacedName]*task{},
@@ -98,8 +103,9 @@ func (w *worker) taskFor(key, stack types.NamespacedName) *task {
 		t = &task{
 			stack:      stack,
 			wake:       wake,
+			doubts:     propagate.NewDoubts(w.since),
 			subscriber: &subscriber{topics: &w.topics, wake: wake, followed: map[topic]bool{}},
-			hubWatcher: w.hubWatches.NewWatcher(wake),
+			hubWatcher: w.HubWatches.NewWatcher(wake),
 		}
 		w.tasks[key] = t
 	}
@@ -121,6 +127,11 @@ func (w *worker) forget(key types.NamespacedName) {
 	w.setCycle(t, nil)
 }
 
+func (t *task) endRound() {
+	t.subscriber.endRound()
+	t.hubWatcher.EndRound()
+}
+
 func (t *task) disconnect() {
 	if t.session != nil {
 		t.session.Close()
@@ -133,7 +144,10 @@ func (t *task) disconnect() {
 func (w *worker) setCycle(t *task, stacks sets.Set[types.NamespacedName]) {
 	if !t.cycle.Equal(stacks) {
 		for stack := range t.cycle.Union(stacks) {
-			w.enqueue(bindings.Key(stack, w.cluster))
+			if !plan.IsFederated(stack) {
+				stack = bindings.Key(stack, w.cluster)
+			}
+			w.enqueue(stack)
 		}
 	}
 	t.cycle = stacks

@@ -2,7 +2,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,35 +21,54 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
+	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/connection"
 	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/shard"
 )
 
 const (
-	bySecret = "spec.secretRef.name"
-	workers  = 4
+	bySecret     = "spec.secretRef.name"
+	byID         = "id"
+	workers      = 4
+	renewTimeout = 10 * time.Second
 	// heartbeat is how often lastProbeTime is written while nothing else changes.
 	heartbeat = 5 * time.Minute
 )
 
+// Options are what the controller works with.
+type Options struct {
+	Namespace string
+	Registry  *connection.Registry
+	// Silent leaves the status of clusters to another.
+	Silent bool
+	// Namespaced is for a KubeFed whose credentials have rights only in the system namespace.
+	Namespaced bool
+	// Slots has the clusters that this process serves. Nil is all.
+	Slots shard.Slots
+}
+
 type reconciler struct {
-	client   client.Client
-	registry *connection.Registry
+	Options
+	client client.Client
 }
 
 // Setup adds the controller to a manager.
-func Setup(ctx context.Context, manager ctrl.Manager, namespace string, registry *connection.Registry) error {
-	r := &reconciler{client: manager.GetClient(), registry: registry}
+func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
+	r := &reconciler{Options: options, client: manager.GetClient()}
 	err := manager.GetFieldIndexer().IndexField(ctx, &kubefedv1.KubeFedCluster{}, bySecret, func(object client.Object) []string {
 		cluster, _ := object.(*kubefedv1.KubeFedCluster)
 		return []string{cluster.Spec.SecretRef.Name}
 	})
+	err = errors.Join(err, manager.GetFieldIndexer().IndexField(ctx, &kubefedv1.KubeFedCluster{}, byID, func(object client.Object) []string {
+		return []string{object.GetAnnotations()[v1alpha1.ClusterIDAnnotation]}
+	}))
 	if err != nil {
 		return err
 	}
 	probes := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		registry.OnChange(func(cluster string) {
-			queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: cluster}})
+		r.Registry.OnChange(func(cluster string) {
+			queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: r.Namespace, Name: cluster}})
 		})
 		return nil
 	})
@@ -73,29 +94,47 @@ func (r *reconciler) usersOf(ctx context.Context, secret client.Object) []reconc
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if !r.Slots.Serves(request.Name) {
+		return reconcile.Result{}, nil
+	}
 	cluster := &kubefedv1.KubeFedCluster{}
 	if err := r.client.Get(ctx, request.NamespacedName, cluster); err != nil {
 		if apierrors.IsNotFound(err) {
-			r.registry.Remove(request.Name)
+			r.Registry.Remove(request.Name)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	secret := &corev1.Secret{}
-	err := r.client.Get(ctx, types.NamespacedName{Namespace: cluster.Namespace, Name: cluster.Spec.SecretRef.Name}, secret)
-	if client.IgnoreNotFound(err) != nil {
+	target, err := hub.TargetOf(ctx, r.client, cluster)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	r.registry.Set(cluster.Name, connection.TargetOf(cluster, secret))
+	// Only fedstackctl join records the hub's name.
+	if r.Namespaced && target.Hub == "" {
+		target.Namespaces = cmp.Or(target.Namespaces, r.Namespace)
+	}
+	// The probes outlive this reconcile.
+	lasting := context.WithoutCancel(ctx)
+	r.Registry.Set(cluster.Name, target, func(id types.UID) string { return r.holderOf(lasting, request.Name, id) })
 
-	state := r.registry.State(cluster.Name)
-	if state.Health == connection.Unprobed {
-		return reconcile.Result{}, nil
+	state := r.Registry.State(cluster.Name)
+	due, err := r.publish(ctx, cluster, state)
+	if err != nil || state.Connection == nil {
+		return hub.Result(due, err)
+	}
+	renewal, err := r.renew(ctx, cluster, state.Connection)
+	return hub.Result(hub.Sooner(due, renewal), errors.Join(err, r.pin(ctx, cluster, state.Connection.Landmark)))
+}
+
+// publish writes the status if it has changed, or its heartbeat is due. It says when the next one is.
+func (r *reconciler) publish(ctx context.Context, cluster *kubefedv1.KubeFedCluster, state connection.State) (time.Duration, error) {
+	if state.Health == connection.Unprobed || r.Silent {
+		return 0, nil
 	}
 	if len(cluster.Status.Conditions) > 0 {
 		probed := cluster.Status.Conditions[0].LastProbeTime
 		if due := time.Until(probed.Add(heartbeat)); due > 0 && equality.Semantic.DeepEqual(cluster.Status, statusOf(state, cluster.Status, probed)) {
-			return reconcile.Result{RequeueAfter: due}, nil
+			return due, nil
 		}
 	}
-	return hub.Result(heartbeat, hub.SetStatus(ctx, r.client, cluster, statusOf(state, cluster.Status, metav1.Now())))
+	return heartbeat, hub.SetStatus(ctx, r.client, cluster, statusOf(state, cluster.Status, metav1.Now()))
 }

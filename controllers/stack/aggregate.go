@@ -2,36 +2,50 @@ package stack
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/assign"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/revision"
+	"fedstack.io/fedstack/internal/source"
 	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/scheduler"
 )
 
-const maxListedClusters = 50
+const (
+	maxListedClusters = 50
+	// maxListedBytes bounds their messages together.
+	maxListedBytes = 20 << 10
+	awaitsTurn     = "waits for its turn in the rollout"
+)
 
 // urgency lists states from the one that most needs a person to the one that needs none.
 var urgency = []v1alpha1.State{
 	v1alpha1.StateFailed, v1alpha1.StateConflict, v1alpha1.StateUnreachable, v1alpha1.StateWaiting,
-	v1alpha1.StateProgressing, v1alpha1.StateRemoving, v1alpha1.StateSuspended, v1alpha1.StateReady,
+	v1alpha1.StateProgressing, v1alpha1.StateRemoving, v1alpha1.StateSuspended, v1alpha1.StatePending, v1alpha1.StateReady,
 }
 
 // findings is all that a status is made from.
 type findings struct {
-	stack    *v1alpha1.FederatedStack
-	bindings map[string]*v1alpha1.StackBinding
-	// joined is nil if the clusters could not be listed.
-	joined map[string]bool
-	// unbound has the clusters that the placement names, but that cannot be given the stack.
-	unbound []v1alpha1.ClusterStatus
+	stack *v1alpha1.FederatedStack
+	rows  map[string]row
 	// refusal is set when the namespace's limit kept the stack from a cluster.
 	refusal string
-	number  int64
+	now     time.Time
+	// records and assigned are empty if the stack was not scheduled.
+	records  []revision.Record
+	assigned assign.Result
 	// invalid is why the spec does not compile, and failure why it could not be scheduled.
 	invalid, failure error
 }
@@ -42,6 +56,7 @@ type row struct {
 	placed bool
 	// settled rows do not keep the stack from being ready.
 	settled bool
+	rank    int
 }
 
 // aggregate folds any number of bindings into a status of bounded size.
@@ -50,24 +65,41 @@ func aggregate(f findings) v1alpha1.FederatedStackStatus {
 	status := v1alpha1.FederatedStackStatus{
 		ObservedGeneration: f.stack.Generation,
 		Conditions:         slices.Clone(f.stack.Status.Conditions),
-		Revision:           cmp.Or(f.number, f.stack.Status.Revision),
+		Revision:           f.stack.Status.Revision,
+		Rollout:            f.assigned.Rollout,
+	}
+	if f.records != nil {
+		status.Revision = f.records[0].Number
 	}
 	var placed, up int
+	counts, room := status.Summary.ByState(), maxListedBytes
+	status.Summary.Total = int32(len(rows))
 	for i, row := range rows {
-		count(&status.Summary, row.State)
+		if count := counts[row.State]; count != nil {
+			*count++
+		}
 		if i < maxListedClusters {
+			// JSON takes six bytes for some characters.
+			encoded, _ := json.Marshal(row.Message) //nolint:errchkjson // A string always encodes.
+			if room -= len(encoded); room < 0 {
+				row.Message = ""
+			}
 			status.Clusters = append(status.Clusters, row.ClusterStatus)
 		}
 		if row.placed {
-			if placed++; row.settled {
+			if placed++; row.settled && row.State != v1alpha1.StateUnreachable {
 				up++
 			}
 		}
 	}
 	status.ReadyClusters = fmt.Sprintf("%d/%d", up, placed)
+	// The pass may have looked at only some clusters.
+	if status.Rollout != nil && status.Rollout.Phase == v1alpha1.RolloutComplete {
+		status.Rollout.Updated = int32(placed)
+	}
 
 	verdict := judge(f, rows, placed)
-	status.Message = text.Line(verdict.message)
+	status.Message, status.History = text.Line(verdict.message), listed(f, verdict.holds == v1alpha1.ConditionReady)
 	message := cmp.Or(status.Message, fmt.Sprintf("ready in %s clusters", status.ReadyClusters))
 	for _, conditionType := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
 		condition := metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: verdict.reason, ObservedGeneration: f.stack.Generation}
@@ -84,14 +116,9 @@ func aggregate(f findings) v1alpha1.FederatedStackStatus {
 
 // rowsOf puts first the rows that most need attention.
 func rowsOf(f findings) []row {
-	var rows []row
-	for cluster, binding := range f.bindings {
-		if f.joined == nil || f.joined[cluster] {
-			rows = append(rows, rowOf(binding))
-		}
-	}
-	for _, cluster := range f.unbound {
-		rows = append(rows, row{ClusterStatus: cluster, placed: true})
+	rows := slices.AppendSeq(make([]row, 0, len(f.rows)), maps.Values(f.rows))
+	if f.stack.DeletionTimestamp.IsZero() {
+		tolerate(rows, f.stack.Spec.MaxUnreachable)
 	}
 	rank := func(r row) int {
 		position := 2 * slices.Index(urgency, r.State)
@@ -103,51 +130,37 @@ func rowsOf(f findings) []row {
 		}
 		return position
 	}
-	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) })
+	for i := range rows {
+		rows[i].rank = rank(rows[i])
+	}
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.rank, b.rank), strings.Compare(a.Name, b.Name)) })
 	return rows
 }
 
-func rowOf(binding *v1alpha1.StackBinding) row {
-	r := row{
-		ClusterStatus: v1alpha1.ClusterStatus{Name: binding.Spec.Cluster, State: binding.Status.State, Message: text.Line(binding.Status.Message)},
-		placed:        binding.Spec.Assignment != nil,
+// tolerate settles the unreachable clusters, if they are few enough and some other is ready.
+func tolerate(rows []row, limit *intstr.IntOrString) {
+	var lost []*row
+	ready := false
+	for i := range rows {
+		if ready = ready || rows[i].placed && rows[i].settled; rows[i].State == v1alpha1.StateUnreachable {
+			lost = append(lost, &rows[i])
+		}
 	}
-	switch {
-	case bindings.Lingers(binding):
-		r.State, r.Message, r.placed, r.settled = v1alpha1.StateRemoving, bindings.LeavingMessage(binding), false, true
-	case bindings.Reported(binding):
-		r.settled = r.State == v1alpha1.StateReady ||
-			r.State == v1alpha1.StateSuspended && binding.Status.Pruned && r.placed && bindings.Reached(binding, "", v1alpha1.LevelReady)
-	case r.State == v1alpha1.StateUnreachable:
-		// A new spec does not bring a cluster back.
-	case r.placed:
-		r.State, r.Message = v1alpha1.StateProgressing, fmt.Sprintf("applying revision %d", binding.Spec.Assignment.Number)
-	default:
-		r.State, r.Message = v1alpha1.StateRemoving, "removing the stack"
+	if ready && len(lost) <= scheduler.Tolerated(limit, len(rows)) {
+		for _, row := range lost {
+			row.settled = true
+		}
 	}
-	return r
 }
 
-func count(summary *v1alpha1.Summary, state v1alpha1.State) {
-	summary.Total++
-	switch state {
-	case v1alpha1.StateReady:
-		summary.Ready++
-	case v1alpha1.StateProgressing:
-		summary.Progressing++
-	case v1alpha1.StateWaiting:
-		summary.Waiting++
-	case v1alpha1.StateSuspended:
-		summary.Suspended++
-	case v1alpha1.StateConflict:
-		summary.Conflict++
-	case v1alpha1.StateFailed:
-		summary.Failed++
-	case v1alpha1.StateRemoving:
-		summary.Removing++
-	case v1alpha1.StateUnreachable:
-		summary.Unreachable++
+func rowOf(binding *v1alpha1.StackBinding, pending bool) row {
+	r := row{ClusterStatus: bindings.Row(binding), placed: binding.Spec.Assignment != nil && !bindings.Lingers(binding)}
+	if pending && r.State == v1alpha1.StateReady {
+		r.State, r.Message = v1alpha1.StatePending, fmt.Sprintf("%s, at revision %d", awaitsTurn, binding.Spec.Assignment.Number)
 	}
+	r.settled = bindings.Lingers(binding) || r.State == v1alpha1.StateReady ||
+		r.State == v1alpha1.StateSuspended && binding.Status.Pruned && r.placed && bindings.Reached(binding, "", v1alpha1.LevelReady)
+	return r
 }
 
 // verdict names the one condition that is true, if any is.
@@ -158,8 +171,12 @@ func judge(f findings, rows []row, placed int) verdict {
 	switch {
 	case f.failure != nil:
 		return verdict{v1alpha1.ConditionReconciling, v1alpha1.ReasonHubError, f.failure.Error()}
+	case errors.As(f.invalid, new(*source.PendingError)) && !deleted:
+		return verdict{v1alpha1.ConditionReconciling, v1alpha1.ReasonWaitingForSource, f.invalid.Error()}
 	case f.invalid != nil && !deleted:
 		return verdict{v1alpha1.ConditionStalled, v1alpha1.ReasonInvalidSpec, f.invalid.Error()}
+	case placed > 0 && f.assigned.Rollout != nil && f.assigned.Rollout.Phase != v1alpha1.RolloutComplete:
+		return judgeRollout(f.assigned.Rollout, rows)
 	case len(rows) > 0 && !rows[0].settled:
 		v := verdict{v1alpha1.ConditionReconciling, string(rows[0].State), headline(rows)}
 		if state := rows[0].State; state == v1alpha1.StateFailed || state == v1alpha1.StateConflict {
@@ -177,7 +194,24 @@ func judge(f findings, rows []row, placed int) verdict {
 		}
 		return verdict{"", v1alpha1.ReasonNotPlaced, message}
 	}
-	return verdict{v1alpha1.ConditionReady, string(v1alpha1.StateReady), headline(rows)}
+	return verdict{v1alpha1.ConditionReady, string(v1alpha1.StateReady), cmp.Or(f.assigned.Notice, headline(rows))}
+}
+
+func judgeRollout(rollout *v1alpha1.RolloutStatus, rows []row) verdict {
+	v := verdict{v1alpha1.ConditionReconciling, string(rollout.Phase), rollout.Message}
+	switch rollout.Phase {
+	case v1alpha1.RolloutRolledBack:
+		if !rows[0].settled {
+			v.message += "; now " + headline(rows)
+		}
+		fallthrough
+	case v1alpha1.RolloutFailed, v1alpha1.RolloutImpossible:
+		v.holds = v1alpha1.ConditionStalled
+	case v1alpha1.RolloutPaused:
+		v.holds = ""
+	default:
+	}
+	return v
 }
 
 // headline gives the first row's message, with all the clusters that share it.

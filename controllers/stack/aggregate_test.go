@@ -8,8 +8,11 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/revision"
+	"fedstack.io/fedstack/scheduler"
 )
 
 func binding(cluster string, state v1alpha1.State, message string) *v1alpha1.StackBinding {
@@ -21,9 +24,9 @@ func binding(cluster string, state v1alpha1.State, message string) *v1alpha1.Sta
 }
 
 func of(all ...*v1alpha1.StackBinding) findings {
-	f := findings{stack: &v1alpha1.FederatedStack{}, bindings: map[string]*v1alpha1.StackBinding{}}
+	f := findings{stack: &v1alpha1.FederatedStack{}, rows: map[string]row{}}
 	for _, binding := range all {
-		f.bindings[binding.Spec.Cluster] = binding
+		f.rows[binding.Spec.Cluster] = rowOf(binding, false)
 	}
 	return f
 }
@@ -34,9 +37,12 @@ func TestAggregate(t *testing.T) {
 	stale.Generation++
 	lingering.Spec.Leaving = []v1alpha1.Leaving{{RemoveAt: new(metav1.Unix(0, 0))}}
 	removing.Spec.Assignment = nil
-	invalid, unjoined := of(ready), of(ready, binding("b", v1alpha1.StateUnreachable, ""))
+	lost := binding("b", v1alpha1.StateUnreachable, "silent")
+	invalid, unjoined := of(ready), of()
 	invalid.invalid = errors.New("member x: bad")
-	unjoined.joined = map[string]bool{"a": true}
+	unjoined.rows = (&pass{bindings: map[string]*v1alpha1.StackBinding{"a": ready, "b": lost}, joined: map[string]scheduler.Cluster{"a": {}}}).rows(false)
+	tolerant, hopeless := of(ready, lost), of(lost)
+	tolerant.stack.Spec.MaxUnreachable, hopeless.stack.Spec.MaxUnreachable = new(intstr.FromString("50%")), new(intstr.FromInt32(1))
 
 	for _, test := range []struct {
 		findings findings
@@ -50,6 +56,9 @@ func TestAggregate(t *testing.T) {
 		{of(binding("a", v1alpha1.StateWaiting, "waits"), binding("b", v1alpha1.StateConflict, "taken"), binding("c", v1alpha1.StateConflict, "taken")), "Stalled 0/3 b, c: taken"},
 		{invalid, "Stalled 1/1 member x: bad"},
 		{unjoined, "Ready 1/1 "},
+		{of(ready, lost), "Reconciling 1/2 b: silent"},
+		{tolerant, "Ready 1/2 b: silent"},
+		{hopeless, "Reconciling 0/1 b: silent"},
 	} {
 		status, holds := aggregate(test.findings), ""
 		for _, condition := range status.Conditions {
@@ -66,9 +75,13 @@ func TestAggregate(t *testing.T) {
 func TestStatusIsBoundedAndCountsAreExact(t *testing.T) {
 	all := []*v1alpha1.StackBinding{binding("a-ready-one", v1alpha1.StateReady, "")}
 	for i := range 500 {
-		all = append(all, binding(fmt.Sprint(strings.Repeat("c", 250), i), v1alpha1.StateFailed, strings.Repeat("long ", 10_000)))
+		all = append(all, binding(fmt.Sprint(strings.Repeat("c", 250), i), v1alpha1.StateFailed, strings.Repeat("<long> ", 10_000)))
 	}
-	status := aggregate(of(all...))
+	f := of(all...)
+	for i := range 1000 {
+		f.records = append(f.records, revision.Record{Hash: strings.Repeat("f", 20), Number: int64(1e9 - i)})
+	}
+	status := aggregate(f)
 	encoded, err := json.Marshal(status)
 	if err != nil || len(encoded) >= 64<<10 {
 		t.Errorf("the status takes %d bytes (%v)", len(encoded), err)

@@ -11,99 +11,94 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/assign"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
-	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/revision"
+	"fedstack.io/fedstack/internal/watch"
+	"fedstack.io/fedstack/scheduler"
 )
 
 const workers = 8
 
+// Options are what the controller works with.
+type Options struct {
+	Namespace string
+	Revisions *revision.Store
+	// HubWatches follows the sources of members.
+	HubWatches *watch.Pool
+	// Lively reports whether a cluster is answering at this moment. It may be nil.
+	Lively func(cluster string) bool
+}
+
 type reconciler struct {
+	Options
 	client client.Client
 	// live reads from the API server, for the few decisions that cannot be taken back.
-	live      client.Reader
-	revisions *revision.Store
-	recorder  events.EventRecorder
-	namespace string
+	live     client.Reader
+	recorder events.EventRecorder
+	queue    workqueue.TypedRateLimitingInterface[reconcile.Request]
+	// started gives the time of the first reconcile, before which nothing was observed.
+	started func() time.Time
 
 	mu    sync.Mutex
 	memos map[types.NamespacedName]*memo
 }
 
-// memo saves work between reconciles of one stack.
-type memo struct {
-	uid        types.UID
-	generation int64
-	compiled   *plan.Revision
-	invalid    error
-	published  time.Time
-}
-
 // Setup adds the controller to a manager.
-func Setup(manager ctrl.Manager, namespace string, revisions *revision.Store) error {
+func Setup(manager ctrl.Manager, options Options) error {
 	r := &reconciler{
-		client: manager.GetClient(), live: manager.GetAPIReader(), revisions: revisions,
-		recorder: manager.GetEventRecorder("fedstack"), namespace: namespace, memos: map[types.NamespacedName]*memo{},
+		Options: options, client: manager.GetClient(), live: manager.GetAPIReader(), recorder: manager.GetEventRecorder("fedstack"),
+		started: sync.OnceValue(time.Now), memos: map[types.NamespacedName]*memo{},
 	}
-	relabelled := builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	return ctrl.NewControllerManagedBy(manager).
 		Named("stack").
 		For(&v1alpha1.FederatedStack{}).
-		Watches(&v1alpha1.StackBinding{}, handler.EnqueueRequestsFromMapFunc(stackOfBinding)).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(stackOfRevision)).
-		Watches(&kubefedv1.KubeFedCluster{}, handler.EnqueueRequestsFromMapFunc(r.allStacks), relabelled).
-		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.stacksOfNamespace), relabelled).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: hub.Backoff()}).
+		Watches(&v1alpha1.StackBinding{}, on(r.bindingChanged)).
+		Watches(&corev1.Secret{}, on(r.secretChanged)).
+		Watches(&kubefedv1.KubeFedCluster{}, on(func(ctx context.Context, cluster client.Object) {
+			r.tellAll(ctx, corev1.NamespaceAll, cluster.GetName())
+		}), hub.Relabelled).
+		Watches(&corev1.Namespace{}, on(func(ctx context.Context, namespace client.Object) { r.tellAll(ctx, namespace.GetName(), "") }), hub.Relabelled).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, NewQueue: hub.Queue(&r.queue)}).
 		Complete(r)
 }
 
-func stackOfBinding(_ context.Context, object client.Object) []reconcile.Request {
+func (r *reconciler) bindingChanged(_ context.Context, object client.Object) {
 	binding, _ := object.(*v1alpha1.StackBinding)
-	return []reconcile.Request{{NamespacedName: bindings.StackOf(binding)}}
+	r.tell(bindings.StackOf(binding), binding.Spec.Cluster)
 }
 
-func stackOfRevision(_ context.Context, secret client.Object) []reconcile.Request {
+func (r *reconciler) secretChanged(_ context.Context, secret client.Object) {
 	if stack, found := revision.StackOf(secret); found {
-		return []reconcile.Request{{NamespacedName: stack}}
+		r.tell(stack, "")
 	}
-	return nil
 }
 
-func (r *reconciler) allStacks(ctx context.Context, _ client.Object) []reconcile.Request {
-	return r.stacksIn(ctx, corev1.NamespaceAll)
-}
-
-func (r *reconciler) stacksOfNamespace(ctx context.Context, namespace client.Object) []reconcile.Request {
-	return r.stacksIn(ctx, namespace.GetName())
-}
-
-func (r *reconciler) stacksIn(ctx context.Context, namespace string) []reconcile.Request {
+func (r *reconciler) tellAll(ctx context.Context, namespace, cluster string) {
 	var stacks v1alpha1.FederatedStackList
 	if err := r.client.List(ctx, &stacks, client.InNamespace(namespace), client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list stacks")
 	}
-	requests := make([]reconcile.Request, len(stacks.Items))
 	for i := range stacks.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&stacks.Items[i])
+		r.tell(client.ObjectKeyFromObject(&stacks.Items[i]), cluster)
 	}
-	return requests
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &pass{reconciler: r, key: request.NamespacedName, stack: &v1alpha1.FederatedStack{}}
-	err := r.client.Get(ctx, p.key, p.stack)
+	// The spec is the cache's own, and is never changed here.
+	err := r.client.Get(ctx, p.key, p.stack, client.UnsafeDisableDeepCopy)
 	if apierrors.IsNotFound(err) {
 		r.forget(p.key)
 		return hub.Result(0, p.releaseOrphans(ctx))
@@ -111,15 +106,25 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return hub.Result(0, err)
 	}
-	if p.bindings, err = bindings.OfStack(ctx, r.client, p.key); err != nil {
-		return hub.Result(0, err)
+	p.stack.ObjectMeta, p.memo = *p.stack.ObjectMeta.DeepCopy(), r.memoOf(p.key)
+	if !p.memo.compile(p.stack, r.HubWatches.Catalog()) {
+		return hub.Result(0, nil)
 	}
-	p.memo = r.memoOf(p.stack)
-
-	if p.stack.DeletionTimestamp.IsZero() {
+	narrowErr := p.narrow(ctx, r.takeNews(p.memo))
+	p.kept, p.memo.settled = p.memo.settled, nil
+	if err = narrowErr; err == nil {
 		err = p.schedule(ctx)
-	} else {
-		err = p.tearDown(ctx)
+	}
+	if narrowErr != nil || errors.Is(err, errEntangled) {
+		p = &pass{reconciler: r, key: p.key, stack: p.stack, memo: p.memo}
+		if err := p.widen(ctx); err != nil {
+			return hub.Result(0, err)
+		}
+		if p.stack.DeletionTimestamp.IsZero() {
+			err = p.schedule(ctx)
+		} else {
+			err = p.tearDown(ctx)
+		}
 	}
 	if p.released || hub.Stale(err) {
 		return hub.Result(0, err)
@@ -128,41 +133,40 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return hub.Result(hub.Sooner(retry, p.recheck), errors.Join(err, statusErr))
 }
 
+// widen has the pass look at every cluster.
+func (p *pass) widen(ctx context.Context) (err error) {
+	if p.bindings, err = bindings.OfStack(ctx, p.client, p.key); err == nil {
+		p.joined, err = hub.Clusters(ctx, p.client, p.Namespace)
+	}
+	return err
+}
+
+// amend changes the stack's metadata. The answer is not decoded into the spec, which is the cache's.
+func (p *pass) amend(write func(*v1alpha1.FederatedStack) error) error {
+	bare := &v1alpha1.FederatedStack{ObjectMeta: p.stack.ObjectMeta}
+	err := write(bare)
+	p.stack.ObjectMeta = bare.ObjectMeta
+	return err
+}
+
 // pass is one reconcile of one stack.
 type pass struct {
 	*reconciler
 	key   types.NamespacedName
 	stack *v1alpha1.FederatedStack
 	memo  *memo
+	// only has the clusters that the pass looks at, and kept what is known of the others. Nil is all.
+	only sets.Set[string]
+	kept *settled
 	// bindings is by cluster, and follows the writes of this pass.
 	bindings map[string]*v1alpha1.StackBinding
 
 	// What the pass found, for the status.
-	number   int64
-	joined   map[string]bool
+	records  []revision.Record
+	assigned assign.Result
+	joined   map[string]scheduler.Cluster
 	unbound  []v1alpha1.ClusterStatus
 	refusal  string
 	recheck  time.Duration
 	released bool
-}
-
-func (r *reconciler) memoOf(stack *v1alpha1.FederatedStack) *memo {
-	key := client.ObjectKeyFromObject(stack)
-	r.mu.Lock()
-	m := r.memos[key]
-	r.mu.Unlock()
-	if m == nil || m.uid != stack.UID || m.generation != stack.Generation {
-		m = &memo{uid: stack.UID, generation: stack.Generation}
-		m.compiled, m.invalid = plan.Compile(stack)
-		r.mu.Lock()
-		r.memos[key] = m
-		r.mu.Unlock()
-	}
-	return m
-}
-
-func (r *reconciler) forget(key types.NamespacedName) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.memos, key)
 }

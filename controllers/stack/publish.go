@@ -15,36 +15,47 @@ import (
 	"fedstack.io/fedstack/internal/text"
 )
 
-// coalesce is the least time between writes of a status that is still on the move. Without it,
-// every cluster of a fleet would cost a write of its own.
-const coalesce = 500 * time.Millisecond
+const (
+	// coalesce is the least time between writes of a status that is still on the move. Without it,
+	// every cluster of a fleet would cost a write of its own. A large fleet adds perCluster for each.
+	coalesce   = 500 * time.Millisecond
+	perCluster = 10 * time.Millisecond
+	// briefEdit is how long the status of a new spec is held back while clusters are only applying it.
+	// Most edits are ready by then, and so cost one write.
+	briefEdit = time.Second
+)
 
 var warnings = []string{
 	string(v1alpha1.StateFailed), string(v1alpha1.StateConflict), string(v1alpha1.StateUnreachable),
 	v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonHubError, v1alpha1.ReasonNotPlaced,
+	string(v1alpha1.RolloutFailed), string(v1alpha1.RolloutImpossible), string(v1alpha1.RolloutRolledBack),
 }
 
 // publish writes the status if it has changed. If that is put off, it says for how long.
 func (p *pass) publish(ctx context.Context, failure error) (time.Duration, error) {
-	old := *p.stack.Status.DeepCopy()
+	old := p.stack.Status
 	status := aggregate(findings{
-		stack: p.stack, bindings: p.bindings, joined: p.joined, unbound: p.unbound, refusal: p.refusal,
-		number: p.number, invalid: p.memo.invalid, failure: failure,
+		stack: p.stack, rows: p.rows(failure == nil), refusal: p.refusal,
+		now: time.Now(), records: p.records, assigned: p.assigned, invalid: p.memo.invalid, failure: failure,
 	})
 	if equality.Semantic.DeepEqual(old, status) {
 		return 0, nil
 	}
 	// Others wait for a new generation to be observed, and for the stack to turn ready or not.
-	urgent := old.ObservedGeneration != status.ObservedGeneration || readiness(old).Status != readiness(status).Status
-	if wait := coalesce - time.Since(p.memo.published); wait > 0 && !urgent {
+	urgent := old.ObservedGeneration != status.ObservedGeneration || old.Revision != status.Revision || readiness(old).Status != readiness(status).Status
+	if wait := coalesce + perCluster*time.Duration(status.Summary.Total) - time.Since(p.memo.published); wait > 0 && !urgent {
 		return wait, nil
 	}
-	if err := hub.SetStatus(ctx, p.client, p.stack, status); err != nil {
+	applying := readiness(status).Reason == string(v1alpha1.StateProgressing) && old.ObservedGeneration != status.ObservedGeneration
+	if wait := briefEdit - time.Since(p.memo.rewritten); wait > 0 && applying {
+		return wait, nil
+	}
+	if err := hub.SetStatus(ctx, p.client, &v1alpha1.FederatedStack{ObjectMeta: *p.stack.ObjectMeta.DeepCopy()}, status); err != nil {
 		return 0, err
 	}
-	p.memo.published = time.Now()
+	p.memo.published, p.memo.rewritten = time.Now(), time.Time{}
 
-	if reason, message := news(old, status); reason != "" {
+	if reason, message := noteworthy(old, status); reason != "" {
 		eventType := corev1.EventTypeNormal
 		if slices.Contains(warnings, reason) {
 			eventType = corev1.EventTypeWarning
@@ -61,16 +72,16 @@ func readiness(status v1alpha1.FederatedStackStatus) metav1.Condition {
 	return metav1.Condition{}
 }
 
-// news returns the one change between two statuses that is most worth an Event, if any is.
+// noteworthy returns the one change between two statuses that is most worth an Event, if any is.
 // Progressing is not: every edit passes through it.
-func news(old, status v1alpha1.FederatedStackStatus) (reason, message string) {
+func noteworthy(old, status v1alpha1.FederatedStackStatus) (reason, message string) {
 	before, now := readiness(old), readiness(status)
 	if now.Reason != string(v1alpha1.StateProgressing) && (now.Reason != before.Reason || now.ObservedGeneration != before.ObservedGeneration) {
 		return now.Reason, now.Message
 	}
 	for _, cluster := range status.Clusters {
 		unchanged := slices.ContainsFunc(old.Clusters, func(was v1alpha1.ClusterStatus) bool { return was.Name == cluster.Name && was.State == cluster.State })
-		if !unchanged && cluster.State != v1alpha1.StateProgressing && cluster.State != v1alpha1.StateReady {
+		if !unchanged && cluster.State != v1alpha1.StateProgressing && cluster.State != v1alpha1.StateReady && cluster.State != v1alpha1.StatePending {
 			return string(cluster.State), text.Line(cluster.Name + ": " + cluster.Message)
 		}
 	}

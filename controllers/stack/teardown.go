@@ -12,9 +12,6 @@ import (
 
 // tearDown empties the clusters of a deleted stack, and then lets the stack go.
 func (p *pass) tearDown(ctx context.Context) error {
-	if _, err := p.joinedClusters(ctx); err != nil {
-		return err
-	}
 	if len(p.bindings) > 0 {
 		if err := p.emptyClusters(ctx); err != nil || len(p.bindings) > 0 {
 			return err
@@ -24,11 +21,11 @@ func (p *pass) tearDown(ctx context.Context) error {
 	if left, err := bindings.OfStack(ctx, p.live, p.key); err != nil || len(left) > 0 {
 		return err
 	}
-	if err := p.revisions.Collect(ctx, p.key, func(string) bool { return false }); err != nil {
+	if err := p.Revisions.Collect(ctx, p.key, func(string) bool { return false }); err != nil {
 		return err
 	}
 	p.released = true
-	return hub.Release(ctx, p.client, p.stack)
+	return p.amend(func(stack *v1alpha1.FederatedStack) error { return hub.Release(ctx, p.client, stack) })
 }
 
 func (p *pass) emptyClusters(ctx context.Context) error {
@@ -43,7 +40,8 @@ func (p *pass) emptyClusters(ctx context.Context) error {
 	wanted := make(map[string]*v1alpha1.StackBindingSpec, len(p.bindings))
 	for cluster, binding := range p.bindings {
 		// The workloads of a cluster that has been unjoined stay where they are.
-		if wanted[cluster] = nil; p.joined[cluster] {
+		wanted[cluster] = nil
+		if _, joined := p.joined[cluster]; joined {
 			wanted[cluster] = p.removalOf(ctx, binding, history)
 		}
 	}
@@ -55,14 +53,14 @@ func (p *pass) lastWord(ctx context.Context) (*plan.Revision, error) {
 	if p.memo.invalid == nil {
 		return p.memo.compiled, nil
 	}
-	records, err := p.revisions.History(ctx, p.key)
+	records, err := p.Revisions.History(ctx, p.key)
 	if err != nil {
 		return nil, err
 	}
 	if len(records) == 0 {
 		return nil, errors.New("the spec does not compile, and no earlier revision is stored")
 	}
-	last, err := p.revisions.Open(ctx, p.key, records[0].Hash)
+	last, err := p.Revisions.Open(ctx, p.key, records[0].Hash)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/shard"
 )
 
 const parallelWrites = 16
@@ -27,10 +29,17 @@ func (p *pass) write(ctx context.Context, wanted map[string]*v1alpha1.StackBindi
 	group.SetLimit(parallelWrites)
 	var mu sync.Mutex
 	written := maps.Clone(p.bindings)
+	requests := bindings.RequestsOf(p.stack)
 	for cluster, spec := range wanted {
+		if spec != nil {
+			spec.Suspend, spec.Retries = requests.Suspends(p.joined[cluster].Suspended, cluster), requests.RetriesIn(cluster)
+		}
 		old := p.bindings[cluster]
-		if old == nil && spec == nil || old != nil && spec != nil && equality.Semantic.DeepEqual(old.Spec, *spec) {
+		if old == nil && spec == nil || old != nil && spec != nil && equality.Semantic.DeepEqual(old.Spec, *spec) && old.Labels[shard.SlotLabel] != "" {
 			continue
+		}
+		if p.stack.Status.ObservedGeneration != p.stack.Generation && p.memo.rewritten.IsZero() {
+			p.memo.rewritten = time.Now()
 		}
 		group.Go(func() error {
 			binding, err := p.writeOne(ctx, old.DeepCopy(), spec)
@@ -57,9 +66,15 @@ func (p *pass) writeOne(ctx context.Context, binding *v1alpha1.StackBinding, spe
 	case binding == nil:
 		key := bindings.Key(p.key, spec.Cluster)
 		binding = &v1alpha1.StackBinding{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Spec: *spec.DeepCopy()}
+		bindings.Stamp(binding, p.stack, true)
+		// A cluster that is about to be written to would ask for the finalizer first. This saves that write.
+		if p.Lively != nil && p.Lively(spec.Cluster) && !spec.Suspend && !p.memo.compiled.WaitsOutside(spec.Assignment) {
+			binding.Finalizers = []string{v1alpha1.TeardownFinalizer}
+		}
 		return binding, p.client.Create(ctx, binding)
 	}
 	binding.Spec = *spec.DeepCopy()
+	bindings.Stamp(binding, p.stack, p.memo.invalid == nil || !p.stack.DeletionTimestamp.IsZero())
 	return binding, p.client.Update(ctx, binding)
 }
 
@@ -80,13 +95,13 @@ func (p *pass) replaceDeleted(ctx context.Context) error {
 			continue
 		}
 		binding := &v1alpha1.StackBinding{
-			ObjectMeta: metav1.ObjectMeta{Namespace: old.Namespace, Name: old.Name, Annotations: old.Annotations, Finalizers: old.Finalizers},
+			ObjectMeta: metav1.ObjectMeta{Namespace: old.Namespace, Name: old.Name, Labels: old.Labels, Annotations: old.Annotations, Finalizers: old.Finalizers},
 			Spec:       old.Spec,
 		}
 		binding = binding.DeepCopy()
 		// This is the way out for a binding that waits for a revision which is lost for good.
 		binding.Spec.Previous = slices.DeleteFunc(binding.Spec.Previous, func(earlier v1alpha1.Assignment) bool {
-			_, err := p.revisions.Open(ctx, p.key, earlier.Revision)
+			_, err := p.Revisions.Open(ctx, p.key, earlier.Revision)
 			return err != nil && ctx.Err() == nil
 		})
 		if err := hub.Release(ctx, p.client, old.DeepCopy()); err != nil {

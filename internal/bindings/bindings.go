@@ -6,15 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/shard"
 	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/scheduler"
 )
 
 // Both are field selectors on the API server, and indexes of the cache.
@@ -79,6 +84,20 @@ func OfStack(ctx context.Context, reader client.Reader, stack types.NamespacedNa
 	return byCluster, nil
 }
 
+// InClusters is OfStack for only some clusters.
+func InClusters(ctx context.Context, reader client.Reader, stack types.NamespacedName, clusters ...string) (map[string]*v1alpha1.StackBinding, error) {
+	byCluster := make(map[string]*v1alpha1.StackBinding, len(clusters))
+	for _, cluster := range clusters {
+		binding := &v1alpha1.StackBinding{}
+		if err := reader.Get(ctx, Key(stack, cluster), binding, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		} else if err == nil && Genuine(binding) {
+			byCluster[cluster] = binding
+		}
+	}
+	return byCluster, nil
+}
+
 // Reported is true when a binding's status describes its current spec. A revision's hash would not
 // do: an edit that is undone brings the same one back.
 func Reported(binding *v1alpha1.StackBinding) bool {
@@ -94,11 +113,15 @@ func Places(binding *v1alpha1.StackBinding, member string) bool {
 // Reached reports whether a member, or with the empty name every member, has come as far as level.
 // What the binding is pruning does not matter to that.
 func Reached(binding *v1alpha1.StackBinding, member string, level v1alpha1.Level) bool {
-	if !Reported(binding) || binding.Status.ReadyMembers == "" {
+	return Reported(binding) && reached(&binding.Status, member, level)
+}
+
+func reached(of *v1alpha1.StackBindingStatus, member string, level v1alpha1.Level) bool {
+	if of.ReadyMembers == "" {
 		return false
 	}
 	found := member == ""
-	for _, status := range binding.Status.Members {
+	for _, status := range of.Members {
 		if member != "" && status.Name != member {
 			continue
 		}
@@ -124,6 +147,9 @@ func LeavingMessage(binding *v1alpha1.StackBinding) string {
 	if leaving.Member != "" {
 		subject = leaving.Member + " is " + subject
 	}
+	if leaving.AwaitsReplacements {
+		return subject + ": its replicas stay until their replacements are ready"
+	}
 	if leaving.RemoveAt == nil {
 		return subject + ", but not removed while the selector matches no cluster at all"
 	}
@@ -133,4 +159,84 @@ func LeavingMessage(binding *v1alpha1.StackBinding) string {
 // Abandoned is true when the cluster is not to be waited for once the stack leaves it.
 func Abandoned(binding *v1alpha1.StackBinding) bool {
 	return binding.Annotations[v1alpha1.AbandonAnnotation] == "true"
+}
+
+// WhyUnscheduled is empty when the stack's bindings reflect its latest spec.
+func WhyUnscheduled(stack *v1alpha1.FederatedStack) string {
+	ready := meta.FindStatusCondition(stack.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case !stack.DeletionTimestamp.IsZero():
+		return "is being deleted"
+	case stack.Status.ObservedGeneration != stack.Generation || ready == nil || ready.Reason == v1alpha1.ReasonHubError:
+		return "not yet scheduled"
+	case ready.Reason == v1alpha1.ReasonInvalidSpec:
+		return "its spec is invalid"
+	case ready.Reason == v1alpha1.ReasonWaitingForSource:
+		return "it waits for a source on the hub"
+	}
+	return ""
+}
+
+// Row says how a binding's cluster stands. Its status alone may describe an earlier spec.
+func Row(binding *v1alpha1.StackBinding) v1alpha1.ClusterStatus {
+	row := v1alpha1.ClusterStatus{Name: binding.Spec.Cluster, State: binding.Status.State, Message: text.Line(binding.Status.Message)}
+	switch {
+	case Lingers(binding):
+		row.State, row.Message = v1alpha1.StateRemoving, LeavingMessage(binding)
+	case Reported(binding), row.State == v1alpha1.StateUnreachable:
+		// A new spec does not bring a cluster back.
+	case binding.Spec.Assignment != nil:
+		row.State, row.Message = v1alpha1.StateProgressing, fmt.Sprintf("applying revision %d", binding.Spec.Assignment.Number)
+	default:
+		row.State, row.Message = v1alpha1.StateRemoving, "removing the stack"
+	}
+	return row
+}
+
+// Idle reports whether a member, or with the empty name every member, is left out of a cluster that has
+// shares of replicas. Placement alone would put it there.
+func Idle(binding *v1alpha1.StackBinding, member string) bool {
+	if binding == nil || binding.Spec.Assignment == nil || len(binding.Spec.Assignment.Shares) == 0 {
+		return false
+	}
+	return !Places(binding, member) || member == "" && Reached(binding, "", v1alpha1.LevelReady) && len(binding.Status.Members) == 0
+}
+
+// StandingOf says how a cluster is doing, by a status that may be about an earlier spec.
+func StandingOf(status *v1alpha1.StackBindingStatus) scheduler.Standing {
+	switch {
+	case status.State == "":
+		return scheduler.Unreported
+	case status.State == v1alpha1.StateUnreachable:
+		return scheduler.Unreachable
+	case status.State == v1alpha1.StateFailed, status.State == v1alpha1.StateConflict:
+		return scheduler.Failed
+	case reached(status, "", v1alpha1.LevelReady):
+		return scheduler.Ready
+	case status.State == v1alpha1.StateSuspended, status.Paused:
+		return scheduler.Held
+	}
+	return scheduler.Unready
+}
+
+// scheduledAnnotation on a binding says for which spec of its stack it was last written.
+const scheduledAnnotation = "fedstack.io/scheduled-for"
+
+func specOf(stack *v1alpha1.FederatedStack) string {
+	return string(stack.UID) + "/" + strconv.FormatInt(stack.Generation, 10)
+}
+
+// Stamp labels a binding that is about to be written for a stack's latest spec. With scheduled false, that
+// spec could not be taken into account.
+func Stamp(binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack, scheduled bool) {
+	metav1.SetMetaDataLabel(&binding.ObjectMeta, shard.SlotLabel, shard.SlotOf(binding.Spec.Cluster))
+	if scheduled {
+		metav1.SetMetaDataAnnotation(&binding.ObjectMeta, scheduledAnnotation, specOf(stack))
+	}
+}
+
+// Reflects is true if a binding, which may be nil, is known to be of its stack's latest spec. One that
+// the latest edit left as it was is not: the stack's status must say so.
+func Reflects(binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack) bool {
+	return binding != nil && binding.Annotations[scheduledAnnotation] == specOf(stack)
 }

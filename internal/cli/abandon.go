@@ -23,7 +23,8 @@ come back, "fedstackctl leftovers" finds them.`,
 
   # The same for every stack, in every namespace
   fedstackctl abandon --cluster eu`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: g.completeStacks,
 		RunE: func(command *cobra.Command, args []string) error {
 			hubClient, _, err := g.hub()
 			if err != nil {
@@ -32,9 +33,7 @@ come back, "fedstackctl leftovers" finds them.`,
 			selector, namespace := client.MatchingFields{bindings.ClusterField: cluster}, *g.kube.Namespace
 			if len(args) > 0 {
 				selector[bindings.StackField] = args[0]
-				if namespace, _, err = g.kube.ToRawKubeConfigLoader().Namespace(); err != nil {
-					return err
-				}
+				namespace = g.namespace()
 			}
 			var list v1alpha1.StackBindingList
 			if err := hubClient.List(command.Context(), &list, selector, client.InNamespace(namespace)); err != nil {
@@ -63,6 +62,7 @@ come back, "fedstackctl leftovers" finds them.`,
 		},
 	}
 	command.Flags().StringVar(&cluster, "cluster", "", "The cluster that is gone")
+	g.completeClusters(command, "cluster")
 	cobra.CheckErr(command.MarkFlagRequired("cluster"))
 	return command
 }

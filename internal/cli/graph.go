@@ -6,12 +6,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/diagram"
 	"fedstack.io/fedstack/internal/manifest"
 	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/source"
 	"fedstack.io/fedstack/internal/text"
 )
 
@@ -28,7 +27,8 @@ and inferred ones are dashed. With -f no hub is needed, and STACK picks one of s
 		Example: `  fedstackctl graph shop -n shop | dot -Tsvg > shop.svg
 
   fedstackctl graph -f shop.yaml -o mermaid`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: g.completeStacks,
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			var outline plan.Outline
 			switch {
@@ -58,37 +58,26 @@ and inferred ones are dashed. With -f no hub is needed, and STACK picks one of s
 }
 
 func (g *globals) outlineInFiles(command *cobra.Command, files, name []string) (plan.Outline, error) {
-	documents, err := readStacks(command, files)
+	read, err := readStacks(command, files)
 	if err != nil {
 		return plan.Outline{}, err
 	}
 	var names []string
-	documents = slices.DeleteFunc(documents, func(document manifest.Document) bool {
+	documents := slices.DeleteFunc(read.stacks, func(document manifest.Document) bool {
 		names = append(names, document.Object.GetName())
 		return len(name) > 0 && document.Object.GetName() != name[0]
 	})
 	if len(documents) != 1 {
 		return plan.Outline{}, fmt.Errorf("name exactly one of the stacks in the input: %s", text.Line(text.List(names)))
 	}
-	return g.outlineOf(documents[0])
+	return g.outlineOf(documents[0], read.others)
 }
 
 func (g *globals) outlineOnHub(command *cobra.Command, name string) (plan.Outline, error) {
-	hub, _, err := g.hub()
+	stack, hubClient, err := g.stack(command.Context(), name)
 	if err != nil {
 		return plan.Outline{}, err
 	}
-	namespace, _, err := g.kube.ToRawKubeConfigLoader().Namespace()
-	if err != nil {
-		return plan.Outline{}, err
-	}
-	stack := &v1alpha1.FederatedStack{}
-	if err := hub.Get(command.Context(), client.ObjectKey{Namespace: namespace, Name: name}, stack); err != nil {
-		return plan.Outline{}, err
-	}
-	outline, err := outlineOfStack(stack)
-	if err != nil {
-		return outline, errors.New(text.Line(err.Error()))
-	}
-	return outline, nil
+	outline, err := outlineOfStack(stack, source.Live(command.Context(), hubClient, stack.Namespace, nil))
+	return outline, oneLine(err)
 }

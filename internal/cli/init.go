@@ -2,14 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/install"
@@ -17,14 +13,15 @@ import (
 
 func newInit(g *globals) *cobra.Command {
 	var (
-		image, output string
-		dryRun        bool
+		image string
+		flags dryRunFlags
 	)
 	command := &cobra.Command{
 		Use:   "init",
 		Short: "Install or upgrade FedStack on the hub",
 		Long: `Install the CRDs, the system namespace and the controller's RBAC on the hub. With --image, install the
-controller too. Run it again to upgrade. KubeFed's CRDs are left alone if the hub has them.`,
+controller too. Run it again to upgrade. A hub with no federated types gets KubeFed's ten default ones.
+On one that has KubeFed, nothing of KubeFed's changes, except that its federated kinds gain spec.dependencies.`,
 		Example: `  # Install everything on the current context's cluster
   fedstackctl init --image example.com/fedstack-controller:v0.1.0
 
@@ -36,13 +33,12 @@ controller too. Run it again to upgrade. KubeFed's CRDs are left alone if the hu
 				return fmt.Errorf("--kubefed-namespace: %s", problems[0])
 			}
 			objects, err := install.Objects(g.systemNamespace, image)
-			switch {
-			case err != nil:
+			if err = cmp.Or(err, flags.check()); err != nil {
 				return err
-			case dryRun:
-				return printObjects(command.OutOrStdout(), cmp.Or(output, "yaml"), objects)
-			case output != "":
-				return errors.New("-o needs --dry-run")
+			}
+			if flags.dryRun {
+				defaults, err := install.DefaultTypes(g.systemNamespace)
+				return cmp.Or(err, flags.print(command.OutOrStdout(), append(objects, defaults...)))
 			}
 			hub, _, err := g.hub()
 			if err != nil {
@@ -51,27 +47,20 @@ controller too. Run it again to upgrade. KubeFed's CRDs are left alone if the hu
 			if err := install.Apply(command.Context(), hub, objects, command.OutOrStdout()); err != nil {
 				return err
 			}
+			// A client learns of new kinds only when it is made.
+			if hub, _, err = g.hub(); err == nil {
+				err = install.Types(command.Context(), hub, g.systemNamespace, command.OutOrStdout())
+			}
+			if err != nil {
+				return err
+			}
 			printNextSteps(command, image, g.systemNamespace)
 			return nil
 		},
 	}
 	command.Flags().StringVar(&image, "image", "", "The controller's image. Without it, no controller is installed")
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "Print the manifests, and contact no cluster")
-	command.Flags().StringVarP(&output, "output", "o", "", "With --dry-run: yaml (the default) or json")
+	flags.addTo(command, "Print the manifests, and contact no cluster")
 	return command
-}
-
-func printObjects(out io.Writer, format string, objects []*unstructured.Unstructured) error {
-	printer, err := genericclioptions.NewJSONYamlPrintFlags().ToPrinter(format)
-	if err != nil {
-		return err
-	}
-	for _, object := range objects {
-		if err := printer.PrintObj(object, out); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func printNextSteps(command *cobra.Command, image, namespace string) {

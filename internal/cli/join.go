@@ -9,6 +9,7 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"fedstack.io/fedstack/internal/connection"
 	"fedstack.io/fedstack/internal/join"
 )
 
@@ -86,6 +87,13 @@ hub as a KubeFedCluster. It is safe to run again, after an interruption or to ad
 	command.Flags().StringVar(&options.Endpoint, "api-endpoint", "", "The address at which the hub reaches the cluster (default the kubeconfig's)")
 	command.Flags().BoolVar(&options.SkipEndpointCheck, "skip-endpoint-check", false, "Check the token at the kubeconfig's address, for an --api-endpoint that only the hub can reach")
 	command.Flags().StringVar(&options.SecretName, "secret-name", "", "The Secret on the hub that holds the token (default fedstack-cluster-NAME)")
+	command.Flags().Func("token-ttl", "Use tokens that expire after this `duration`, and that the controller renews. 0 is one that does not expire", func(value string) error {
+		ttl, err := time.ParseDuration(value)
+		if options.TokenTTL = &ttl; err == nil && ttl != 0 && ttl < connection.MinTokenTTL {
+			err = fmt.Errorf("must be 0, or at least %s", connection.MinTokenTTL)
+		}
+		return err
+	})
 	command.Flags().BoolVar(&options.ErrorOnExisting, "error-on-existing", false, "Fail if the cluster is joined, or has the hub's account already")
 	return command
 }
@@ -105,7 +113,8 @@ hub. Without --cleanup no workload is deleted, and if the cluster is joined agai
 
   # The cluster no longer exists
   fedstackctl unjoin eu --force`,
-		Args: cobra.ExactArgs(1),
+		ValidArgsFunction: g.clusterNames,
+		Args:              cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			membership, err := flags.membership(command, args[0])
 			if err != nil {

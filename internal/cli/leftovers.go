@@ -60,7 +60,8 @@ default, and never the second.`,
 	command.Flags().StringVar(&cluster, "cluster", "", "Search only this cluster")
 	command.Flags().BoolVar(&remove, "delete", false, "Remove what was not kept on purpose. It asks first")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask")
-	command.Flags().StringVarP(&output, "output", "o", "", "json or yaml")
+	g.completeClusters(command, "cluster")
+	addOutputFlag(command, &output)
 	return command
 }
 

@@ -41,7 +41,7 @@ func TestValidate(t *testing.T) {
 			t.Errorf("%s\n got %s\nwant %s", spec, got, want)
 		}
 	}
-	if got, want := offline(t, "", "validate", "-f", "../../deploy/examples"), "stack blog is valid\nstack wiki is valid\nstack shop is valid\n"; got != want {
+	if got, want := offline(t, "", "validate", "-f", "../../deploy/examples"), "stack search is valid\nstack blog is valid\nstack wiki is valid\nstack shop is valid\nstack mail is valid\n"; got != want {
 		t.Errorf("the examples gave %s", got)
 	}
 	for typo, want := range map[[2]string]string{{"FederatedStack", "federatedstack"}: "and kind FederatedStack", {"name: app", "name: App"}: "metadata.name"} {

@@ -1,16 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/manifest"
 	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/source"
 	"fedstack.io/fedstack/internal/text"
 )
 
@@ -19,21 +19,22 @@ func newValidate(g *globals) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate -f FILE",
 		Short: "Check stacks, with no hub",
-		Long: `Check each FederatedStack in some files against the schema, and compile it as the controller would. Other
-objects are passed over. What depends on a cluster is not checked: access, and whether an override's path is there.`,
+		Long: `Check each FederatedStack in some files against the schema, and compile it as the controller would. Its refs
+and bundles are checked if they are in the files too. What depends on a cluster is not: access, and whether an
+override's path is there.`,
 		Example: `  fedstackctl validate -f shop.yaml
 
   # Every YAML and JSON file below a folder
   fedstackctl validate -f stacks/`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			documents, err := readStacks(command, files)
+			read, err := readStacks(command, files)
 			if err != nil {
 				return err
 			}
 			var faults []error
-			for _, document := range documents {
-				if _, err := g.outlineOf(document); err != nil {
+			for _, document := range read.stacks {
+				if _, err := g.outlineOf(document, read.others); err != nil {
 					faults = append(faults, err)
 					continue
 				}
@@ -51,36 +52,49 @@ func addFilesFlag(command *cobra.Command, files *[]string) {
 	command.Flags().StringArrayVarP(files, "filename", "f", nil, "A file, a folder, or - for standard input. It can be repeated")
 }
 
-func readStacks(command *cobra.Command, files []string) (stacks []manifest.Document, err error) {
+// stackFiles is the stacks in some files, and the other objects there, which may be their sources.
+type stackFiles struct {
+	stacks []manifest.Document
+	others []*unstructured.Unstructured
+}
+
+func readStacks(command *cobra.Command, files []string) (read stackFiles, err error) {
 	documents, err := manifest.Read(files, command.InOrStdin())
 	if err != nil {
-		return nil, errors.New(text.Line(err.Error()))
+		return read, oneLine(err)
 	}
 	for _, document := range documents {
 		if document.IsStack() {
-			stacks = append(stacks, document)
+			read.stacks = append(read.stacks, document)
+		} else {
+			read.others = append(read.others, document.Object)
 		}
 	}
-	if len(stacks) == 0 {
-		return nil, fmt.Errorf("found no %s in %s", v1alpha1.StackKind, text.List(files))
+	if len(read.stacks) == 0 {
+		return read, fmt.Errorf("found no %s in %s", v1alpha1.StackKind, text.List(files))
 	}
-	return stacks, nil
+	return read, nil
 }
 
-func (g *globals) outlineOf(document manifest.Document) (outline plan.Outline, err error) {
-	namespace, _, _ := g.kube.ToRawKubeConfigLoader().Namespace()
-	stack, err := document.Stack(cmp.Or(namespace, *g.kube.Namespace, metav1.NamespaceDefault))
+// inDocument names the file and the stack that an error is about.
+func inDocument(document manifest.Document, err error) error {
 	if err == nil {
-		outline, err = outlineOfStack(stack)
+		return nil
 	}
-	if err != nil {
-		return outline, fmt.Errorf("%s: stack %s: %s", text.Line(document.Source), text.Line(document.Object.GetName()), text.Line(err.Error()))
-	}
-	return outline, nil
+	return fmt.Errorf("%s: stack %s: %s", text.Line(document.Source), text.Line(document.Object.GetName()), text.Line(err.Error()))
 }
 
-func outlineOfStack(stack *v1alpha1.FederatedStack) (plan.Outline, error) {
-	revision, err := plan.Compile(stack)
+func (g *globals) outlineOf(document manifest.Document, others []*unstructured.Unstructured) (outline plan.Outline, err error) {
+	stack, err := document.Stack(g.namespace())
+	if err == nil {
+		outline, err = outlineOfStack(stack, source.Given{Namespace: stack.Namespace, Objects: others})
+	}
+	return outline, inDocument(document, err)
+}
+
+// outlineOfStack does without the sources that cannot be read.
+func outlineOfStack(stack *v1alpha1.FederatedStack, sources source.Given) (plan.Outline, error) {
+	revision, err := source.Find(stack, sources).Compile()
 	if err != nil {
 		return plan.Outline{}, err
 	}

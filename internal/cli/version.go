@@ -31,6 +31,6 @@ func newVersion() *cobra.Command {
 			return err
 		},
 	}
-	command.Flags().StringVarP(&output, "output", "o", "", "json or yaml")
+	addOutputFlag(command, &output)
 	return command
 }

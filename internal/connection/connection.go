@@ -3,7 +3,8 @@ package connection
 import (
 	"context"
 	"errors"
-	"net/http"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -24,6 +25,7 @@ const maxWrites = 32
 type Connection struct {
 	// Hub and Namespaces are the target's. User is the cluster's name for the credential, if it tells.
 	Hub, Namespaces, User string
+	Landmark              Landmark
 	Client                dynamic.Interface
 	Typed                 kubernetes.Interface
 	Watches               *watch.Pool
@@ -32,36 +34,45 @@ type Connection struct {
 	// Lifetime ends when the connection is closed. Requests outlive the reconcile that starts them.
 	Lifetime context.Context //nolint:containedctx // See above.
 
-	config  *rest.Config
-	close   context.CancelFunc
-	suspect func()
+	link  *link
+	close context.CancelFunc
+	// actors has a client for each user that has been acted as, and homes what is known of each namespace.
+	actors, homes sync.Map
 }
 
-func connect(ctx context.Context, target Target, config *rest.Config, httpClient *http.Client, suspect func()) (*Connection, error) {
-	client, err := dynamic.NewForConfigAndClient(config, httpClient)
+func (l *link) connect(ctx context.Context) (*Connection, error) {
+	client, err := dynamic.NewForConfigAndClient(l.config, l.httpClient)
 	if err != nil {
 		return nil, err
 	}
-	typed, err := kubernetes.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, err
+	l.identifying.Lock()
+	connection := &Connection{
+		Hub: l.target.Hub, Namespaces: l.target.Namespaces, Landmark: l.landmark, Client: client, Typed: l.typed, Slots: semaphore.NewWeighted(maxWrites), link: l,
 	}
-	var user string
-	if target.Namespaces == "" {
-		if user, err = userOf(ctx, typed); err != nil {
+	l.identifying.Unlock()
+	if l.target.Namespaces == "" {
+		if connection.User, err = userOf(ctx, l.typed); err != nil {
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	connection := &Connection{
-		Hub: target.Hub, Namespaces: target.Namespaces, User: user, Client: client, Typed: typed, Slots: semaphore.NewWeighted(maxWrites),
-		Lifetime: ctx, config: config, close: cancel, suspect: suspect,
-	}
-	if connection.Watches, err = watch.NewPool(ctx, config, httpClient, watch.Options{OnFailure: connection.Failed, Namespaced: target.Namespaces != ""}); err != nil {
-		cancel()
+	connection.Lifetime, connection.close = context.WithCancel(ctx)
+	options := watch.Options{OnFailure: connection.Failed, Scales: true, Namespaced: l.target.Namespaces != ""}
+	if connection.Watches, err = watch.NewPool(connection.Lifetime, l.config, l.httpClient, options); err != nil {
+		connection.close()
 		return nil, err
 	}
 	return connection, nil
+}
+
+// Open connects once, with no probes, until ctx ends.
+func Open(ctx context.Context, target Target) (*Connection, error) {
+	link, err := newLink(target, Guards{})
+	if err != nil {
+		return nil, err
+	}
+	var state State
+	err = link.check(ctx, &state)
+	return state.Connection, err
 }
 
 func userOf(ctx context.Context, typed kubernetes.Interface) (string, error) {
@@ -80,15 +91,41 @@ func userOf(ctx context.Context, typed kubernetes.Interface) (string, error) {
 
 // As returns a client that has only the rights of a user. It shares the connection's transport.
 func (c *Connection) As(user string) (dynamic.Interface, error) {
-	config := rest.CopyConfig(c.config)
+	known, _ := c.actors.Load(user)
+	if client, found := known.(dynamic.Interface); found {
+		return client, nil
+	}
+	config := rest.CopyConfig(c.link.config)
 	config.Impersonate.UserName = user
-	return dynamic.NewForConfig(config)
+	client, err := dynamic.NewForConfig(config)
+	if err == nil {
+		c.actors.Store(user, client)
+	}
+	return client, err
+}
+
+// Home is what has been seen to of one namespace, for all that write to it. Lock it to use it.
+type Home struct {
+	sync.Mutex
+	Exists, Bound bool
+}
+
+// Home returns the record of a namespace.
+func (c *Connection) Home(namespace string) *Home {
+	known, _ := c.homes.LoadOrStore(namespace, &Home{})
+	home, _ := known.(*Home)
+	return home
+}
+
+// Lively reports whether the cluster has answered just now, and nothing has failed since.
+func (c *Connection) Lively() bool {
+	return time.Since(time.Unix(0, c.link.answeredAt.Load())) < livelyFor
 }
 
 // Failed has the cluster probed at once if an error may mean that it is out of reach.
 func (c *Connection) Failed(err error) {
 	var answered apierrors.APIStatus
 	if !errors.As(err, &answered) || apierrors.IsUnauthorized(err) {
-		c.suspect()
+		c.link.suspect()
 	}
 }

@@ -118,6 +118,9 @@ func diagnose(err error) (Health, string) {
 		socket   *net.OpError
 		timeout  net.Error
 	)
+	if mistake, found := errors.AsType[mistaken](err); found {
+		return Malformed, mistake.Error()
+	}
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return Unhealthy, "the cluster refuses the hub's token"

@@ -1,11 +1,13 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"fedstack.io/fedstack/internal/text"
@@ -31,6 +33,7 @@ type State struct {
 // Registry holds the clusters. It is a manager.Runnable.
 type Registry struct {
 	period   time.Duration
+	fence    func() error
 	lifetime context.Context //nolint:containedctx // Probes outlive the calls that start them.
 	shutdown context.CancelFunc
 
@@ -42,14 +45,15 @@ type Registry struct {
 type accessor struct {
 	target Target
 	stop   context.CancelFunc
-	// state is guarded by the registry's lock.
+	// id and state are guarded by the registry's lock.
+	id    types.UID
 	state State
 }
 
-// NewRegistry returns a registry that probes each cluster once a period.
-func NewRegistry(period time.Duration) *Registry {
+// NewRegistry returns a registry that probes each cluster once a period. fence is as in Guards.
+func NewRegistry(period time.Duration, fence func() error) *Registry {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Registry{period: period, lifetime: ctx, shutdown: cancel, clusters: map[string]*accessor{}}
+	return &Registry{period: period, fence: fence, lifetime: ctx, shutdown: cancel, clusters: map[string]*accessor{}}
 }
 
 // OnChange adds a listener for changes of a cluster's state.
@@ -76,11 +80,22 @@ func (r *Registry) State(cluster string) State {
 	return State{}
 }
 
+// Lively is that of a cluster's connection, if it has one.
+func (r *Registry) Lively(cluster string) bool {
+	connection := r.State(cluster).Connection
+	return connection != nil && connection.Lively()
+}
+
 // Set connects to a cluster, or reconnects if the target has changed. It does not wait.
-func (r *Registry) Set(cluster string, target Target) {
+// holder is as in Guards, for the records that say which cluster they are.
+func (r *Registry) Set(cluster string, target Target, holder func(types.UID) string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if old := r.clusters[cluster]; old != nil {
+		// The record may only have caught up with what was found, or may not be ours to write.
+		if target.ID = cmp.Or(target.ID, old.id); target.ID == old.id {
+			old.target.ID = old.id
+		}
 		if reflect.DeepEqual(old.target, target) {
 			return
 		}
@@ -89,7 +104,13 @@ func (r *Registry) Set(cluster string, target Target) {
 	ctx, stop := context.WithCancel(r.lifetime)
 	added := &accessor{target: target, stop: stop}
 	r.clusters[cluster] = added
-	go r.maintain(ctx, target, func(state State) {
+	guards := Guards{Fence: r.fence, Holder: func(id types.UID) string {
+		if other := holder(id); other != "" {
+			return other
+		}
+		return r.claim(added, id, target.ID != "")
+	}}
+	go r.maintain(ctx, target, guards, func(state State) {
 		r.mu.Lock()
 		changed := r.clusters[cluster] == added && !sameState(added.state, state)
 		added.state = state
@@ -98,6 +119,22 @@ func (r *Registry) Set(cluster string, target Target) {
 			r.notify(cluster)
 		}
 	})
+}
+
+// claim notes which cluster an accessor has found. Of two records that do not say, the first to find it has it.
+func (r *Registry) claim(by *accessor, id types.UID, known bool) (holder string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if by.id == id {
+		return ""
+	}
+	for name, other := range r.clusters {
+		if other.id == id && !known {
+			return name
+		}
+	}
+	by.id = id
+	return ""
 }
 
 // Remove closes the connection to a cluster.
@@ -126,8 +163,8 @@ func sameState(a, b State) bool {
 }
 
 // maintain probes one target until ctx ends, and has a connection open while the probes succeed.
-func (r *Registry) maintain(ctx context.Context, target Target, publish func(State)) {
-	link, err := newLink(target)
+func (r *Registry) maintain(ctx context.Context, target Target, guards Guards, publish func(State)) {
+	link, err := newLink(target, guards)
 	if err != nil {
 		publish(State{Health: Malformed, Cause: text.Line(err.Error())})
 		return

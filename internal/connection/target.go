@@ -15,6 +15,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
@@ -37,11 +38,14 @@ type Target struct {
 	Hub string
 	// Namespaces lists, with commas, the only ones in which the token has rights. Empty means all.
 	Namespaces string
+	// ID is the UID that the cluster's kube-system namespace is known to have, if it is known.
+	ID types.UID
 }
 
 // TargetOf reads a cluster's record and its Secret, which may be nil.
 func TargetOf(cluster *kubefedv1.KubeFedCluster, secret *corev1.Secret) Target {
 	target := Target{Spec: *cluster.Spec.DeepCopy(), Hub: cluster.Annotations[v1alpha1.HubNameAnnotation], Namespaces: cluster.Annotations[v1alpha1.NamespacesAnnotation]}
+	target.ID = types.UID(cluster.Annotations[v1alpha1.ClusterIDAnnotation])
 	if secret != nil {
 		target.Token = strings.TrimSpace(string(secret.Data[TokenKey]))
 	}

@@ -120,7 +120,9 @@ func argoRollout(object *unstructured.Unstructured) Result {
 	case "Degraded":
 		return failed("is Degraded%s", detail)
 	}
-	return notReady("is %s%s", cmp.Or(phase, "not yet Healthy"), detail)
+	result := notReady("is %s%s", cmp.Or(phase, "not yet Healthy"), detail)
+	result.Paused = phase == "Paused"
+	return result
 }
 
 func definition(object *unstructured.Unstructured) Result {

@@ -24,6 +24,8 @@ const (
 type Result struct {
 	State State
 	Cause string
+	// Paused is true for an object that is NotReady on purpose, for as long as someone likes.
+	Paused bool
 }
 
 // Rule holds a user's expressions. The zero value is the built-in rule.
@@ -37,7 +39,7 @@ func Check(object *unstructured.Unstructured, rule Rule, traits Traits) Result {
 		return notReady("is being deleted")
 	}
 	// A status that describes an earlier spec says nothing about this one, whatever the rule.
-	if observed, found := observedGeneration(object); found && observed < object.GetGeneration() {
+	if Stale(object) {
 		return notReady("has not yet observed generation %d", object.GetGeneration())
 	}
 	if rule.FailedWhen != nil {
@@ -70,6 +72,12 @@ func Exists(object *unstructured.Unstructured) Result {
 		return definition(object)
 	}
 	return Result{State: Ready}
+}
+
+// Stale reports whether an object's status is known to describe an earlier spec.
+func Stale(object *unstructured.Unstructured) bool {
+	observed, found := observedGeneration(object)
+	return found && observed < object.GetGeneration()
 }
 
 // observedGeneration also reads a number in a string, as Argo Rollouts writes it.

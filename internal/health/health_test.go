@@ -51,7 +51,7 @@ func TestCheck(t *testing.T) {
 		"a generation in a string":   {object: widget + ", status: {observedGeneration: '2'}", want: Result{State: Ready}},
 		"a healthy Rollout":          {object: rollout + ", status: {observedGeneration: '2', phase: Healthy}", want: Result{State: Ready}},
 		"a stale Rollout":            {object: rollout + ", status: {observedGeneration: '1', phase: Healthy}", want: notReady("has not yet observed generation 2")},
-		"a paused Rollout":           {object: rollout + ", status: {observedGeneration: '2', phase: Paused, message: CanaryPauseStep}", want: notReady("is Paused: CanaryPauseStep")},
+		"a paused Rollout":           {object: rollout + ", status: {observedGeneration: '2', phase: Paused, message: CanaryPauseStep}", want: Result{State: NotReady, Cause: "is Paused: CanaryPauseStep", Paused: true}},
 		"a degraded Rollout":         {object: rollout + ", status: {observedGeneration: '2', phase: Degraded}", want: failed("is Degraded")},
 		"readyWhen replaces":         {object: job, readyWhen: "self.kind == 'Job'", want: Result{State: Ready}},
 		"readyWhen of an older spec": {object: widget + ", status: {observedGeneration: 1}", readyWhen: "true", want: notReady("has not yet observed generation 2")},

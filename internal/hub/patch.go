@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -16,19 +18,22 @@ import (
 // SetStatus replaces an object's status. It sends no spec, which may be large, and does not
 // conflict with an edit: a status says itself which generation it describes.
 func SetStatus[S any](ctx context.Context, c client.Client, object client.Object, status S) error {
+	patch, err := Replacing("/status", status, "/metadata/uid", object.GetUID())
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(c.Status().Patch(ctx, object, patch))
+}
+
+// Replacing returns a patch that replaces one field, provided that another has a value.
+func Replacing[V, E any](path string, value V, provided string, equals E) (client.Patch, error) {
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
 		Value any    `json:"value"`
 	}
-	patch, err := json.Marshal([]operation{
-		{Op: "test", Path: "/metadata/uid", Value: object.GetUID()},
-		{Op: "add", Path: "/status", Value: status},
-	})
-	if err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(c.Status().Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch)))
+	patch, err := json.Marshal([]operation{{Op: "test", Path: provided, Value: equals}, {Op: "add", Path: path, Value: value}})
+	return client.RawPatch(types.JSONPatchType, patch), err
 }
 
 // Amend changes an object, and fails with a conflict if it is no longer the version that was read.
@@ -71,4 +76,14 @@ func Drop(ctx context.Context, c client.Client, object client.Object) error {
 		return err
 	}
 	return client.IgnoreNotFound(c.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}))
+}
+
+// Annotate sets an annotation in memory. The empty value removes it.
+func Annotate(object metav1.Object, key, value string) {
+	annotations := map[string]string{}
+	maps.Copy(annotations, object.GetAnnotations())
+	if annotations[key] = value; value == "" {
+		delete(annotations, key)
+	}
+	object.SetAnnotations(annotations)
 }

@@ -7,6 +7,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -47,3 +50,15 @@ func Sooner(a, b time.Duration) time.Duration {
 	}
 	return a
 }
+
+// Queue makes a controller's queue now, so that others can add to it, and returns the option that
+// hands it over.
+func Queue(queue *workqueue.TypedRateLimitingInterface[reconcile.Request]) func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+	*queue = workqueue.NewTypedRateLimitingQueue(Backoff())
+	return func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+		return *queue
+	}
+}
+
+// Relabelled passes the changes to a cluster or a namespace that can affect placement.
+var Relabelled = builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))

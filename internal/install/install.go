@@ -34,13 +34,13 @@ const (
 
 // Objects returns what to install, in order. With no image, the controller is left out.
 func Objects(namespace, image string) ([]*unstructured.Unstructured, error) {
-	files, err := fs.Glob(deploy.Manifests, "crds/*.yaml")
+	files, err := fs.Glob(deploy.Manifests, "chart/*/*.io_*.yaml")
 	if err != nil {
 		return nil, err
 	}
-	files = append(files, "controller/rbac.yaml")
+	files = append(files, "chart/manifests/rbac.yaml")
 	if image != "" {
-		files = append(files, "controller/deployment.yaml")
+		files = append(files, "chart/manifests/deployment.yaml")
 	}
 	system := &unstructured.Unstructured{}
 	system.SetGroupVersionKind(plan.NamespaceKind.WithVersion("v1"))
@@ -113,6 +113,12 @@ func Apply(ctx context.Context, hub client.Client, objects []*unstructured.Unstr
 	return nil
 }
 
+func isKubeFeds(object *unstructured.Unstructured) bool {
+	federates := strings.HasPrefix(tree.String(object.Object, "spec", "names", "kind"), plan.FederatedPrefix)
+	return strings.HasSuffix(object.GetName(), ".kubefed.io") || object.GetKind() == "FederatedTypeConfig" ||
+		federates && tree.String(object.Object, "spec", "group") != v1alpha1.GroupVersion.Group
+}
+
 func apply(ctx context.Context, hub client.Client, object *unstructured.Unstructured) (outcome string, err error) {
 	live := object.DeepCopy()
 	err = hub.Get(ctx, client.ObjectKeyFromObject(object), live)
@@ -121,7 +127,7 @@ func apply(ctx context.Context, hub client.Client, object *unstructured.Unstruct
 	}
 	missing := apierrors.IsNotFound(err)
 	// KubeFed may have installed these, and may still be using them.
-	if !missing && (plan.IDOf(object).GroupKind == plan.NamespaceKind || strings.HasSuffix(object.GetName(), ".kubefed.io")) {
+	if !missing && (plan.IDOf(object).GroupKind == plan.NamespaceKind || isKubeFeds(object)) {
 		return "exists", nil
 	}
 	applied := object.DeepCopy()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +13,8 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/kubefed"
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/text"
 )
 
@@ -42,7 +45,13 @@ func (m *Membership) drain(ctx context.Context, timeout time.Duration) error {
 				fmt.Fprintf(m.Progress, "%s: removing stack %s%s\n", m.Name, stack, m.dryRunNote())
 			}
 		}
-		return len(left) == 0 || m.DryRun, nil
+		federated, err := kubefed.Objects(ctx, m.Hub, m.Namespace, metav1.NamespaceAll)
+		for _, object := range federated {
+			if kubefed.Listed(object.Unstructured).Has(m.Name) {
+				left = append(left, plan.Describe(object.Owner()))
+			}
+		}
+		return len(left) == 0 || m.DryRun, err
 	})
 	if err != nil {
 		return fmt.Errorf("the cluster still has %s: %w. The controller must be running. Run unjoin again to go on waiting, or join to have the stacks back",

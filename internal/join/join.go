@@ -7,17 +7,20 @@ import (
 	"strings"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/connection"
+	"fedstack.io/fedstack/internal/hub"
 )
 
 const (
@@ -35,6 +38,8 @@ type Options struct {
 	SecretName        string
 	Labels            map[string]string
 	ErrorOnExisting   bool
+	// TokenTTL asks for a token that expires, and 0 for one that does not. Nil leaves that as it is.
+	TokenTTL *time.Duration
 }
 
 // Join gives the hub a credential for the cluster, checks it, and only then records the cluster.
@@ -54,23 +59,28 @@ func (m *Membership) Join(ctx context.Context, options Options) error {
 	}
 	spec.SecretRef.Name = secret.Name
 
-	token, err := m.grant(ctx)
+	if err := m.Hub.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the hub: %w", err)
+	}
+	_, lasting := m.credential()
+	renewal := connection.Renewal{Account: client.ObjectKeyFromObject(lasting), TTL: ptr.Deref(options.TokenTTL, connection.RenewalOf(secret).TTL)}
+	issued, err := m.grant(ctx, renewal)
 	if err != nil {
 		return err
 	}
 	if !m.DryRun {
-		if err := check(ctx, connection.Target{Spec: spec, Token: token}, m.scopes(), options); err != nil {
+		if err := check(ctx, connection.Target{Spec: spec, Token: issued.Status.Token}, m.scopes(), options); err != nil {
 			return err
 		}
 	}
 
-	if err := m.ensure(ctx, m.Hub, secret, func() {
-		if secret.Data == nil {
-			secret.Data = map[string][]byte{}
-		}
-		secret.Data[connection.TokenKey] = []byte(token)
-	}); err != nil {
+	if err := m.ensure(ctx, m.Hub, secret, func() { renewal.Store(secret, issued, time.Now()) }); err != nil {
 		return err
+	}
+	if renewal.TTL > 0 {
+		if err := m.remove(ctx, m.Cluster, lasting); err != nil {
+			return err
+		}
 	}
 	return m.ensure(ctx, m.Hub, m.record, func() {
 		m.record.Spec = spec
@@ -78,9 +88,7 @@ func (m *Membership) Join(ctx context.Context, options Options) error {
 			v1alpha1.HubNameAnnotation: m.HubName, v1alpha1.ClusterIDAnnotation: clusterID,
 			v1alpha1.NamespacesAnnotation: strings.Join(m.Namespaces, ","), v1alpha1.DrainAnnotation: "",
 		} {
-			if metav1.SetMetaDataAnnotation(&m.record.ObjectMeta, key, value); value == "" {
-				delete(m.record.Annotations, key)
-			}
+			hub.Annotate(m.record, key, value)
 		}
 		for key, value := range options.Labels {
 			metav1.SetMetaDataLabel(&m.record.ObjectMeta, key, value)
@@ -128,27 +136,35 @@ func (m *Membership) preflight(ctx context.Context, options Options) (clusterID 
 }
 
 // grant makes the hub's account in the cluster, and returns its token.
-func (m *Membership) grant(ctx context.Context) (string, error) {
+func (m *Membership) grant(ctx context.Context, renewal connection.Renewal) (*authenticationv1.TokenRequest, error) {
 	steps, token := m.credential()
+	account, issued := steps[0].object, renewal.Request()
+	if renewal.TTL > 0 {
+		steps = steps[:len(steps)-1]
+	}
 	if len(m.Namespaces) == 0 {
 		steps = slices.Insert(steps, 0, part{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.Namespace}}, func() {}})
 	}
 	for _, step := range steps {
 		if err := m.ensure(ctx, m.Cluster, step.object, step.set); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	if m.DryRun {
-		return "", nil
+		return issued, nil
+	}
+	if renewal.TTL > 0 {
+		return issued, m.Cluster.SubResource("token").Create(ctx, account, issued)
 	}
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, tokenTimeout, true, func(ctx context.Context) (bool, error) {
 		err := m.Cluster.Get(ctx, client.ObjectKeyFromObject(token), token)
 		return len(token.Data[corev1.ServiceAccountTokenKey]) > 0, err
 	})
 	if err != nil {
-		return "", fmt.Errorf("cluster %s put no token in %s; is its kube-controller-manager running? %w", m.Name, describe(m.Cluster, token), err)
+		return nil, fmt.Errorf("cluster %s put no token in %s; is its kube-controller-manager running? %w", m.Name, describe(m.Cluster, token), err)
 	}
-	return string(token.Data[corev1.ServiceAccountTokenKey]), nil
+	issued.Status.Token = string(token.Data[corev1.ServiceAccountTokenKey])
+	return issued, nil
 }
 
 // ensure creates an object, or brings it up to date.

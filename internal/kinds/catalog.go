@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"fedstack.io/fedstack/internal/tree"
 )
 
 var (
@@ -27,7 +29,28 @@ type Resource struct {
 	schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
+	// Scale is the zero value for a kind that has no scale subresource.
+	Scale Scale
 }
+
+// Scale says where a kind keeps what its scale subresource shows, as paths such as .spec.replicas.
+type Scale struct{ Spec, Status, Selector string }
+
+// UsualScale is that of the built-in kinds.
+var UsualScale = Scale{Spec: ".spec.replicas", Status: ".status.replicas"}
+
+// ScaleOf reads it from a CustomResourceDefinition.
+func ScaleOf(definition tree.Map, version string) Scale {
+	for _, served := range tree.Objects(definition, "spec", "versions") {
+		if scale := tree.Object(served, "subresources", "scale"); scale != nil && tree.String(served, "name") == version {
+			return Scale{Spec: tree.String(scale, "specReplicasPath"), Status: tree.String(scale, "statusReplicasPath"), Selector: tree.String(scale, "labelSelectorPath")}
+		}
+	}
+	return UsualScale
+}
+
+// Steps splits such a path.
+func Steps(path string) []string { return strings.Split(strings.TrimPrefix(path, "."), ".") }
 
 // Definition is the name that the kind's CustomResourceDefinition has, if it has one.
 func (r Resource) Definition() string { return r.Resource + "." + r.Group }
@@ -60,7 +83,12 @@ func NewCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList, fail
 				if strings.Contains(resource.Name, "/") {
 					continue
 				}
+				var scale Scale
+				if slices.ContainsFunc(served[version.GroupVersion], func(other metav1.APIResource) bool { return other.Name == resource.Name+"/scale" }) {
+					scale = UsualScale
+				}
 				catalog.byKind[resource.Kind] = append(catalog.byKind[resource.Kind], Resource{
+					Scale:                scale,
 					GroupVersionResource: schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: resource.Name},
 					Kind:                 resource.Kind,
 					Namespaced:           resource.Namespaced,
@@ -69,6 +97,18 @@ func NewCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList, fail
 		}
 	}
 	return catalog
+}
+
+// Rescale looks up where custom kinds keep their replicas. It must come before the catalog is shared.
+func (c *Catalog) Rescale(scaleOf func(Resource) (Scale, error)) (err error) {
+	for _, resources := range c.byKind {
+		for i, resource := range resources {
+			if resource.Scale != (Scale{}) && !BuiltIn(resource.Group) && err == nil {
+				resources[i].Scale, err = scaleOf(resource)
+			}
+		}
+	}
+	return err
 }
 
 // Find returns a kind at the given version, or at its preferred one if the version is empty.

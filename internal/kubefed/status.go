@@ -1,19 +1,32 @@
-// Package kubefed reads KubeFed's Federated<Kind> objects.
+// Package kubefed knows KubeFed's objects: what they mean, and how their status is written.
 package kubefed
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/internal/kinds"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
 )
 
-// checkClusters is the one failing reason with which the list of clusters is still up to date.
-const checkClusters = "CheckClusters"
+// Reasons of the Propagation condition. CheckClusters is the one with which the list of clusters is
+// still up to date.
+const (
+	CheckClusters          = "CheckClusters"
+	NamespaceNotFederated  = "NamespaceNotFederated"
+	ComputePlacementFailed = "ComputePlacementFailed"
+
+	conditionType = "Propagation"
+)
 
 // Propagation returns, for each cluster that an object is placed in, KubeFed's code for what went
 // wrong there. A good cluster has none. If the status cannot be trusted, stale says why.
@@ -27,13 +40,14 @@ func Propagation(federated *unstructured.Unstructured) (codes map[string]string,
 	}
 	for _, condition := range tree.Objects(status, "conditions") {
 		reason := tree.String(condition, "reason")
-		if tree.String(condition, "type") == "Propagation" && tree.String(condition, "status") != "True" && reason != checkClusters {
+		if tree.String(condition, "type") == conditionType && tree.String(condition, "status") != "True" && reason != CheckClusters {
 			return nil, strings.TrimSpace("is not propagated " + reason)
 		}
 	}
 	codes = map[string]string{}
 	for _, cluster := range tree.Objects(status, "clusters") {
-		if code := tree.String(cluster, "status"); code != "WaitingForRemoval" {
+		// The rest of a code may name what is waited for, which may in turn be waiting for this.
+		if code, _, _ := strings.Cut(tree.String(cluster, "status"), ":"); code != WaitingForRemoval {
 			codes[tree.String(cluster, "name")] = code
 		}
 	}
@@ -52,4 +66,54 @@ func Target(federated *unstructured.Unstructured, catalog *kinds.Catalog) plan.N
 		}
 	}
 	return need
+}
+
+// Listed returns the clusters in an object's status, whichever generation that is about.
+func Listed(federated *unstructured.Unstructured) sets.Set[string] {
+	listed := sets.New[string]()
+	for _, cluster := range tree.Objects(federated.Object, "status", "clusters") {
+		listed.Insert(tree.String(cluster, "name"))
+	}
+	return listed
+}
+
+// Row is one cluster in the status of a federated object. A good one has no code.
+type Row struct {
+	Code   string
+	Remote tree.Map
+}
+
+// StatusOf returns the status for some rows, and whether it says anything that the object's does not.
+func StatusOf(federated *unstructured.Unstructured, reason string, rows map[string]Row, now time.Time) (status tree.Map, changed bool) {
+	old := tree.Object(federated.Object, "status")
+	status = tree.Map{"observedGeneration": federated.GetGeneration()}
+	var clusters []any
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		entry := tree.Map{"name": name}
+		if row := rows[name]; row.Code != "" {
+			entry["status"], reason = row.Code, cmp.Or(reason, CheckClusters)
+		}
+		if remote := rows[name].Remote; remote != nil {
+			entry["remoteStatus"] = remote
+		}
+		// KubeFed lists them in any order.
+		changed = changed || !slices.ContainsFunc(tree.Objects(old, "clusters"), func(was tree.Map) bool { return reflect.DeepEqual(was, entry) })
+		clusters = append(clusters, entry)
+		status["clusters"] = clusters
+	}
+	stamp := now.UTC().Format(time.RFC3339)
+	condition := tree.Map{"type": conditionType, "status": "True", "lastUpdateTime": stamp, "lastTransitionTime": stamp}
+	if reason != "" {
+		condition["status"], condition["reason"] = "False", reason
+	}
+	conditions, same := []any{condition}, false
+	for _, was := range tree.Objects(old, "conditions") {
+		if was["type"] != conditionType {
+			conditions = append(conditions, was)
+		} else if same = was["status"] == condition["status"] && was["reason"] == condition["reason"]; same {
+			condition["lastTransitionTime"] = cmp.Or(tree.String(was, "lastTransitionTime"), stamp)
+		}
+	}
+	status["conditions"] = conditions
+	return status, changed || !same || len(clusters) != len(tree.Objects(old, "clusters")) || tree.Int(old, "observedGeneration") != federated.GetGeneration()
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,8 +21,9 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
-	"fedstack.io/fedstack/internal/connection"
+	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/text"
 	"fedstack.io/fedstack/internal/watch"
 	"fedstack.io/fedstack/scheduler"
@@ -73,7 +73,9 @@ func Find(ctx context.Context, hub client.Client, systemNamespace, only string) 
 			failures = append(failures, fmt.Errorf("cluster %s was not fully searched: %w", record.Name, err))
 		}
 		if hubErr == nil {
-			found = append(found, slices.DeleteFunc(marked, func(one Leftover) bool { return !one.Kept && present.Has(one.Stack) })...)
+			found = append(found, slices.DeleteFunc(marked, func(one Leftover) bool {
+				return !one.Kept && (present.Has(one.Stack) || plan.IsFederated(one.owner.Stack))
+			})...)
 		}
 	}
 	return found, errors.Join(failures...)
@@ -103,12 +105,11 @@ func stacksIn(ctx context.Context, hub client.Client, record *kubefedv1.KubeFedC
 }
 
 // search returns every mark of this hub in a cluster.
-func search(ctx context.Context, hub client.Client, record *kubefedv1.KubeFedCluster) (found []Leftover, err error) {
-	secret := &corev1.Secret{}
-	if err := hub.Get(ctx, client.ObjectKey{Namespace: record.Namespace, Name: record.Spec.SecretRef.Name}, secret); err != nil {
+func search(ctx context.Context, hubClient client.Client, record *kubefedv1.KubeFedCluster) (found []Leftover, err error) {
+	target, err := hub.TargetOf(ctx, hubClient, record)
+	if err != nil {
 		return nil, err
 	}
-	target := connection.TargetOf(record, secret)
 	config, _, err := target.Config()
 	if err != nil {
 		return nil, err

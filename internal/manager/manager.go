@@ -22,11 +22,17 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/controllers/binding"
 	"fedstack.io/fedstack/controllers/cluster"
+	"fedstack.io/fedstack/controllers/federated"
+	"fedstack.io/fedstack/controllers/inventory"
 	"fedstack.io/fedstack/controllers/stack"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/connection"
 	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/kubefed"
+	"fedstack.io/fedstack/internal/metrics"
 	"fedstack.io/fedstack/internal/revision"
+	"fedstack.io/fedstack/internal/shard"
+	"fedstack.io/fedstack/internal/watch"
 )
 
 // Options are the controller's flags.
@@ -36,12 +42,18 @@ type Options struct {
 	MetricsAddress string
 	ProbeAddress   string
 	ProbePeriod    time.Duration
+	PprofAddress   string
+	Sharded        bool
+	KubeFed        Mode
 }
 
 // BindFlags declares the options, with their defaults.
 func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.Namespace, "kubefed-namespace", v1alpha1.DefaultSystemNamespace, "The hub's system namespace, which holds clusters, their credentials and revisions.")
+	flags.Var(&o.KubeFed, "kubefed", "serve propagates KubeFed's federated objects, and observe only reads them. The default is observe on a hub that has a KubeFedConfig, and otherwise serve.")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Hold a lease, so that of several replicas only one acts.")
+	flags.BoolVar(&o.Sharded, "sharded", false, "Divide the clusters among all replicas that have this flag. One of them is elected to schedule.")
+	flags.StringVar(&o.PprofAddress, "pprof-bind-address", "0", "Where to serve Go's profiles, such as 127.0.0.1:6060. 0 serves none.")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "0", "Where to serve Prometheus metrics, such as :8080. 0 serves none.")
 	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz, such as :8081. 0 serves neither.")
 	flags.DurationVar(&o.ProbePeriod, "cluster-probe-period", 10*time.Second, "How often each cluster's health is checked.")
@@ -52,10 +64,13 @@ func Run(ctx context.Context, hubConfig *rest.Config, options Options) error {
 	if options.ProbePeriod <= 0 {
 		return errors.New("--cluster-probe-period must be positive")
 	}
-	manager, err := newManager(hubConfig, options)
-	if err == nil {
-		err = addControllers(ctx, manager, options)
+	if options.Sharded && options.KubeFed == serve {
+		return errors.New("--sharded cannot be used with --kubefed=serve: a federated object has one status for all its clusters")
 	}
+	p := &process{Options: options, config: rest.CopyConfig(hubConfig)}
+	// The number of workers bounds the load, and the server has its own fairness.
+	p.config.QPS = -1
+	manager, err := p.assemble(ctx)
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("FedStack is not installed on %s: run fedstackctl init (%w)", hubConfig.Host, err)
 	}
@@ -65,47 +80,104 @@ func Run(ctx context.Context, hubConfig *rest.Config, options Options) error {
 	return manager.Start(ctx)
 }
 
-func newManager(hubConfig *rest.Config, options Options) (ctrl.Manager, error) {
-	hubConfig = rest.CopyConfig(hubConfig)
-	// The number of workers bounds the load, and the server has its own fairness.
-	hubConfig.QPS = -1
-	// A cache of the whole hub would take the right to read every Secret on it.
-	systemOnly := func() cache.ByObject {
-		return cache.ByObject{Namespaces: map[string]cache.Config{options.Namespace: {}}}
+// process is what all parts of one controller share.
+type process struct {
+	Options
+	config *rest.Config
+	// direct has no cache.
+	direct     client.Client
+	hubWatches *watch.Pool
+	settings   kubefed.Settings
+	observing  bool
+	member     *shard.Member
+}
+
+func (p *process) assemble(ctx context.Context) (ctrl.Manager, error) {
+	options := p.managerOptions(nil)
+	options.Metrics.BindAddress, options.HealthProbeBindAddress, options.PprofBindAddress = p.MetricsAddress, p.ProbeAddress, p.PprofAddress
+	options.LeaderElection = p.LeaderElect && !p.Sharded
+	manager, err := ctrl.NewManager(p.config, options)
+	if err != nil {
+		return nil, err
 	}
-	return ctrl.NewManager(hubConfig, ctrl.Options{
+	if p.direct, err = client.New(p.config, client.Options{Scheme: manager.GetScheme(), HTTPClient: manager.GetHTTPClient(), Mapper: manager.GetRESTMapper()}); err != nil {
+		return nil, err
+	}
+	if p.hubWatches, err = watch.NewPool(ctx, p.config, manager.GetHTTPClient(), watch.Options{}); err != nil {
+		return nil, err
+	}
+	if p.settings, err = kubefed.SettingsOf(ctx, p.direct, p.Namespace); err != nil {
+		return nil, err
+	}
+	p.observing, p.member = p.KubeFed == observe || p.KubeFed == "" && (p.settings.Present || p.Sharded), shard.NewMember(p.direct, p.Namespace)
+	ctrl.Log.Info("KubeFed's objects", "mode", map[bool]Mode{true: observe, false: serve}[p.observing])
+	if err := errors.Join(manager.AddHealthzCheck("ping", healthz.Ping), manager.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+		return nil, err
+	}
+	if p.Sharded {
+		return manager, p.addShard(manager)
+	}
+	revisions, err := p.prepare(ctx, manager)
+	if err != nil {
+		return nil, err
+	}
+	clusters := connection.NewRegistry(p.ProbePeriod, nil)
+	return manager, errors.Join(p.addScheduling(manager, revisions, clusters.Lively), p.addPropagation(ctx, manager, revisions, clusters, nil))
+}
+
+// managerOptions are for a manager that serves no port, and caches the bindings of some slots.
+func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
+	// Elsewhere, only the Secrets that members name are watched.
+	systemOnly := func() cache.ByObject { return cache.ByObject{Namespaces: map[string]cache.Config{p.Namespace: {}}} }
+	return ctrl.Options{
 		Scheme: hub.NewScheme(),
 		Cache: cache.Options{
-			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: systemOnly(), &kubefedv1.KubeFedCluster{}: systemOnly()},
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Secret{}: systemOnly(), &kubefedv1.KubeFedCluster{}: systemOnly(), &v1alpha1.StackBinding{}: {Label: slots.Selector()},
+			},
 			DefaultTransform: cache.TransformStripManagedFields(),
 		},
 		// Order rests on this: a Job must not be run again because the cache lacks its record.
-		Client:                        client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
-		Controller:                    config.Controller{ReconciliationTimeout: hub.ReconcileTimeout},
-		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
-		HealthProbeBindAddress:        options.ProbeAddress,
-		LeaderElection:                options.LeaderElect,
-		LeaderElectionID:              "fedstack-controller",
-		LeaderElectionNamespace:       options.Namespace,
-		LeaderElectionReleaseOnCancel: true,
-	})
+		Client:     client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Controller: config.Controller{ReconciliationTimeout: hub.ReconcileTimeout, SkipNameValidation: &p.Sharded},
+		Metrics:    metricsserver.Options{BindAddress: "0"},
+
+		LeaderElectionID: shard.LeaderLease, LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
+		LeaseDuration: new(shard.LeaseDuration), RenewDeadline: new(shard.RenewDeadline), RetryPeriod: new(shard.RetryPeriod),
+	}
 }
 
-func addControllers(ctx context.Context, manager ctrl.Manager, options Options) error {
+// prepare adds the indexes that both halves use.
+func (p *process) prepare(ctx context.Context, manager ctrl.Manager) (*revision.Store, error) {
 	if err := bindings.Index(ctx, manager.GetFieldIndexer()); err != nil {
-		return err
+		return nil, err
 	}
-	revisions, err := revision.NewStore(ctx, manager.GetClient(), manager.GetFieldIndexer(), options.Namespace)
-	if err != nil {
-		return err
-	}
-	clusters := connection.NewRegistry(options.ProbePeriod)
+	return revision.NewStore(ctx, manager.GetClient(), p.direct, manager.GetFieldIndexer(), p.Namespace)
+}
+
+// addScheduling adds the half that works on the hub alone.
+func (p *process) addScheduling(manager ctrl.Manager, revisions *revision.Store, lively func(string) bool) error {
 	return errors.Join(
-		manager.Add(clusters),
-		cluster.Setup(ctx, manager, options.Namespace, clusters),
-		stack.Setup(manager, options.Namespace, revisions),
-		binding.Setup(ctx, manager, options.Namespace, clusters, revisions),
-		manager.AddHealthzCheck("ping", healthz.Ping),
-		manager.AddReadyzCheck("ping", healthz.Ping),
+		stack.Setup(manager, stack.Options{Namespace: p.Namespace, Revisions: revisions, HubWatches: p.hubWatches, Lively: lively}),
+		inventory.Setup(manager, p.direct, p.hubWatches),
+		manager.Add(&metrics.Census{Cache: manager.GetCache()}),
 	)
+}
+
+// addPropagation adds the half that talks to the clusters of some slots.
+func (p *process) addPropagation(ctx context.Context, manager ctrl.Manager, revisions *revision.Store, clusters *connection.Registry, slots shard.Slots) error {
+	options := binding.Options{Namespace: p.Namespace, Clusters: clusters, Revisions: revisions, HubWatches: p.hubWatches, Observing: p.observing, Sharded: p.Sharded}
+	if p.LeaderElect && !p.Sharded {
+		options.Await = p.member.AwaitNone
+	}
+	host, err := binding.Setup(ctx, manager, options)
+	if err == nil && !p.observing {
+		guard := &lockGuard{reader: p.direct, namespace: p.Namespace}
+		err = errors.Join(guard.awaitSilence(ctx), manager.Add(guard),
+			federated.Setup(manager, federated.Options{Namespace: p.Namespace, Settings: p.settings, Host: host, HubWatches: p.hubWatches, Direct: p.direct}))
+	}
+	// KubeFed reports on its clusters for as long as it may be running.
+	silent := p.KubeFed == observe || p.observing && p.settings.Present
+	return errors.Join(err, manager.Add(clusters),
+		cluster.Setup(ctx, manager, cluster.Options{Namespace: p.Namespace, Registry: clusters, Silent: silent, Namespaced: p.settings.Namespaced, Slots: slots}))
 }

@@ -4,6 +4,7 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -26,43 +28,93 @@ import (
 	"fedstack.io/fedstack/internal/tree"
 )
 
-// The limits are for all that one command reads. Bytes are counted after YAML aliases are expanded.
+// The limits are for all that one command reads, or for all of one stack's bundles. Bytes are counted
+// after gzip and YAML aliases are expanded.
 const (
 	MaxBytes   = 128 << 20
 	MaxObjects = 20_000
 )
 
-var errTooLarge = fmt.Errorf("the input is larger than %d MiB", MaxBytes>>20)
+const gzipMagic = "\x1f\x8b"
+
+var (
+	errTooLarge = fmt.Errorf("the input is larger than %d MiB", MaxBytes>>20)
+	errTooMany  = fmt.Errorf("the input has more than %d objects", MaxObjects)
+)
 
 // Document is one object, and the words that say where it came from.
 type Document struct {
-	Source string
-	Object *unstructured.Unstructured
+	Source, Group string
+	Object        *unstructured.Unstructured
 }
 
 // Read reads files, the YAML and JSON files below folders, and for "-" standard input.
 func Read(paths []string, stdin io.Reader) ([]Document, error) {
-	r := &reader{bytesLeft: MaxBytes}
-	for _, root := range paths {
-		var err error
-		if root == "-" {
-			err = r.read("standard input", stdin)
+	input := &Input{}
+	if err := input.AddPaths(paths, stdin); err != nil {
+		return nil, err
+	}
+	return input.Parse()
+}
+
+// Input gathers files under one limit. Nothing is parsed until all are added, so that too much is
+// refused quickly. The zero value is empty.
+type Input struct {
+	parts     []part
+	documents []Document
+	bytes     int
+}
+
+// part is a document that is yet to be parsed.
+type part struct {
+	File
+	number  int
+	content []byte
+}
+
+// File says where some input came from.
+type File struct {
+	Name string
+	// Group is for the caller, who finds it in the file's documents.
+	Group string
+	// Secret keeps the parser from quoting the content in an error.
+	Secret bool
+}
+
+// AddPaths adds what Read reads.
+func (r *Input) AddPaths(paths []string, stdin io.Reader) (err error) {
+	for i := 0; err == nil && i < len(paths); i++ {
+		if paths[i] == "-" {
+			err = r.Add(File{Name: "standard input"}, stdin)
 		} else {
-			err = r.readPath(root)
+			err = r.readPath(paths[i])
 		}
-		if err != nil {
-			return nil, err
+	}
+	return err
+}
+
+var lineNumber = regexp.MustCompile(`line \d+`)
+
+// Parse returns the objects of all files, in order.
+func (r *Input) Parse() ([]Document, error) {
+	for _, part := range r.parts {
+		source := fmt.Sprintf("%s: document %d", part.Name, part.number)
+		if err := r.parse(source, part); err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
 		}
 	}
 	return r.documents, nil
 }
 
-type reader struct {
-	documents []Document
-	bytesLeft int
+// discreet words an error of the parser, which may quote its input.
+func (f File) discreet(err error) error {
+	if !f.Secret || err == nil {
+		return err
+	}
+	return errors.New(strings.TrimSpace("is not valid YAML or JSON " + lineNumber.ReplaceAllString(lineNumber.FindString(err.Error()), "at $0")))
 }
 
-func (r *reader) readPath(root string) error {
+func (r *Input) readPath(root string) error {
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return r.readFile(root)
 	}
@@ -72,48 +124,64 @@ func (r *reader) readPath(root string) error {
 			return fmt.Errorf("%s: %w", root, err)
 		case entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(strings.TrimSuffix(path, ".gz")))):
 			return nil
 		}
 		return r.readFile(filepath.Join(root, path))
 	})
 }
 
-func (r *reader) readFile(path string) error {
+func (r *Input) readFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return r.read(path, file)
+	return r.Add(File{Name: path}, file)
 }
 
-func (r *reader) read(name string, input io.Reader) error {
-	// A byte-order mark says which Unicode it is. Without one, the bytes pass as they are.
-	decoded := transform.NewReader(input, unicode.BOMOverride(encoding.Nop.NewDecoder()))
-	content, err := io.ReadAll(io.LimitReader(decoded, int64(r.bytesLeft)+1))
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s: %w", name, err)
-	case len(content) > r.bytesLeft:
-		return fmt.Errorf("%s: %w", name, errTooLarge)
-	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
-		return fmt.Errorf("%s: is not text in UTF-8, or in UTF-16 with a byte-order mark", name)
+// Add adds one file, which may be gzipped.
+func (r *Input) Add(file File, input io.Reader) error {
+	content, err := r.unpack(input)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Name, err)
 	}
-	r.bytesLeft -= len(content)
-
 	// Both YAML and JSON read any line ending alike, but the splitting of documents does not.
 	parts, err := split([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))))
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", file.Name, file.discreet(err))
 	}
-	for i, part := range parts {
-		source := fmt.Sprintf("%s: document %d", name, i+1)
-		if err := r.parse(source, part); err != nil {
-			return fmt.Errorf("%s: %w", source, err)
-		}
+	for i, content := range parts {
+		r.parts = append(r.parts, part{File: file, number: i + 1, content: content})
+	}
+	// Generators leave empty documents, but not this many.
+	if len(r.parts) > 2*MaxObjects {
+		return fmt.Errorf("%s: %w", file.Name, errTooMany)
 	}
 	return nil
+}
+
+func (r *Input) unpack(input io.Reader) ([]byte, error) {
+	buffered := bufio.NewReader(input)
+	input = buffered
+	if magic, _ := buffered.Peek(len(gzipMagic)); string(magic) == gzipMagic {
+		var err error
+		if input, err = gzip.NewReader(buffered); err != nil {
+			return nil, fmt.Errorf("is damaged gzip: %w", err)
+		}
+	}
+	// A byte-order mark says which Unicode it is. Without one, the bytes pass as they are.
+	decoded := transform.NewReader(input, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	content, err := io.ReadAll(io.LimitReader(decoded, int64(MaxBytes-r.bytes)+1))
+	switch r.bytes += len(content); {
+	case err != nil:
+		return nil, fmt.Errorf("cannot be read to its end: %w", err)
+	case r.bytes > MaxBytes:
+		return nil, errTooLarge
+	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
+		return nil, errors.New("is not text in UTF-8, or in UTF-16 with a byte-order mark")
+	}
+	return content, nil
 }
 
 // split cuts a stream of JSON values, or else of YAML documents as kubectl does.
@@ -140,22 +208,22 @@ func split(content []byte) (parts [][]byte, err error) {
 	}
 }
 
-func (r *reader) parse(source string, part []byte) error {
-	if !json.Valid(part) {
-		growth, err := inspect(part)
+func (r *Input) parse(source string, part part) error {
+	if !json.Valid(part.content) {
+		growth, err := inspect(part.content)
 		if err != nil {
 			return err
 		}
-		if r.bytesLeft -= growth; r.bytesLeft < 0 {
+		if r.bytes += growth; r.bytes > MaxBytes {
 			return fmt.Errorf("with its aliases expanded, %w", errTooLarge)
 		}
-		if part, err = yaml.YAMLToJSON(part); err != nil {
-			return err
+		if part.content, err = yaml.YAMLToJSON(part.content); err != nil {
+			return part.discreet(err)
 		}
 	}
 	var value any
-	if err := utiljson.Unmarshal(part, &value); err != nil || value == nil {
-		return err
+	if err := utiljson.Unmarshal(part.content, &value); err != nil || value == nil {
+		return part.discreet(err)
 	}
 	for _, item := range tree.Flatten(value) {
 		fields, isObject := item.(tree.Map)
@@ -166,9 +234,9 @@ func (r *reader) parse(source string, part []byte) error {
 		case object.GetKind() == "" || object.GetAPIVersion() == "":
 			return errors.New("needs a kind and an apiVersion")
 		case len(r.documents) == MaxObjects:
-			return fmt.Errorf("the input has more than %d objects", MaxObjects)
+			return errTooMany
 		}
-		r.documents = append(r.documents, Document{Source: source, Object: object})
+		r.documents = append(r.documents, Document{Source: source, Group: part.Group, Object: object})
 	}
 	return nil
 }

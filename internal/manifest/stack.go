@@ -25,7 +25,7 @@ import (
 
 // specSchema is the one that the hub checks against, but for its CEL rules, which compiling repeats.
 var specSchema = sync.OnceValues(func() (*spec.Schema, error) {
-	content, err := deploy.Manifests.ReadFile("crds/fedstack.io_federatedstacks.yaml")
+	content, err := deploy.Manifests.ReadFile("chart/manifests/fedstack.io_federatedstacks.yaml")
 	if err != nil {
 		return nil, err
 	}

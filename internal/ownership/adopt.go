@@ -6,16 +6,20 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
 )
 
+const kubeFedManager = "controller-manager"
+
 // deployers are the field managers of tools that install objects, as opposed to controllers that
-// add to them. "controller-manager" is KubeFed's.
+// add to them.
 var deployers = []string{
 	"kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl-replace", "kubectl-edit", "kubectl-patch",
 	"kubectl-set", "kubectl-run", "kubectl-expose", "before-first-apply", "helm", "helm-controller", "kustomize-controller",
-	"argocd-controller", "argocd-application-controller", "controller-manager",
+	"argocd-controller", "argocd-application-controller", kubeFedManager,
 }
 
 // Adopt claims an object, and takes over the fields of the tool that installed it. The next apply
@@ -27,15 +31,17 @@ func Adopt(live *unstructured.Unstructured, owner Owner) *Amendment {
 
 	var taken tree.Map
 	for _, entry := range managedFields(live) {
-		manager := tree.String(entry, "manager")
+		moved, left := adoptable(entry, live, owner)
+		if left != nil {
+			amendment.ManagedFields = append(amendment.ManagedFields, left)
+		}
 		switch {
-		case tree.String(entry, "subresource") != "", !slices.Contains(deployers, manager) && !strings.HasPrefix(manager, managerPrefix):
-			amendment.ManagedFields = append(amendment.ManagedFields, entry)
+		case moved == nil:
 		case taken == nil:
-			taken = withSet(entry, setOf(entry))
+			taken = withSet(entry, moved)
 			taken["manager"], taken["operation"] = owner.Manager(), "Apply"
 		default:
-			taken = withSet(taken, setOf(taken).Union(setOf(entry)))
+			taken = withSet(taken, setOf(taken).Union(moved))
 		}
 	}
 	if taken != nil {
@@ -43,3 +49,30 @@ func Adopt(live *unstructured.Unstructured, owner Owner) *Amendment {
 	}
 	return amendment
 }
+
+// adoptable splits an entry of managedFields into the fields that an adopter takes, and what is left.
+func adoptable(entry tree.Map, live *unstructured.Unstructured, owner Owner) (moved *fieldpath.Set, left tree.Map) {
+	manager := tree.String(entry, "manager")
+	ours := strings.HasPrefix(manager, managerPrefix)
+	switch {
+	case tree.String(entry, "subresource") != "":
+	case !plan.IsFederated(owner.Stack):
+		if ours || slices.Contains(deployers, manager) {
+			return setOf(entry), nil
+		}
+	// KubeFed replaced the whole object. A Namespace's labels may be what confines a tenant.
+	case ours, manager == kubeFedManager, manager != "kube-controller-manager" && plan.IDOf(live).GroupKind != plan.NamespaceKind:
+		all := setOf(entry)
+		moved = all.RecursiveDifference(retained)
+		if rest := all.Difference(moved); !rest.Empty() {
+			left = withSet(entry, rest)
+		}
+		return moved, left
+	}
+	return nil, entry
+}
+
+// retained are the fields that KubeFed left as the cluster had them.
+var retained = fieldpath.NewSet(
+	fieldpath.MakePathOrDie("metadata", "annotations"), fieldpath.MakePathOrDie("metadata", "finalizers"), fieldpath.MakePathOrDie("secrets"),
+)

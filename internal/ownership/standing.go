@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
 )
 
@@ -30,10 +31,28 @@ type Standing struct {
 	Holder string
 	// Company is true when other stacks have claims, and Closed when one of those allows no sharing.
 	Company, Closed bool
+	// Inherited is true when KubeFed made the object for the federated one that now owns it, which has
+	// yet to claim it.
+	Inherited bool
 }
 
 // StandingOf judges a live object for a stack.
 func StandingOf(live *unstructured.Unstructured, owner Owner) Standing {
+	standing, federated := standingOf(live, owner), plan.IsFederated(owner.Stack)
+	switch label := tree.String(live.Object, "metadata", "labels", plan.KubeFedLabel); {
+	case label == "false" && federated:
+		return Standing{Holder: "is labelled " + plan.KubeFedLabel + "=false", Company: true, Closed: true}
+	case label != "true" || standing.Tenure != Foreign || standing.Company:
+	case federated:
+		standing.Inherited = true
+	default:
+		// KubeFed would undo any write.
+		return Standing{Holder: "belongs to KubeFed (its label " + plan.KubeFedLabel + ")", Company: true, Closed: true}
+	}
+	return standing
+}
+
+func standingOf(live *unstructured.Unstructured, owner Owner) Standing {
 	mine := func(claim Claim) bool { return claim.of(owner) }
 	var standing Standing
 	for _, claim := range Claims(live) {
@@ -41,7 +60,7 @@ func StandingOf(live *unstructured.Unstructured, owner Owner) Standing {
 			standing.Tenure, standing.Claim = Claimed, claim
 			continue
 		}
-		standing.Holder, standing.Company = "belongs to stack "+claim.Stack, true
+		standing.Holder, standing.Company = "belongs to "+plan.Describe(claim.Owner().Stack), true
 		if !claim.From(owner.Hub) {
 			standing.Holder += " of hub " + claim.Hub
 		}
@@ -56,7 +75,7 @@ func StandingOf(live *unstructured.Unstructured, owner Owner) Standing {
 		return standing
 	}
 	if len(kept) > 0 {
-		return Standing{Holder: "was kept by stack " + kept[0].Stack}
+		return Standing{Holder: "was kept by " + plan.Describe(kept[0].Owner().Stack)}
 	}
 	// kubectl replace drops annotations, but leaves the record of who wrote the other fields.
 	if appliedBy(live, owner.Manager()) != nil {

@@ -132,6 +132,9 @@ func Keep(live *unstructured.Unstructured, owner Owner) *Amendment {
 		amendment.Labels[v1alpha1.ManagedLabel] = nil
 	}
 	amendment.Labels[v1alpha1.KeptLabel] = new("true")
+	if plan.IsFederated(owner.Stack) {
+		amendment.Labels[plan.KubeFedLabel] = nil
+	}
 	return amendment
 }
 

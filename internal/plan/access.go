@@ -17,6 +17,8 @@ type Access struct {
 	Namespaces string
 	// HubUser is the name that the cluster has for the hub's credential.
 	HubUser string
+	// IsHub is true when the cluster is the hub itself, and so holds the stack's sources.
+	IsHub bool
 }
 
 // Covers reports whether the hub has rights in a namespace, or with "" in the cluster as a whole.
@@ -50,13 +52,21 @@ func (r Request) restrictNodes(rendered *layer, current bool) {
 func (r Request) restrictNeeds(rendered *layer) {
 	for _, member := range rendered.members {
 		for need := range member.OutsideNeeds {
-			need.Discreet = r.Access.Confined && need.On.Namespace != r.Stack.Namespace
-			isSecret := strings.TrimPrefix(need.On.Kind, FederatedPrefix) == SecretKind.Kind
-			if need.Discreet && (isSecret || need.ReadyWhen != nil) {
-				rendered.faults[member.Name] = r.needsClusterAccess(fmt.Sprintf("waiting for %s would read beyond the stack's namespace", need))
+			if refusal := r.restrictNeed(need); refusal != "" {
+				rendered.faults[member.Name] = refusal
 			}
 		}
 	}
+}
+
+// restrictNeed holds a need to the stack's access, or says why it must not be judged at all.
+func (r Request) restrictNeed(need *Need) (refusal string) {
+	need.Discreet = r.Access.Confined && need.On.Namespace != r.Stack.Namespace
+	isSecret := strings.TrimPrefix(need.On.Kind, FederatedPrefix) == SecretKind.Kind
+	if need.Discreet && (isSecret || need.ReadyWhen != nil) {
+		return r.needsClusterAccess(fmt.Sprintf("waiting for %s would read beyond the stack's namespace", need))
+	}
+	return ""
 }
 
 // isBareHome is true for the stack's own Namespace, with nothing to set, where the stack may not

@@ -12,11 +12,16 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/graph"
+	"fedstack.io/fedstack/internal/tree"
 	"fedstack.io/fedstack/scheduler"
 )
 
+// Sourced has, by member, the objects that a ref, selector or bundle gave.
+type Sourced map[string][]tree.Map
+
 // Compile checks a stack and resolves its members to objects. Its error names every member at fault.
-func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
+// A member that has no template, and is not in sourced, has no objects.
+func Compile(stack *v1alpha1.FederatedStack, sourced Sourced) (*Revision, error) {
 	source := stored{
 		Format:       Format,
 		Namespace:    stack.Namespace,
@@ -35,13 +40,18 @@ func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
 	if _, err := scheduler.ByPlacement(stack.Spec.Placement); err != nil {
 		faults.add("", fmt.Errorf("placement: %w", err))
 	}
+	_, err := scheduler.StrategyOf(&stack.Spec)
+	faults.add("", err)
+	if failover := stack.Spec.Failover; failover != nil && failover.After != nil && failover.After.Duration < 0 {
+		faults.add("", errors.New("failover.after cannot be negative"))
+	}
 	if delay := stack.Spec.RemovalDelay; delay != nil && delay.Duration < 0 {
 		faults.add("", errors.New("removalDelay cannot be negative"))
 	}
 	for _, member := range stack.Spec.Members {
-		objects, err := objectsOf(member.Template)
+		objects, err := objectsOf(&member, sourced[member.Name])
 		faults.add(member.Name, err)
-		member.Template = nil
+		member.Template, member.Replicas = nil, nil
 		source.Members = append(source.Members, storedMember{Member: *member.DeepCopy(), Objects: objects})
 	}
 	revision, err := seal(source)
@@ -49,6 +59,9 @@ func Compile(stack *v1alpha1.FederatedStack) (*Revision, error) {
 	faults.checkGraph(source.Members)
 	if revision != nil {
 		faults.checkDuplicates(revision)
+		for i, member := range stack.Spec.Members {
+			faults.add(member.Name, revision.members[i].checkReplicas(member.Replicas))
+		}
 	}
 	if err := faults.err(); err != nil {
 		return nil, err
@@ -81,7 +94,7 @@ func prepare(source stored, hash string) (*Revision, error) {
 			if err == nil {
 				err = revision.checkTemplate(object, content)
 			}
-			note("template", err)
+			note(sourceField(&member.Member), err)
 			member.contents = append(member.contents, content)
 		}
 		member.placement, err = scheduler.ByPlacement(member.Placement)

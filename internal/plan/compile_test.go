@@ -19,7 +19,7 @@ func members(entries ...string) string { return "members: [{" + strings.Join(ent
 
 func compiled(t *testing.T, stack, spec string) *Revision {
 	t.Helper()
-	revision, err := Compile(testkit.Stack(t, stack, "{"+spec+"}"))
+	revision, err := Compile(testkit.Stack(t, stack, "{"+spec+"}"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,7 @@ func TestCompileNamesEveryFault(t *testing.T) {
 		members(data("a")+", dependsOn: [b]", data("b")+", dependsOn: [a]"):                                              "dependency cycle: a -> b -> a",
 		members(data("a") + ", dependsOn: [db]"):                                                                         `member a: dependsOn: there is no member "db"`,
 		members(data("a"), "name: b, template: {apiVersion: v2, kind: ConfigMap, metadata: {name: a, namespace: shop}}"): "member b: ConfigMap shop/a is already in member a",
-		members("name: a", data("b")+", failedWhen: '1'"):                                                                "member a: template is required; member b: failedWhen: must give a bool, not int",
+		members("name: a", data("b")+", failedWhen: '1'"):                                                                "member a: set exactly one of template, ref, selector and bundle; member b: failedWhen: must give a bool, not int",
 		template("apiVersion: v1, metadata: {name: x}"):                                                                  "member m: template: has no kind",
 		template("kind: Pod, metadata: {name: x}"):                                                                       "member m: template: Pod has no valid apiVersion",
 		template("apiVersion: v1, kind: Pod, metadata: {generateName: x}"):                                               "member m: template: Pod has no metadata.name",
@@ -55,7 +55,7 @@ func TestCompileNamesEveryFault(t *testing.T) {
 		hub("kind: Deployment"):                                                                                          "dependencies.inKubefedCluster[0]: kind must be FederatedStack or a KubeFed Federated<Kind>; to wait for a Deployment, use inTargetCluster",
 		hub("kind: FederatedSecret, member: m"):                                                                          "dependencies.inKubefedCluster[0]: only a FederatedStack has members",
 	} {
-		if _, err := Compile(testkit.Stack(t, "app", "{"+spec+"}")); err == nil || err.Error() != want {
+		if _, err := Compile(testkit.Stack(t, "app", "{"+spec+"}"), nil); err == nil || err.Error() != want {
 			t.Errorf("%s\n got %v\nwant %s", spec, err, want)
 		}
 	}

@@ -6,15 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -34,9 +35,16 @@ const OriginalsAnnotation = "fedstack.io/originals"
 
 const maxKeyLength = 63
 
+var notInKeys = regexp.MustCompile(`[^-A-Za-z0-9.]`)
+
 // StackKey is what follows the prefix. It is unambiguous because a namespace has no dot.
 func StackKey(stack types.NamespacedName) string {
-	return text.Fit(stack.Namespace+"."+stack.Name, maxKeyLength)
+	key := stack.Namespace + "." + stack.Name
+	// A federated object's name may hold what no annotation's can.
+	if plain := notInKeys.ReplaceAllString(key, "-"); plain != key {
+		key = plain + "-" + text.Hash([]byte(key))
+	}
+	return text.Fit(key, maxKeyLength)
 }
 
 // An object exported from another cluster carries these. Applied elsewhere, they fail or mislead:
@@ -48,33 +56,6 @@ var serverSetMetadata = []string{
 
 // These fields of a Job's spec steer a run, and do not say what is run.
 var jobControls = []string{"suspend", "parallelism", "backoffLimit", "activeDeadlineSeconds", "ttlSecondsAfterFinished"}
-
-// objectsOf flattens a template into objects, each as canonical JSON.
-func objectsOf(template *runtime.RawExtension) ([]json.RawMessage, error) {
-	if template == nil {
-		return nil, errors.New("template is required")
-	}
-	encoded, err := template.MarshalJSON()
-	if err != nil {
-		return nil, fmt.Errorf("template: %w", err)
-	}
-	var root tree.Map
-	if err := utiljson.Unmarshal(encoded, &root); err != nil {
-		return nil, fmt.Errorf("template is not an object: %w", err)
-	}
-	var objects []json.RawMessage
-	for _, object := range tree.Flatten(root) {
-		canonical, err := json.Marshal(object)
-		if err != nil {
-			return nil, fmt.Errorf("template: %w", err)
-		}
-		objects = append(objects, canonical)
-	}
-	if len(objects) == 0 {
-		return nil, errors.New("template is an empty list")
-	}
-	return objects, nil
-}
 
 // contentOf checks an object and brings it into the form in which the API server would keep it,
 // so that the two can be compared field by field.
@@ -110,6 +91,19 @@ func contentOf(encoded []byte) (Content, error) {
 	}
 	result.Hash = hashOf(object.Object)
 	return result, nil
+}
+
+// Check reports what would keep an object out of any stack.
+func Check(object *unstructured.Unstructured) error {
+	encoded, err := json.Marshal(object.Object)
+	if err != nil {
+		return err
+	}
+	content, err := contentOf(encoded)
+	if err != nil {
+		return err
+	}
+	return (&Revision{labelKeys: sets.New[string]()}).checkTemplate(encoded, content)
 }
 
 func hashOf(decoded tree.Map) string {

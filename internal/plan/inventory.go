@@ -1,13 +1,21 @@
 package plan
 
-import "k8s.io/apimachinery/pkg/util/sets"
+import (
+	"slices"
 
-// Coverage is the set of objects that some assignments have between them. The zero value is empty.
-type Coverage struct{ objects sets.Set[ID] }
+	"k8s.io/apimachinery/pkg/util/sets"
+)
 
-// Add adds the objects of an assignment, and reports whether any was new.
+// Coverage is the objects of some assignments. The zero value is empty.
+type Coverage struct{ assignments []sets.Set[ID] }
+
+// Add adds an assignment, unless one of the others has all its objects. Several of them together would
+// not do: none might have the edges between those objects.
 func (c *Coverage) Add(content *Revision, omit []string) bool {
-	before := c.objects.Len()
-	c.objects = content.Objects(omit).Union(c.objects)
-	return c.objects.Len() > before
+	objects := content.Objects(omit)
+	if len(objects) == 0 || slices.ContainsFunc(c.assignments, func(other sets.Set[ID]) bool { return other.IsSuperset(objects) }) {
+		return false
+	}
+	c.assignments = append(c.assignments, objects)
+	return true
 }

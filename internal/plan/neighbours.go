@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -54,22 +55,27 @@ func (p *Plan) WaitsOutside() bool {
 type Neighbours struct {
 	plans  map[types.NamespacedName]*Plan
 	having map[ID][]*Plan
+	// acyclic remembers isAcyclic until a plan is set. Or each link of a chain would walk all of it.
+	acyclic map[*Plan]bool
 }
 
 // NewNeighbours returns an empty cluster.
 func NewNeighbours() *Neighbours {
-	return &Neighbours{plans: map[types.NamespacedName]*Plan{}, having: map[ID][]*Plan{}}
+	return &Neighbours{plans: map[types.NamespacedName]*Plan{}, having: map[ID][]*Plan{}, acyclic: map[*Plan]bool{}}
 }
 
 // Set adds or replaces a stack's plan.
 func (n *Neighbours) Set(plan *Plan) {
 	n.Remove(plan.Stack)
-	n.plans[plan.Stack] = plan
+	n.plans[plan.Stack], n.acyclic = plan, map[*Plan]bool{}
 	for id := range plan.byID {
 		n.having[id] = append(n.having[id], plan)
 		slices.SortFunc(n.having[id], byStack)
 	}
 }
+
+// Has returns a stack's plan, or nil.
+func (n *Neighbours) Has(stack types.NamespacedName) *Plan { return n.plans[stack] }
 
 // Remove drops a stack's plan.
 func (n *Neighbours) Remove(stack types.NamespacedName) {
@@ -78,6 +84,7 @@ func (n *Neighbours) Remove(stack types.NamespacedName) {
 		return
 	}
 	delete(n.plans, stack)
+	delete(n.acyclic, old)
 	for id := range old.byID {
 		if n.having[id] = slices.DeleteFunc(n.having[id], func(plan *Plan) bool { return plan == old }); len(n.having[id]) == 0 {
 			delete(n.having, id)
@@ -87,14 +94,17 @@ func (n *Neighbours) Remove(stack types.NamespacedName) {
 
 func byStack(a, b *Plan) int { return strings.Compare(a.Stack.String(), b.Stack.String()) }
 
-// Heir returns a stack that wants an object.
-func (n *Neighbours) Heir(id ID) (types.NamespacedName, bool) {
-	for _, plan := range n.having[id] {
-		if plan.wanted[id] && len(plan.Faults) == 0 {
-			return plan.Stack, true
+// Heirs returns, for the retired objects of a plan, a stack that wants each.
+func (n *Neighbours) Heirs(of *Plan) map[ID]types.NamespacedName {
+	heirs := map[ID]types.NamespacedName{}
+	for _, node := range of.Retire {
+		for _, plan := range slices.Backward(n.having[node.ID]) {
+			if plan.wanted[node.ID] && len(plan.Faults) == 0 {
+				heirs[node.ID] = plan.Stack
+			}
 		}
 	}
-	return types.NamespacedName{}, false
+	return heirs
 }
 
 // Cycles is what lies on dependency cycles that pass through a stack's needs outside itself.
@@ -107,6 +117,9 @@ type Cycles struct {
 
 // Cycles finds the needs of a stack that can never be met, because they lead back to it.
 func (n *Neighbours) Cycles(plan *Plan) Cycles {
+	if n.isAcyclic(plan) {
+		return Cycles{}
+	}
 	reached := n.reach(plan, true)
 	if !slices.Contains(reached, plan) {
 		return Cycles{}
@@ -128,6 +141,21 @@ func (n *Neighbours) Cycles(plan *Plan) Cycles {
 		}
 	}
 	return cycles
+}
+
+// isAcyclic is true only if a plan's needs lead to no cycle of plans at all.
+func (n *Neighbours) isAcyclic(plan *Plan) bool {
+	if acyclic, known := n.acyclic[plan]; known {
+		return acyclic
+	}
+	n.acyclic[plan] = false
+	for _, reliance := range plan.reliances {
+		if reliance.gates && slices.ContainsFunc(n.providers(plan, reliance.need), func(provider *Plan) bool { return !n.isAcyclic(provider) }) {
+			return false
+		}
+	}
+	n.acyclic[plan] = true
+	return true
 }
 
 // Dependents are objects of one stack that must be gone before some retired objects may go.
@@ -180,11 +208,16 @@ func (p *Plan) link(index int) vertex { return vertex{stack: p.Stack, role: aLin
 
 // providers returns the plans that a need of from leads to.
 func (n *Neighbours) providers(from *Plan, need Need) []*Plan {
-	if stack, isStack := need.Stack(); isStack && n.plans[stack] != nil {
-		return []*Plan{n.plans[stack]}
-	}
-	if need.Where != InCluster {
-		return nil
+	if need.Where == OnHub {
+		stack, isStack := need.Stack()
+		provider := n.plans[stack]
+		if !isStack {
+			provider = cmp.Or(n.plans[FederatedOwner(need.On.Kind, need.On.Namespace, need.On.Name)], n.plans[FederatedOwner(need.On.Kind, "", need.On.Name)])
+		}
+		if provider == nil {
+			return nil
+		}
+		return []*Plan{provider}
 	}
 	if need.Inferred && from.byID[need.On] != nil {
 		// Inside one stack, inferred edges are the plan's own business.

@@ -89,6 +89,9 @@ func (o *order) explicitEdges(age int, rendered layer) (edges []graph.Edge[verte
 			}
 		}
 		ordered := len(edges) > before
+		if ordered && len(member.Nodes) == 0 {
+			link(bound(memberEnd, member.Name), bound(memberStart, member.Name))
+		}
 		for _, node := range member.Nodes {
 			object := o.plan.object(node.ID)
 			if ordered {

@@ -19,8 +19,7 @@ type Outline struct {
 	StackNeeds []Need
 }
 
-// Outline renders a revision with no cluster to ask. It fails for what would fail in any cluster.
-func (r *Revision) Outline() (Outline, error) {
+func (r *Revision) asWritten(access Access) *Plan {
 	var served []schema.GroupVersionKind
 	var clusterScoped []schema.GroupKind
 	for _, member := range r.members {
@@ -31,7 +30,15 @@ func (r *Revision) Outline() (Outline, error) {
 			}
 		}
 	}
-	plan := Render(Request{Stack: r.Stack(), Catalog: kinds.Assumed(served, clusterScoped), Current: &Assigned{Content: r}, asWritten: true})
+	return Render(Request{Stack: r.Stack(), Access: access, Catalog: kinds.Assumed(served, clusterScoped), Current: &Assigned{Content: r}, asWritten: true})
+}
+
+// Outline renders a revision with no cluster to ask. It fails for what would fail in any cluster.
+func (r *Revision) Outline() (Outline, error) { return r.OutlineWith(Access{}) }
+
+// OutlineWith also fails for what is beyond some access.
+func (r *Revision) OutlineWith(access Access) (Outline, error) {
+	plan := r.asWritten(access)
 	var faults []error
 	for _, member := range slices.Sorted(maps.Keys(plan.Faults)) {
 		faults = append(faults, fmt.Errorf("member %s: %s", member, plan.Faults[member]))

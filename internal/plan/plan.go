@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -48,6 +49,9 @@ func (id ID) String() string {
 func (id ID) Key() string {
 	return strings.Join([]string{id.Group, id.Kind, id.Namespace, id.Name}, "/")
 }
+
+// MemberOf names the member that has an object.
+func (p *Plan) MemberOf(id ID) string { return p.byID[id].Member }
 
 // Where says where the target of a Need is looked for.
 type Where int
@@ -128,6 +132,16 @@ type Policy struct {
 	Merged    []v1alpha1.MergedList
 	// Refusal says why the stack may not write to a retired object, if it may not.
 	Refusal string
+	// Source is true for an object that the stack is read from. It is judged, and never written.
+	Source bool
+	// Unseen is true for a retired object that a selector may be about to give again.
+	Unseen bool
+	// Unlikely is true for a retired object that is in no inventory, and is looked for only in the watch.
+	Unlikely bool
+	// AsHub has it written with the hub's own credential.
+	AsHub bool
+	// Deletion has the grace period and propagation that a user has asked for, if any.
+	Deletion metav1.DeleteOptions
 }
 
 // Node is one object of a plan.
@@ -155,6 +169,8 @@ type Member struct {
 	Name  string
 	Needs []Need
 	Nodes []*Node
+	// Undecided members wait to learn whether the cluster gets a share of the replicas that they go with.
+	Undecided bool
 }
 
 // OutsideNeeds visits the needs of the member, and of its objects, that lead beyond the plan. It
@@ -190,6 +206,7 @@ type Plan struct {
 	// Members and Want are in dependency order.
 	Members []*Member
 	Want    []*Node
+	Divided []Divided
 	// Retire lists objects that the cluster may still have, and Teardown orders them.
 	Retire   []*Node
 	Teardown []Step

@@ -61,7 +61,7 @@ func Render(request Request) *Plan {
 		plan.ServiceAccount = assignments[0].Content.source.ServiceAccountName
 	}
 
-	order := newOrder(plan)
+	order, sources := newOrder(plan), request.sourcesIn(assignments)
 	for age, assigned := range assignments {
 		rendered := request.render(assigned, assignments[0].Content.source.OnRemoval)
 		current := age == 0 && !plan.Leaving
@@ -74,6 +74,9 @@ func Render(request Request) *Plan {
 				continue
 			}
 			plan.byID[node.ID], plan.wanted[node.ID] = node, current
+			if sources.Has(node.ID) {
+				node.Policy.Source, node.Policy.Removal = true, Keep
+			}
 			if !current {
 				plan.Retire = append(plan.Retire, node)
 			}
@@ -83,6 +86,7 @@ func Render(request Request) *Plan {
 		if current {
 			plan.Faults = rendered.faults
 			order.fixWanted(rendered)
+			request.divide(plan)
 		}
 	}
 	if len(plan.Retire) > 0 {
@@ -127,11 +131,15 @@ func (r Request) render(assigned Assigned, latestDefault v1alpha1.RemovalPolicy)
 			if err != nil {
 				rendered.faults[member.Name] = err.Error()
 			}
+			if content, err = r.scaled(id, content, assigned.Shares); err != nil {
+				rendered.faults[member.Name] = err.Error()
+			}
 			holders[id] = member.Name
 			node := &Node{ID: id, Member: member.Name, Content: content, Policy: Policy{
 				Health:   revision.ruleFor(content, source.rule),
 				Removal:  removalOf(id, source.OnRemoval, stackDefault),
 				Recreate: ptr.Deref(source.Recreate, id.GroupKind == JobKind),
+				Unseen:   source.Selector != nil && r.unseen(assigned),
 			}}
 			if err := source.setFields(node); err != nil {
 				rendered.faults[member.Name] = err.Error()

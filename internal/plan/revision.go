@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -33,7 +34,7 @@ type stored struct {
 }
 
 type storedMember struct {
-	// Member has no source: Objects is what the source gave.
+	// Member has no replicas, and no template: Objects is what that, or another source, gave.
 	v1alpha1.Member
 	Objects []json.RawMessage `json:"objects"`
 }
@@ -49,6 +50,9 @@ type Revision struct {
 	healthChecks []healthCheck
 	// labelKeys are those that overrides select by, and that values name.
 	labelKeys sets.Set[string]
+
+	linked sync.Once
+	ties   ties
 }
 
 type compiledMember struct {
@@ -92,9 +96,20 @@ func (r *Revision) Narrowed() []scheduler.Member {
 	return narrowed
 }
 
+// WaitsOutside reports whether, with some assignment, a cluster might have to wait before its first write.
+func (r *Revision) WaitsOutside(assignment *v1alpha1.Assignment) bool {
+	return len(r.dependencies)+len(assignment.Omit)+len(assignment.Shares) > 0 ||
+		!slices.ContainsFunc(r.members, func(member *compiledMember) bool { return len(member.dependencies)+len(member.DependsOn) == 0 })
+}
+
 // HasMember reports whether the revision has a member of that name.
-func (r *Revision) HasMember(name string) bool {
-	return slices.ContainsFunc(r.members, func(member *compiledMember) bool { return member.Name == name })
+func (r *Revision) HasMember(name string) bool { return r.member(name) != nil }
+
+func (r *Revision) member(name string) *compiledMember {
+	if i := slices.IndexFunc(r.members, func(member *compiledMember) bool { return member.Name == name }); i >= 0 {
+		return r.members[i]
+	}
+	return nil
 }
 
 // LabelsRead returns those of a cluster's labels that rendering reads. An assignment carries only

@@ -11,12 +11,9 @@ import (
 	"fedstack.io/fedstack/internal/text"
 )
 
-// advance decides each wanted object, dependencies first.
-func (d *decision) advance() {
-	for _, member := range d.plan.Members {
-		d.members[member.Name] = &memberProgress{Member: member, worst: progress{state: v1alpha1.StateReady}, applied: true}
-	}
-	for _, node := range d.plan.Want {
+// advance decides wanted objects, dependencies first.
+func (d *decision) advance(nodes []*plan.Node) {
+	for _, node := range nodes {
 		member := d.members[node.Member]
 		wait, blocked := d.firstUnmet(member, node)
 		result := d.want(node, blocked)
@@ -27,6 +24,7 @@ func (d *decision) advance() {
 		}
 		result.applied = result.applied && !blocked
 		d.nodes[node.ID] = result
+		d.report.Paused = d.report.Paused || result.paused
 		member.include(result)
 		if node.Member != plan.GuardMember && severity[result.state] > severity[d.waves[node.Wave].state] {
 			d.waves[node.Wave] = result
@@ -34,10 +32,24 @@ func (d *decision) advance() {
 	}
 }
 
+// member returns how a member stands once its objects are decided. One that has none still waits for
+// its needs, so that order carries across it.
+func (d *decision) member(name string) *memberProgress {
+	member := d.members[name]
+	if len(member.Nodes) == 0 && !member.judged {
+		if wait, blocked := d.firstUnmet(member, &plan.Node{}); blocked {
+			member.include(wait)
+		}
+	}
+	return member
+}
+
 func (d *decision) firstUnmet(member *memberProgress, node *plan.Node) (progress, bool) {
 	if !member.judged {
 		member.judged = true
-		member.wait, member.blocked = d.unmet(member.Needs)
+		if member.wait, member.blocked = d.unmet(member.Needs); member.Undecided {
+			member.wait, member.blocked = progress{state: v1alpha1.StateProgressing, awaited: "the division of replicas", cause: "clusters are reporting"}, true
+		}
 	}
 	if member.blocked {
 		return member.wait, true
@@ -64,18 +76,21 @@ func (d *decision) judge(need plan.Need) (wait progress, unmet bool) {
 		}
 		d.report.Loading = d.report.Loading || verdict.Cause == ""
 		wait = progress{state: v1alpha1.StateWaiting, awaited: need.String(), cause: cmp.Or(verdict.Cause, "being looked up")}
+		if stack, isStack := need.Stack(); isStack {
+			wait.waitsFor = v1alpha1.Awaited{Namespace: stack.Namespace, Stack: stack.Name, Member: need.Member, AllClusters: need.AllClusters}
+		}
 		if verdict.Permanent {
 			wait.state = v1alpha1.StateFailed
 		}
 		return wait, true
 	case need.Member != "":
-		on := d.members[need.Member].worst
-		return waitFor(need.Member, on), on.state != v1alpha1.StateReady
+		on := d.member(need.Member).worst
+		return waitFor(need.Member, need.Member, on), on.state != v1alpha1.StateReady
 	case need.OnWave:
 		on := d.waves[need.Wave]
-		wait = waitFor(need.String(), on)
+		wait = waitFor(need.String(), "", on)
 		if on.node != nil {
-			wait.cause = on.sentence()
+			wait.cause, wait.waitsFor.Member = on.sentence(), on.node.Member
 		}
 		return wait, on.state != v1alpha1.StateReady
 	}
@@ -83,7 +98,7 @@ func (d *decision) judge(need plan.Need) (wait progress, unmet bool) {
 	if on.state == v1alpha1.StateReady || on.applied && need.Until == v1alpha1.LevelApplied {
 		return wait, false
 	}
-	return waitFor(need.On.String(), on), true
+	return waitFor(need.On.String(), d.plan.MemberOf(need.On), on), true
 }
 
 // want decides one object. While it is blocked, it gets no content that it does not already have.
@@ -101,10 +116,17 @@ func (d *decision) want(node *plan.Node, blocked bool) progress {
 		return d.wantPresent(node, observed, blocked)
 	case Unlisted, Absent:
 	}
+	if node.Policy.Source {
+		if observed.Presence == Absent {
+			return progressOf(node, v1alpha1.StateProgressing, "is its own source here, and is missing")
+		}
+		return d.act(Action{Verb: Read, Node: node}, "is being looked up")
+	}
 	if outcome, ran := d.ran(node); ran {
 		return progressByHealth(node, outcome)
 	}
-	if blocked {
+	// What runs already counts in the division of replicas.
+	if blocked && (!d.members[node.Member].Undecided || node.Policy.Ownership == v1alpha1.OwnershipExclusive || observed.Presence == Absent) {
 		return progress{}
 	}
 	// These are likely to exist, and a refused create after every restart would not be quiet.
@@ -119,6 +141,9 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 	standing := observed.Standing
 	foreign := standing.Tenure == ownership.Foreign
 	switch mode := node.Policy.Ownership; {
+	case node.Policy.Source:
+		return progressByHealth(node, observed.Health)
+	case standing.Inherited:
 	case mode == v1alpha1.OwnershipExclusive && foreign && node.ID.GroupKind == plan.NamespaceKind:
 		return progressByHealth(node, health.Exists(observed.Live))
 	case mode == v1alpha1.OwnershipExclusive && foreign, mode != v1alpha1.OwnershipShared && standing.Company:
@@ -139,11 +164,17 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 		return progressOf(node, v1alpha1.StateProgressing, beingDeleted(observed))
 	}
 
+	if d.retries(node, observed) {
+		if blocked {
+			return progress{}
+		}
+		return d.act(Action{Verb: Delete, Node: node}, "is being run again")
+	}
 	apply := Action{Node: node, Hold: node.Run != "" && !ran}
 	switch current := standing.Tenure == ownership.Claimed && standing.Claim.Hash == node.Hash; {
 	case !current && blocked:
 		return progress{}
-	case foreign && node.Policy.Ownership == v1alpha1.OwnershipAdopt:
+	case foreign && node.Policy.Ownership == v1alpha1.OwnershipAdopt, standing.Inherited:
 		return d.act(Action{Verb: Adopt, Node: node}, "is being adopted")
 	case standing.Tenure == ownership.Lapsed:
 		return d.act(Action{Verb: Reclaim, Node: node}, "is being taken back")
@@ -186,10 +217,18 @@ func (d *decision) replace(node *plan.Node, observed Observed) progress {
 
 // ran returns the recorded outcome of a Job's current spec.
 func (d *decision) ran(node *plan.Node) (health.Result, bool) {
-	if node.Run == "" {
-		return health.Result{}, false
-	}
-	return d.Runs.outcome(node.ID, node.Run)
+	run, found := d.Runs.find(node.ID, node.Run)
+	return run.outcome(), found && (run.Failure == "" || run.Retry >= d.lastRetry(node))
+}
+
+func (d *decision) lastRetry(node *plan.Node) int64 {
+	return max(d.Retries[node.Member], d.Retries[v1alpha1.RetryAll])
+}
+
+// retries reports whether a live Job is the failed run that a retry is to replace.
+func (d *decision) retries(node *plan.Node, observed Observed) bool {
+	run, found := d.Runs.find(node.ID, node.Run)
+	return found && run.Failure != "" && run.Retry < d.lastRetry(node) && run.UID == observed.Live.GetUID()
 }
 
 // settleJob has the outcome of a finished Job recorded, and only then lets the Job go.
@@ -199,8 +238,12 @@ func (d *decision) settleJob(node *plan.Node, observed Observed) (result progres
 		return result, false
 	}
 	outcome, finished := health.JobFinished(observed.Live)
-	if _, recorded := d.Runs.outcome(node.ID, run); finished && !recorded {
-		d.report.Finished = append(d.report.Finished, Run{Job: jobName(node.ID), Hash: run, Failure: text.Line(outcome.Cause)})
+	if last, found := d.Runs.find(node.ID, run); finished && (!found || last.Failure != "" && last.UID != observed.Live.GetUID()) {
+		record := Run{Job: jobName(node.ID), Hash: run}
+		if outcome.State == health.Failed {
+			record.Failure, record.UID, record.Retry = text.Line(outcome.Cause), observed.Live.GetUID(), d.lastRetry(node)
+		}
+		d.report.Finished = append(d.report.Finished, record)
 		return progressOf(node, v1alpha1.StateProgressing, "has finished"), true
 	}
 	if ownership.Held(observed.Live) && (finished || observed.Live.GetDeletionTimestamp() != nil) {

@@ -34,6 +34,8 @@ const (
 	HandOver Verb = "hand over"
 	// Unhold removes the finalizer from a Job.
 	Unhold Verb = "release"
+	// Recreate is a Delete and a Create. Only a preview has them as one.
+	Recreate Verb = "recreate"
 )
 
 func (v Verb) applies() bool { return v == Create || v == Update || v == Repair }
@@ -57,6 +59,11 @@ type Report struct {
 	Members []v1alpha1.MemberStatus
 	// Pruned is true when no retired object is left.
 	Pruned bool
+	// Doubtful is true when an object is taken to be left only because a lost request may yet create it.
+	Doubtful bool
+	// Paused is true when an object is not ready on purpose.
+	Paused    bool
+	Workloads []v1alpha1.WorkloadStatus
 	// Loading is true when a first answer from a watch is still to come, so the rest may be wrong.
 	Loading bool
 	// Finished lists runs to add to the record. Their Jobs count as running until then.
@@ -65,6 +72,11 @@ type Report struct {
 
 // Decide returns what can be done now, and how things stand.
 func Decide(p *plan.Plan, snapshot Snapshot) ([]Action, Report) {
+	d := decide(p, snapshot)
+	return d.actions, d.report
+}
+
+func decide(p *plan.Plan, snapshot Snapshot) *decision {
 	d := &decision{
 		Snapshot: snapshot,
 		plan:     p,
@@ -73,15 +85,20 @@ func Decide(p *plan.Plan, snapshot Snapshot) ([]Action, Report) {
 		waves:    map[int]progress{},
 	}
 	if len(p.Faults) > 0 {
-		return nil, faultReport(p)
+		d.report = faultReport(p)
+		return d
 	}
-	d.advance()
+	for _, member := range p.Members {
+		d.members[member.Name] = unjudged(member)
+	}
+	d.advance(p.Want)
 	d.summarise()
+	d.reportWorkloads()
 	d.retire()
 	if snapshot.Suspended {
 		d.markSuspended()
 	}
-	return d.actions, d.report
+	return d
 }
 
 type decision struct {

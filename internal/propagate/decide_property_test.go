@@ -80,7 +80,7 @@ func drawDesign(t *rapid.T, order []string) design {
 		before = append(before, name)
 	}
 	var err error
-	if d.revision, err = plan.Compile(stack); err != nil {
+	if d.revision, err = plan.Compile(stack, nil); err != nil {
 		t.Fatal(err)
 	}
 	return d
@@ -308,6 +308,30 @@ func TestDecideKeepsOrderAndConverges(t *testing.T) {
 		m.assign(nil)
 		if report := m.converge(t, acyclic); !report.Pruned || len(m.objects) > 0 {
 			t.Fatalf("teardown left %d objects: %s", len(m.objects), report.Message)
+		}
+	})
+}
+
+func TestAFrontierKeepsOrderAndDecidesAsTheWholePlanWould(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		m := &model{objects: map[string]*modelObject{}, gateOpen: rapid.Bool().Draw(t, "gate")}
+		m.assign(new(drawDesign(t, modelNames)))
+		ahead, width := &frontier{decision: decide(m.plan, m.snapshot())}, rapid.IntRange(1, 4).Draw(t, "width")
+		for range 30 {
+			nodes := ahead.next(width)
+			actions := ahead.decide(nodes, m.snapshot().Objects)
+			whole, _ := Decide(m.plan, m.snapshot())
+			whole = slices.DeleteFunc(whole, func(action Action) bool { return !slices.Contains(nodes, action.Node) })
+			if !slices.EqualFunc(actions, whole, func(a, b Action) bool { return a.Verb == b.Verb && a.Node == b.Node }) {
+				t.Fatalf("the frontier decides %v, and the whole plan %v", actions, whole)
+			}
+			for _, action := range actions {
+				m.check(t, action, true)
+				m.perform(action)
+			}
+			if object := m.objects[rapid.SampledFrom(modelNames).Draw(t, "ready")]; object != nil {
+				object.ready = true
+			}
 		}
 	})
 }

@@ -17,7 +17,7 @@ import (
 func planOf(t *testing.T, stackFields, memberFields string, leaving bool) *plan.Plan {
 	t.Helper()
 	revision, err := plan.Compile(testkit.Stack(t, "app", fmt.Sprintf(
-		"{members: [{name: x, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: x}}, %s}], %s}", memberFields, stackFields)))
+		"{members: [{name: x, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: x}}, %s}], %s}", memberFields, stackFields)), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,7 +24,7 @@ func setbackOf(action Action, err error) *Setback {
 	if _, clash := errors.AsType[*ownership.ClashError](err); clash {
 		return &Setback{Cause: err.Error(), Clash: true}
 	}
-	return &Setback{Cause: fmt.Sprintf("failed to %s: %s", action.Verb, explain(action, err)), Permanent: refused(err)}
+	return &Setback{Verb: action.Verb, Cause: fmt.Sprintf("failed to %s: %s", action.Verb, explain(action, err)), Permanent: refused(err)}
 }
 
 // refused reports whether the server understood a request and said no. Such a request is still

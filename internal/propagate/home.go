@@ -3,7 +3,6 @@ package propagate
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"fedstack.io/fedstack/internal/connection"
 	"fedstack.io/fedstack/internal/plan"
 )
 
@@ -30,16 +30,18 @@ const (
 
 // home is the stack's own namespace in the cluster. It is created when missing, and carries no
 // claim, so it is never deleted.
-type home struct {
-	mu            sync.Mutex
-	exists, bound bool
+func (s *Session) home() *connection.Home { return s.cluster.Home(s.owner.Stack.Namespace) }
+
+func (s *Session) forgetHome() {
+	home := s.home()
+	home.Lock()
+	defer home.Unlock()
+	home.Exists, home.Bound = false, false
 }
 
-func (h *home) forget() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.exists, h.bound = false, false
-}
+// homeLapsed reports whether an action may have failed only because the namespace, or its role binding,
+// has gone since another stack saw to it.
+func homeLapsed(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
 
 func tenantUser(namespace string) string { return tenantBinding + ":" + namespace }
 
@@ -47,16 +49,16 @@ func tenantUser(namespace string) string { return tenantBinding + ":" + namespac
 func (s *Session) actorFor(ctx context.Context, action Action, of *plan.Plan) (dynamic.Interface, error) {
 	// These are the controller's own business. A namespace that is being deleted has lost its role
 	// bindings, and a Job's finalizer must not wedge it.
-	if action.Verb == Read || action.Verb == Unhold || action.Node.Member == plan.GuardMember {
+	if action.Verb == Read || action.Verb == Unhold || action.Node.Member == plan.GuardMember || action.Node.Policy.AsHub {
 		return s.cluster.Client, nil
 	}
 	namespace := of.Stack.Namespace
 	// A credential for some namespaces is no more than their admin, and can make none.
 	narrow := s.cluster.Namespaces != ""
 	asTenant := of.Access.Confined && of.ServiceAccount == "" && !narrow
-	if err := s.prepareHome(ctx, !narrow && action.Verb == Create && action.Node.ID.Namespace == namespace, asTenant); err != nil {
+	if err := s.prepareHome(ctx, !narrow && action.Verb == Create && action.Node.ID.Namespace == namespace && !plan.IsFederated(of.Stack), asTenant); err != nil {
 		// The namespace may have gone since it was seen.
-		s.home.forget()
+		s.forgetHome()
 		return nil, fmt.Errorf("preparing namespace %s: %w", namespace, err)
 	}
 	switch {
@@ -69,19 +71,20 @@ func (s *Session) actorFor(ctx context.Context, action Action, of *plan.Plan) (d
 }
 
 func (s *Session) prepareHome(ctx context.Context, exist, bind bool) error {
-	s.home.mu.Lock()
-	defer s.home.mu.Unlock()
-	if exist && !s.home.exists {
+	home := s.home()
+	home.Lock()
+	defer home.Unlock()
+	if exist && !home.Exists {
 		if err := s.createHome(ctx); err != nil {
 			return err
 		}
-		s.home.exists = true
+		home.Exists = true
 	}
-	if bind && !s.home.bound {
+	if bind && !home.Bound {
 		if err := s.bindTenant(ctx); err != nil {
 			return err
 		}
-		s.home.bound = true
+		home.Bound = true
 	}
 	return nil
 }
@@ -133,7 +136,7 @@ func (s *Session) Vacate(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
-	s.home.forget()
+	s.forgetHome()
 	bindings := s.cluster.Typed.RbacV1().RoleBindings(s.owner.Stack.Namespace)
 	_, err := bindings.Get(ctx, tenantBinding, metav1.GetOptions{})
 	if err == nil {

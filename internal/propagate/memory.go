@@ -32,6 +32,8 @@ type memory struct {
 	busy bool
 	// absent is true once a live read has found nothing.
 	absent bool
+	// seen is true once the object has been present.
+	seen bool
 	// unlabelled is true for an object that the watch of managed objects does not carry.
 	unlabelled bool
 
@@ -69,7 +71,7 @@ func (m *memory) carryOver(goal string) *memory {
 		return &memory{goal: goal}
 	}
 	if m.goal != goal {
-		*m = memory{goal: goal, busy: m.busy, unlabelled: m.unlabelled}
+		*m = memory{goal: goal, busy: m.busy, seen: m.seen, unlabelled: m.unlabelled}
 	}
 	return m
 }
@@ -78,6 +80,7 @@ func (m *memory) learn(action Action, result result, sameGoal bool, now time.Tim
 	if result.looked {
 		// A retired object that is not the stack's is as good as gone, and needs no watch of its own.
 		m.absent = result.live == nil || m.goal == "" && !result.claimed
+		m.seen = m.seen || result.live != nil
 		m.unlabelled = !m.absent && !managed(result.live)
 	} else if action.Verb == Create {
 		m.absent = false
@@ -142,6 +145,8 @@ func (m *memory) assess(node *plan.Node, live *unstructured.Unstructured, traits
 		if standing := m.assessed.standing; standing.Tenure == ownership.Claimed && standing.Claim.Hash == m.goal && m.goal != "" {
 			m.assessed.health = health.Check(live, node.Policy.Health, traits)
 			m.assessed.drifts = ownership.Drifts(node, live, owner)
+		} else if node.Policy.Source {
+			m.assessed.health = health.Check(live, node.Policy.Health, traits)
 		}
 	}
 	assessed := m.assessed

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -65,6 +66,7 @@ func (s *Session) observe(pass Pass) (snapshot Snapshot, claimed bool) {
 		Heirs:     pass.Heirs,
 		Reserved:  pass.Reserved,
 		Runs:      pass.Runs,
+		Retries:   pass.Retries,
 		Contested: pass.Contested,
 		Suspended: pass.Suspended,
 	}
@@ -78,7 +80,38 @@ func (s *Session) observe(pass Pass) (snapshot Snapshot, claimed bool) {
 			snapshot.Objects[node.ID] = observed
 		}
 	}
+	snapshot.PendingPods = o.pendingPods(pass.Plan, snapshot.Objects)
 	return snapshot, claimed
+}
+
+func (s *Session) observeSome(pass Pass, nodes []*plan.Node) map[plan.ID]Observed {
+	o := observer{Session: s, catalog: pass.Catalog, now: time.Now()}
+	objects := make(map[plan.ID]Observed, len(nodes))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, node := range nodes {
+		objects[node.ID] = o.object(node, s.objects[node.ID])
+	}
+	return objects
+}
+
+// pendingPods watches pods only while a divided workload is not ready.
+func (o observer) pendingPods(of *plan.Plan, objects map[plan.ID]Observed) map[plan.ID][]*unstructured.Unstructured {
+	pods := map[plan.ID][]*unstructured.Unstructured{}
+	for _, divided := range of.Divided {
+		if divided.Node == nil {
+			continue
+		}
+		id := divided.Node.ID
+		if observed := objects[id]; observed.Presence == Present && observed.Health.State != health.Ready && observed.Health.Cause != "" {
+			if selector := podSelector(observed.Live, divided.Scale); selector != "" {
+				pods[id], _ = o.watcher.List(watch.Query{
+					Resource: corev1.SchemeGroupVersion.WithResource("pods"), Namespace: id.Namespace, Labels: selector, Fields: "status.phase=Pending",
+				})
+			}
+		}
+	}
+	return pods
 }
 
 func (o observer) object(node *plan.Node, remembered *memory) Observed {
@@ -101,10 +134,10 @@ func (o observer) object(node *plan.Node, remembered *memory) Observed {
 	case !answer.Known:
 		observed.Cause = causeOf(answer, o.watcher, o.catalog)
 	case answer.Object != nil:
-		remembered.absent = false
+		remembered.absent, remembered.seen = false, true
 		o.present(&observed, node, resource, answer.Object, remembered)
 	case byName || remembered.absent:
-		observed.Presence = Absent
+		observed.Presence, observed.Doubted = Absent, remembered.goal == "" && o.doubts.about(node.ID, remembered.seen, o.now)
 	default:
 		observed.Presence = Unlisted
 	}

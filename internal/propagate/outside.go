@@ -17,20 +17,30 @@ import (
 // outside judges each of the plan's needs beyond itself, once.
 func (o observer) outside(pass Pass) map[plan.Need]Verdict {
 	verdicts := map[plan.Need]Verdict{}
+	judge := func(need plan.Need) {
+		if _, judged := verdicts[need]; judged {
+			return
+		}
+		switch path, cyclic := pass.Cycles[need]; {
+		case cyclic:
+			verdicts[need] = Verdict{Cause: path, Permanent: true}
+		case need.Where == plan.OnHub:
+			verdicts[need] = pass.JudgeOnHub(need, o.judgeInCluster)
+		default:
+			verdicts[need] = o.judgeInCluster(need)
+		}
+	}
 	for _, member := range pass.Plan.Members {
-		for outside := range member.OutsideNeeds {
-			need := *outside
-			if _, judged := verdicts[need]; judged {
-				continue
-			}
-			switch path, cyclic := pass.Cycles[need]; {
-			case cyclic:
-				verdicts[need] = Verdict{Cause: path, Permanent: true}
-			case need.Where == plan.OnHub:
-				verdicts[need] = pass.JudgeOnHub(need, o.judgeInCluster)
-			default:
-				verdicts[need] = o.judgeInCluster(need)
-			}
+		for need := range member.OutsideNeeds {
+			judge(*need)
+		}
+	}
+	for _, divided := range pass.Plan.Divided {
+		if divided.Refusal != "" {
+			o.watcher.FollowKinds(o.catalog)
+		}
+		for _, need := range divided.Needs {
+			judge(need)
 		}
 	}
 	return verdicts

@@ -1,6 +1,7 @@
 package propagate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type result struct {
 	failure *Setback
 	// stale is true when the action failed only because the object had changed since the decision.
 	stale bool
+	// unanswered is true when the request may yet take effect.
+	unanswered bool
 }
 
 // request is one action on its way to the cluster.
@@ -73,6 +76,14 @@ func (s *Session) perform(ctx context.Context, action Action, pass Pass) (outcom
 	r.reader = s.cluster.Client.Resource(resource.GroupVersionResource).Namespace(action.Node.ID.Namespace)
 
 	outcome.live, err = r.send(ctx)
+	// Reporting that as a failure could roll a revision back.
+	if homeLapsed(err) && !r.namesObjectMissing(err) && !s.homeChecked.Swap(true) {
+		s.forgetHome()
+		return s.perform(ctx, action, pass)
+	}
+	if err == nil {
+		s.homeChecked.Store(false)
+	}
 	outcome.looked = err == nil
 	if err != nil {
 		outcome = r.diagnose(ctx, err)
@@ -81,7 +92,8 @@ func (s *Session) perform(ctx context.Context, action Action, pass Pass) (outcom
 	}
 
 	if outcome.live != nil {
-		outcome.claimed = ownership.StandingOf(outcome.live, s.owner).Tenure == ownership.Claimed
+		standing := ownership.StandingOf(outcome.live, s.owner)
+		outcome.claimed = standing.Tenure == ownership.Claimed || standing.Inherited
 		s.cluster.Watches.Saw(s.managedQuery(resource, action.Node.ID), outcome.live, managed(outcome.live))
 	} else if outcome.looked && action.Live != nil {
 		s.cluster.Watches.SawGone(s.managedQuery(resource, action.Node.ID), action.Live)
@@ -122,7 +134,7 @@ func (r request) send(ctx context.Context) (*unstructured.Unstructured, error) {
 		if err := r.delete(ctx); err != nil {
 			return nil, err
 		}
-	case Read:
+	case Read, Recreate:
 	}
 	return r.read(ctx)
 }
@@ -150,7 +162,7 @@ func (r request) delete(ctx context.Context) error {
 	}
 	return r.client.Delete(ctx, r.Node.ID.Name, metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: new(r.Live.GetUID()), ResourceVersion: new(r.Live.GetResourceVersion())},
-		PropagationPolicy: &propagation,
+		PropagationPolicy: cmp.Or(r.Node.Policy.Deletion.PropagationPolicy, &propagation), GracePeriodSeconds: r.Node.Policy.Deletion.GracePeriodSeconds,
 	})
 }
 
@@ -175,16 +187,16 @@ func (r request) namesObjectMissing(err error) bool {
 // diagnose works out what a failed request means.
 func (r request) diagnose(ctx context.Context, err error) result {
 	r.session.cluster.Failed(err)
-	outcome := result{failure: setbackOf(r.Action, err)}
+	outcome := result{failure: setbackOf(r.Action, err), unanswered: unanswered(err)}
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), r.namesObjectMissing(err):
 		live, readErr := r.read(ctx)
 		outcome.looked, outcome.stale, outcome.live = readErr == nil, readErr == nil, live
 	case apierrors.IsForbidden(err):
 		// Someone may have taken the namespace's role binding away.
-		r.session.home.forget()
+		r.session.forgetHome()
 	case apierrors.IsNotFound(err):
-		r.session.home.forget()
+		r.session.forgetHome()
 		r.session.cluster.Watches.Rediscover()
 	case r.Verb == Update && r.Node.Policy.Ownership != v1alpha1.OwnershipShared && faultsFields(err) && r.creatable(ctx):
 		outcome.failure.Immutable = true

@@ -28,10 +28,13 @@ var severity = map[v1alpha1.State]int{
 type progress struct {
 	state   v1alpha1.State
 	applied bool
+	paused  bool
 	// A reason is either the object's own, or a wait for something else.
 	node    *plan.Node
 	awaited string
 	cause   string
+	// waitsFor is set when what is awaited has a status of its own.
+	waitsFor v1alpha1.Awaited
 }
 
 func progressOf(node *plan.Node, state v1alpha1.State, cause string) progress {
@@ -47,12 +50,12 @@ func progressByHealth(node *plan.Node, result health.Result) progress {
 		state = v1alpha1.StateFailed
 	case health.NotReady:
 	}
-	return progress{state: state, applied: true, node: node, cause: result.Cause}
+	return progress{state: state, applied: true, paused: result.Paused, node: node, cause: result.Cause}
 }
 
 // waitFor looks one step down only, so that messages stay short in a deep graph.
-func waitFor(awaited string, on progress) progress {
-	wait := progress{state: v1alpha1.StateWaiting, awaited: awaited}
+func waitFor(awaited, member string, on progress) progress {
+	wait := progress{state: v1alpha1.StateWaiting, awaited: awaited, waitsFor: v1alpha1.Awaited{Member: member}}
 	switch {
 	case on.state == v1alpha1.StateReady:
 	case on.node == nil:
@@ -84,6 +87,10 @@ type memberProgress struct {
 	unready int
 }
 
+func unjudged(member *plan.Member) *memberProgress {
+	return &memberProgress{Member: member, worst: progress{state: v1alpha1.StateReady}, applied: true}
+}
+
 func (m *memberProgress) include(object progress) {
 	m.applied = m.applied && object.applied
 	if object.state != v1alpha1.StateReady {
@@ -100,11 +107,14 @@ func (d *decision) summarise() {
 	d.report.State = v1alpha1.StateReady
 	explained := 0
 	for _, planned := range d.plan.Members {
-		member := d.members[planned.Name]
+		member := d.member(planned.Name)
 		status := v1alpha1.MemberStatus{Name: member.Name, State: member.worst.state, Applied: member.applied}
 		if status.State != v1alpha1.StateReady && explained < maxExplained {
 			explained++
 			status.Message = text.Line(member.message())
+			if awaited := member.worst.waitsFor; awaited != (v1alpha1.Awaited{}) && awaited != (v1alpha1.Awaited{Member: member.Name}) {
+				status.WaitsFor = &awaited
+			}
 		}
 		d.report.add(status)
 		if severity[status.State] > severity[d.report.State] {

@@ -53,10 +53,18 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 	case observed.Busy:
 		// It may be a create from an earlier plan, so nothing observed so far is final.
 		return d.act(Action{Verb: Read, Node: node}, "is being removed"), false
+	case node.Policy.Unlikely && observed.Presence != Present:
+		d.report.Loading = d.report.Loading || observed.Presence == Unknown && observed.Cause == ""
+		return result, true
+	case observed.Standing.Inherited:
+		return d.act(Action{Verb: Adopt, Node: node}, "is being removed"), false
 	case observed.Presence == Unknown:
 		return d.unknown(node), false
 	case observed.Presence == Unlisted:
 		return d.act(Action{Verb: Read, Node: node}, "is being looked up"), false
+	case observed.Doubted:
+		d.report.Doubtful = true
+		return progressOf(node, v1alpha1.StateProgressing, "may yet be created by a request that got no answer"), false
 	case observed.Presence != Present, observed.Standing.Tenure != ownership.Claimed:
 		return result, true
 	}
@@ -69,12 +77,16 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 	if node.Policy.Refusal != "" {
 		return progressOf(node, v1alpha1.StateFailed, node.Policy.Refusal), false
 	}
+	if node.Policy.Unseen {
+		return progressOf(node, v1alpha1.StateWaiting, "has not been selected since the hub was restored, so it stays: label it on the hub, or delete it here"), false
+	}
+
 	action := Action{Verb: partingOf(node, observed.Standing), Node: node}
 	// An object that others own too, or will get back, is not the stack's to give away.
 	whole := !observed.Standing.Claim.Shared || action.Verb == Delete
 	// This does not wait for readiness, which may well depend on the heir.
 	if heir, wanted := d.Heirs[node.ID]; wanted && whole {
-		return d.act(Action{Verb: HandOver, Node: node, Heir: heir}, "is being handed to stack "+heir.String()), false
+		return d.act(Action{Verb: HandOver, Node: node, Heir: heir}, "is being handed to "+plan.Describe(heir)), false
 	}
 	if stack, reserved := d.Reserved[node.ID]; reserved && whole {
 		return progressOf(node, v1alpha1.StateProgressing, "may be taken over by stack "+stack.String()), false
@@ -89,7 +101,7 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 		return result, false
 	}
 	if hold, found := d.Holds[node.ID]; found {
-		return progressOf(node, v1alpha1.StateProgressing, fmt.Sprintf("is still needed by %s of stack %s", hold.Object, hold.Stack)), false
+		return progressOf(node, v1alpha1.StateProgressing, fmt.Sprintf("is still needed by %s of %s", hold.Object, plan.Describe(hold.Stack))), false
 	}
 	return d.act(action, "is being removed"), false
 }

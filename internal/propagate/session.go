@@ -2,9 +2,9 @@ package propagate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
@@ -25,6 +25,9 @@ const (
 	patience = 250 * time.Millisecond
 	// passLength bounds a pass, so that it sees a new spec soon and other stacks get their turn.
 	passLength = time.Second
+	// A sprint looks at frontierWidth objects at a time. What it takes the others to be is at most sprintLength old.
+	frontierWidth = 8
+	sprintLength  = 100 * time.Millisecond
 	// quietWork is how long work may go on before it is worth a status of its own.
 	quietWork = 3 * time.Second
 )
@@ -36,6 +39,7 @@ type Pass struct {
 	Catalog   *kinds.Catalog
 	Suspended bool
 	Runs      Runs
+	Retries   map[string]int64
 	Contested map[string]bool
 
 	// Cycles, Dependents and Heirs are what the other stacks in the cluster mean for this one.
@@ -55,6 +59,8 @@ type Pass struct {
 // Outcome is the result of one run.
 type Outcome struct {
 	Report
+	// Objects is what the report was made from.
+	Objects map[plan.ID]Observed
 	// Passing is true when the report is about to be overtaken, and is not worth publishing.
 	Passing bool
 	// RetryAfter is when a backoff ends, or zero. Every other wait ends with a wake-up.
@@ -71,7 +77,9 @@ type Session struct {
 	watcher *watch.Watcher
 	wake    func()
 	slots   *semaphore.Weighted
-	home    home
+	doubts  *Doubts
+	// homeChecked is set once a refusal has had the namespace seen to again.
+	homeChecked atomic.Bool
 
 	mu      sync.Mutex
 	objects map[plan.ID]*memory
@@ -88,12 +96,13 @@ type Session struct {
 }
 
 // NewSession starts work for a stack. wake asks for another run, and must not block.
-func NewSession(cluster *connection.Connection, stack types.NamespacedName, wake func()) *Session {
+func NewSession(cluster *connection.Connection, stack types.NamespacedName, doubts *Doubts, wake func()) *Session {
 	return &Session{
 		cluster:  cluster,
 		owner:    ownership.Owner{Hub: cluster.Hub, Stack: stack},
 		watcher:  cluster.Watches.NewWatcher(wake),
 		wake:     wake,
+		doubts:   doubts,
 		slots:    semaphore.NewWeighted(maxInFlight),
 		objects:  map[plan.ID]*memory{},
 		withdraw: func() {},
@@ -122,7 +131,8 @@ func (s *Session) Run(ctx context.Context, pass Pass) (Outcome, error) {
 	for {
 		s.awaitIdle(ctx)
 		snapshot, claimed := s.observe(pass)
-		actions, report := Decide(pass.Plan, snapshot)
+		decided := decide(pass.Plan, snapshot)
+		actions, report := decided.actions, decided.report
 		if claimed || slices.ContainsFunc(actions, func(action Action) bool { return action.Verb != Read }) {
 			if err := pass.Commit(); err != nil {
 				return Outcome{}, err
@@ -132,6 +142,29 @@ func (s *Session) Run(ctx context.Context, pass Pass) (Outcome, error) {
 		if len(actions) == 0 || len(report.Finished) > 0 || time.Since(start) > passLength {
 			return s.outcome(report, snapshot, len(actions) > 0), nil
 		}
+		if len(actions) < frontierWidth && len(pass.Plan.Want) > 8*frontierWidth {
+			if err := s.sprint(ctx, pass, &frontier{decision: decided}); err != nil {
+				return Outcome{}, err
+			}
+		}
+	}
+}
+
+// sprint goes along a narrow stretch of a large plan.
+func (s *Session) sprint(ctx context.Context, pass Pass, ahead *frontier) error {
+	for start := time.Now(); ; {
+		if s.awaitIdle(ctx); time.Since(start) > sprintLength {
+			return nil
+		}
+		nodes := ahead.next(frontierWidth)
+		actions := ahead.decide(nodes, s.observeSome(pass, nodes))
+		if len(actions) == 0 {
+			return nil
+		}
+		if err := pass.Commit(); err != nil {
+			return err
+		}
+		s.launch(actions, pass)
 	}
 }
 
@@ -156,72 +189,10 @@ func (s *Session) follow(pass Pass) {
 	s.objects = objects
 }
 
-func (s *Session) awaitIdle(ctx context.Context) {
-	s.mu.Lock()
-	idle, busy := s.idle, s.inFlight > 0
-	s.mu.Unlock()
-	if !busy {
-		return
-	}
-	select {
-	case <-idle:
-	case <-time.After(patience):
-	case <-ctx.Done():
-	}
-}
-
-func (s *Session) launch(actions []Action, pass Pass) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, action := range actions {
-		if s.inFlight++; s.inFlight == 1 {
-			s.idle = make(chan struct{})
-		}
-		if s.workingSince.IsZero() {
-			s.workingSince = time.Now()
-		}
-		remembered := s.objects[action.Node.ID]
-		remembered.busy = true
-		decided, goal := s.decided, remembered.goal
-		go func() {
-			result, performed := s.performInTurn(decided, action, pass)
-			s.finish(remembered, action, result, performed, goal)
-		}()
-	}
-}
-
-func (s *Session) performInTurn(decided context.Context, action Action, pass Pass) (result, bool) {
-	for _, slots := range []*semaphore.Weighted{s.slots, s.cluster.Slots} {
-		if slots.Acquire(decided, 1) != nil {
-			return result{}, false
-		}
-		defer slots.Release(1)
-	}
-	// A request that has started runs to its end: one cut short could still land, unseen.
-	return s.perform(s.cluster.Lifetime, action, pass), true
-}
-
-func (s *Session) finish(remembered *memory, action Action, result result, performed bool, goal string) {
-	s.mu.Lock()
-	remembered.busy = false
-	if performed {
-		remembered.learn(action, result, remembered.goal == goal, time.Now())
-	}
-	if result.failure != nil && !result.stale && !result.failure.Clash {
-		s.failures = multierror.Append(s.failures, fmt.Errorf("%s %s", action.Node.ID, result.failure.Cause))
-		s.failures.ErrorFormat = plan.OneLine
-	}
-	if s.inFlight--; s.inFlight == 0 {
-		close(s.idle)
-	}
-	s.mu.Unlock()
-	s.wake()
-}
-
 func (s *Session) outcome(report Report, snapshot Snapshot, launched bool) Outcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	outcome := Outcome{Report: report, Passing: report.Loading, Failures: s.failures.ErrorOrNil()}
+	outcome := Outcome{Report: report, Objects: snapshot.Objects, Passing: report.Loading, Failures: s.failures.ErrorOrNil()}
 	s.failures = nil
 
 	now := time.Now()
@@ -231,6 +202,9 @@ func (s *Session) outcome(report Report, snapshot Snapshot, launched bool) Outco
 		}
 	}
 	working := launched
+	if until := s.doubts.until(now); outcome.Doubtful {
+		soonest(until)
+	}
 	for id, remembered := range s.objects {
 		observed := snapshot.Objects[id]
 		working = working || observed.Busy

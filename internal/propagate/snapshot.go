@@ -41,12 +41,15 @@ type Observed struct {
 	Health   health.Result
 
 	// Busy is true while an action on the object is under way.
-	Busy    bool
+	Busy bool
+	// Doubted is true for a retired object that is not there, but that a lost request may yet create.
+	Doubted bool
 	Setback *Setback
 }
 
 // Setback is why the last action on an object did not settle it.
 type Setback struct {
+	Verb Verb
 	// Cause reads well after the object's name.
 	Cause string
 	// Permanent is true when trying again is not expected to help.
@@ -78,11 +81,14 @@ type Hold struct {
 type Snapshot struct {
 	Objects map[plan.ID]Observed
 	Outside map[plan.Need]Verdict
+	// PendingPods is by divided workload.
+	PendingPods map[plan.ID][]*unstructured.Unstructured
 	// Holds, Heirs and Reserved are by retired object. An heir is another stack that wants it. A
 	// reserved object is in the spec of a stack that is not yet scheduled, and may become an heir.
 	Holds           map[plan.ID]Hold
 	Heirs, Reserved map[plan.ID]types.NamespacedName
 	Runs            Runs
+	Retries         map[string]int64
 	// Contested names members that were last seen in conflict. Their objects are read before any
 	// attempt to create them.
 	Contested map[string]bool

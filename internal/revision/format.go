@@ -20,13 +20,14 @@ import (
 
 // These are part of the stored format. Only a revision's first Secret has its number and UID.
 const (
-	secretType       = corev1.SecretType("fedstack.io/revision")
-	dataKey          = "revision.json.gz"
-	stackAnnotation  = "fedstack.io/stack"
-	hashAnnotation   = "fedstack.io/revision"
-	partsAnnotation  = "fedstack.io/parts"
-	numberAnnotation = "fedstack.io/number"
-	uidAnnotation    = "fedstack.io/stack-uid"
+	secretType         = corev1.SecretType("fedstack.io/revision")
+	dataKey            = "revision.json.gz"
+	stackAnnotation    = "fedstack.io/stack"
+	hashAnnotation     = "fedstack.io/revision"
+	partsAnnotation    = "fedstack.io/parts"
+	numberAnnotation   = "fedstack.io/number"
+	selectedAnnotation = "fedstack.io/selected-for"
+	uidAnnotation      = "fedstack.io/stack-uid"
 
 	// partSize leaves room under the limit of 1 MiB for a Secret.
 	partSize      = 768 << 10
@@ -46,7 +47,11 @@ func secretName(stack types.NamespacedName, hash string, part int) string {
 }
 
 func (r Record) annotations() map[string]string {
-	return map[string]string{numberAnnotation: strconv.FormatInt(r.Number, 10), uidAnnotation: string(r.StackUID)}
+	annotations := map[string]string{numberAnnotation: strconv.FormatInt(r.Number, 10), uidAnnotation: string(r.StackUID)}
+	if r.SelectedFor != "" {
+		annotations[selectedAnnotation] = string(r.SelectedFor)
+	}
+	return annotations
 }
 
 func pack(content *plan.Revision, record Record, namespace string) ([]*corev1.Secret, error) {

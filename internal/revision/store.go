@@ -14,9 +14,11 @@ import (
 	"weak"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/plan"
 )
 
@@ -29,25 +31,39 @@ type Record struct {
 	// StackUID is the stack that last took the revision into account. After a restore it differs
 	// from the live one.
 	StackUID types.UID
+	// SelectedFor is the stack whose selectors last gave this content. It is empty if there are none.
+	SelectedFor types.UID
+}
+
+// Assignment gives the revision to a cluster, with nothing yet that is particular to that cluster.
+func (r Record) Assignment() v1alpha1.Assignment {
+	return v1alpha1.Assignment{Revision: r.Hash, Number: r.Number, SelectedFor: r.SelectedFor}
 }
 
 // Store reads and writes revisions.
 type Store struct {
-	client    client.Client
+	client client.Client
+	// live is asked for what the cache lacks, which another process may have only just written.
+	live      client.Reader
 	namespace string
 	// opened maps hashes to weak pointers, so that all clusters share one copy while any needs it.
 	opened sync.Map
 }
 
 // NewStore returns a store. Its client must read Secrets from the indexer's cache.
-func NewStore(ctx context.Context, c client.Client, indexer client.FieldIndexer, namespace string) (*Store, error) {
+func NewStore(ctx context.Context, c client.Client, live client.Reader, indexer client.FieldIndexer, namespace string) (*Store, error) {
 	err := indexer.IndexField(ctx, &corev1.Secret{}, byStack, func(secret client.Object) []string {
 		if stack, found := StackOf(secret); found {
 			return []string{stack.String()}
 		}
 		return nil
 	})
-	return &Store{client: c, namespace: namespace}, err
+	return &Store{client: c, live: live, namespace: namespace}, err
+}
+
+// NewReader returns a store that has no cache, and can only Open.
+func NewReader(c client.Client, namespace string) *Store {
+	return &Store{client: c, namespace: namespace}
 }
 
 // StackOf returns the stack that a Secret holds a revision of, if it holds one.
@@ -67,6 +83,7 @@ func (s *Store) History(ctx context.Context, stack types.NamespacedName) ([]Reco
 		if number, err := strconv.ParseInt(secret.Annotations[numberAnnotation], 10, 64); err == nil {
 			history = append(history, Record{
 				Hash: secret.Annotations[hashAnnotation], Number: number, StackUID: types.UID(secret.Annotations[uidAnnotation]),
+				SelectedFor: types.UID(secret.Annotations[selectedAnnotation]),
 			})
 		}
 	}
@@ -106,7 +123,12 @@ func (s *Store) Open(ctx context.Context, stack types.NamespacedName, hash strin
 		var err error
 		content, err = unpack(hash, func(part int) (*corev1.Secret, error) {
 			secret := &corev1.Secret{}
-			return secret, s.client.Get(ctx, types.NamespacedName{Namespace: s.namespace, Name: secretName(stack, hash, part)}, secret)
+			key := types.NamespacedName{Namespace: s.namespace, Name: secretName(stack, hash, part)}
+			err := s.client.Get(ctx, key, secret)
+			if apierrors.IsNotFound(err) && s.live != nil {
+				err = s.live.Get(ctx, key, secret)
+			}
+			return secret, err
 		})
 		if err != nil {
 			return nil, err

@@ -71,6 +71,9 @@ func Catalog() *kinds.Catalog {
 		for _, word := range words[1:] {
 			kind, clusterScoped := strings.CutPrefix(word, "*")
 			list.APIResources = append(list.APIResources, metav1.APIResource{Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: !clusterScoped})
+			if group == "apps" {
+				list.APIResources = append(list.APIResources, metav1.APIResource{Name: strings.ToLower(kind) + "s/scale", Kind: "Scale"})
+			}
 		}
 		groups = append(groups, &metav1.APIGroup{Name: group, Versions: []metav1.GroupVersionForDiscovery{{GroupVersion: words[0], Version: version}}})
 		lists = append(lists, list)

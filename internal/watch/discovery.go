@@ -8,10 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 
 	"fedstack.io/fedstack/internal/kinds"
@@ -33,9 +35,12 @@ var kindSources = []schema.GroupVersionResource{
 }
 
 type discoverer struct {
-	client  *discovery.DiscoveryClient
-	catalog atomic.Pointer[kinds.Catalog]
-	poked   chan struct{}
+	client *discovery.DiscoveryClient
+	// definitions is nil if they may not be read. scales saves reading one again until it changes.
+	definitions dynamic.ResourceInterface
+	scales      sync.Map
+	catalog     atomic.Pointer[kinds.Catalog]
+	poked       chan struct{}
 
 	mu sync.Mutex
 	// followers is true for those that await a kind.
@@ -64,8 +69,12 @@ func (d *discoverer) follow(ctx context.Context, client metadata.ResourceInterfa
 	}
 	defer events.Stop()
 	// Something may have changed while there was no watch.
+	d.scales.Clear()
 	d.poke()
-	for range events.ResultChan() {
+	for event := range events.ResultChan() {
+		if changed, isObject := event.Object.(metav1.Object); isObject {
+			d.scales.Delete(changed.GetName())
+		}
 		d.poke()
 	}
 }
@@ -111,6 +120,9 @@ func Discover(ctx context.Context, client *discovery.DiscoveryClient) (*kinds.Ca
 
 func (d *discoverer) refresh(ctx context.Context) error {
 	catalog, err := Discover(ctx, d.client)
+	if err == nil && d.definitions != nil {
+		err = catalog.Rescale(func(resource kinds.Resource) (kinds.Scale, error) { return d.scaleOf(ctx, resource) })
+	}
 	if err != nil {
 		return err
 	}
@@ -123,6 +135,25 @@ func (d *discoverer) refresh(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (d *discoverer) scaleOf(ctx context.Context, resource kinds.Resource) (kinds.Scale, error) {
+	// The entry is made before the read, so that a change during the read removes it.
+	entry, _ := d.scales.LoadOrStore(resource.Definition(), map[string]kinds.Scale{})
+	byVersion, _ := entry.(map[string]kinds.Scale)
+	if _, known := byVersion[resource.Version]; !known {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		switch definition, err := d.definitions.Get(ctx, resource.Definition(), metav1.GetOptions{}); {
+		case err == nil:
+			byVersion[resource.Version] = kinds.ScaleOf(definition.Object, resource.Version)
+		case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
+			byVersion[resource.Version] = kinds.UsualScale
+		default:
+			return kinds.Scale{}, err
+		}
+	}
+	return byVersion[resource.Version], nil
 }
 
 // subscribe sets whether a watcher is woken for a new catalog. With none seen, it is not.

@@ -26,15 +26,15 @@ type Query struct {
 	Resource schema.GroupVersionResource
 	// Namespace is empty for all namespaces.
 	Namespace string
-	// Name and Labels narrow the watch, so that memory follows what is managed or awaited.
-	Name, Labels string
+	// Fields and Labels narrow the watch, so that memory follows what is managed or awaited.
+	Fields, Labels string
 }
 
 // Pool holds the watches and the discovery of one API server.
 type Pool struct {
 	// lifetime ends every watch. They outlive the calls that start them.
 	lifetime  context.Context //nolint:containedctx // See above.
-	client    dynamic.Interface
+	client    rest.Interface
 	discovery *discoverer
 	onFailure func(error)
 
@@ -48,11 +48,13 @@ type Options struct {
 	OnFailure func(error)
 	// Namespaced is for a credential that may watch nothing cluster-scoped.
 	Namespaced bool
+	// Scales has the catalog say where custom kinds keep their replicas.
+	Scales bool
 }
 
 // NewPool reads a server's discovery, and keeps it fresh until ctx ends.
 func NewPool(ctx context.Context, config *rest.Config, httpClient *http.Client, options Options) (*Pool, error) {
-	client, err := dynamic.NewForConfigAndClient(config, httpClient)
+	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), httpClient)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +67,9 @@ func NewPool(ctx context.Context, config *rest.Config, httpClient *http.Client, 
 		return nil, err
 	}
 	discoverer := newDiscoverer(discoveryClient)
+	if options.Scales && !options.Namespaced {
+		discoverer.definitions = dynamic.New(client).Resource(kindSources[0])
+	}
 	if err := discoverer.refresh(ctx); err != nil {
 		return nil, fmt.Errorf("discovery: %w", err)
 	}

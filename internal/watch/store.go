@@ -21,6 +21,9 @@ type store struct {
 	subscribers map[types.NamespacedName][]*Watcher
 }
 
+// everything is the key under which a whole watch is subscribed to.
+var everything types.NamespacedName
+
 type entry struct {
 	object *unstructured.Unstructured
 	// ahead is true for a version that the watch has yet to deliver.
@@ -52,6 +55,19 @@ func (s *store) get(key types.NamespacedName) Answer {
 		return Answer{Err: s.err}
 	}
 	return Answer{Known: true, Object: s.entries[key].object}
+}
+
+func (s *store) list() ([]*unstructured.Unstructured, Answer) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.err != nil || s.version == "" {
+		return nil, Answer{Err: s.err}
+	}
+	objects := make([]*unstructured.Unstructured, 0, len(s.entries))
+	for _, held := range s.entries {
+		objects = append(objects, held.object)
+	}
+	return objects, Answer{Known: true}
 }
 
 func (s *store) subscribe(key types.NamespacedName, watcher *Watcher) {
@@ -125,6 +141,7 @@ func (s *store) event(item any, present bool) error {
 	if !ok {
 		return fmt.Errorf("unexpected %T in a watch", item)
 	}
+	twins.compact(object)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := keyOf(object)
@@ -138,6 +155,7 @@ func (s *store) event(item any, present bool) error {
 		delete(s.entries, key)
 	}
 	s.wake(key)
+	s.wake(everything)
 	return nil
 }
 
@@ -148,6 +166,7 @@ func (s *store) Replace(items []any, version string) error {
 		if !ok {
 			return fmt.Errorf("unexpected %T in a list", item)
 		}
+		twins.compact(object)
 		entries[keyOf(object)] = entry{object: object}
 	}
 	s.mu.Lock()

@@ -9,11 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -27,12 +27,12 @@ type stream struct {
 	users int
 }
 
-func startStream(ctx context.Context, client dynamic.Interface, query Query, onFailure func(error)) *stream {
+func startStream(ctx context.Context, client rest.Interface, query Query, onFailure func(error)) *stream {
 	// Failures reach users as statuses. The reflector would log each again on every retry.
 	ctx, stop := context.WithCancel(logr.NewContext(ctx, logr.Discard()))
 	s := &stream{store: newStore(), stop: stop}
 	source := &source{
-		client: client.Resource(query.Resource).Namespace(query.Namespace),
+		client: client,
 		query:  query,
 		report: func(err error) {
 			if ctx.Err() != nil {
@@ -54,7 +54,7 @@ func startStream(ctx context.Context, client dynamic.Interface, query Query, onF
 
 // source lists and watches one query, and reports how that goes.
 type source struct {
-	client dynamic.ResourceInterface
+	client rest.Interface
 	query  Query
 	report func(error)
 }
@@ -64,10 +64,7 @@ type source struct {
 func (*source) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
-	options.LabelSelector = s.query.Labels
-	if s.query.Name != "" {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", s.query.Name).String()
-	}
+	options.LabelSelector, options.FieldSelector = s.query.Labels, s.query.Fields
 	return options
 }
 
@@ -76,7 +73,7 @@ func (s *source) list(ctx context.Context, options metav1.ListOptions) (runtime.
 	defer cancel()
 	// By default any cache may answer, however far behind, and order must not rest on that.
 	options.ResourceVersion = ""
-	list, err := s.client.List(ctx, s.narrow(options))
+	list, err := dynamic.New(s.client).Resource(s.query.Resource).Namespace(s.query.Namespace).List(ctx, s.narrow(options))
 	if err != nil {
 		s.report(err)
 		return nil, err
@@ -85,7 +82,7 @@ func (s *source) list(ctx context.Context, options metav1.ListOptions) (runtime.
 }
 
 func (s *source) watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
-	events, err := s.client.Watch(ctx, s.narrow(options))
+	events, err := openWatch(ctx, s.client, s.query, s.narrow(options))
 	// An expired version only calls for a new list.
 	if !apierrors.IsResourceExpired(err) {
 		s.report(err)

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
 	"fedstack.io/fedstack/internal/kinds"
@@ -47,6 +48,15 @@ func (p *Pool) NewWatcher(wake func()) *Watcher {
 
 // Get returns what the watch for a query knows of an object, and starts that watch if need be.
 func (w *Watcher) Get(query Query, key types.NamespacedName) Answer {
+	return w.follow(query, key).get(key)
+}
+
+// List returns all that the watch for a query carries, in no order. The answer has no object.
+func (w *Watcher) List(query Query) ([]*unstructured.Unstructured, Answer) {
+	return w.follow(query, everything).list()
+}
+
+func (w *Watcher) follow(query Query, key types.NamespacedName) *stream {
 	in := interest{query: query, key: key}
 	sub := w.subscriptions[in]
 	if sub == nil {
@@ -55,7 +65,7 @@ func (w *Watcher) Get(query Query, key types.NamespacedName) Answer {
 		w.subscriptions[in] = sub
 	}
 	sub.round = w.round
-	return sub.stream.get(key)
+	return sub.stream
 }
 
 // GetNamed is Get on a watch of that object alone.
@@ -63,7 +73,7 @@ func (w *Watcher) GetNamed(resource kinds.Resource, key types.NamespacedName) An
 	if !resource.Namespaced {
 		key.Namespace = ""
 	}
-	return w.Get(Query{Resource: resource.GroupVersionResource, Namespace: key.Namespace, Name: key.Name}, key)
+	return w.Get(Query{Resource: resource.GroupVersionResource, Namespace: key.Namespace, Fields: "metadata.name=" + fields.EscapeValue(key.Name)}, key)
 }
 
 // FollowKinds asks to be woken when the catalog is no longer the one seen.

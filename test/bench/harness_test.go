@@ -9,14 +9,21 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	toolswatch "k8s.io/client-go/tools/watch"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -34,22 +41,69 @@ type harness struct {
 	namespaces int
 }
 
-func newHarness(b *testing.B) *harness {
+func newFleet(b *testing.B, clusters ...string) *harness {
 	b.Helper()
+	b.ReportMetric(0, "ns/op")
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	fleet, err := sandbox.Start(b.Context(), sandbox.Options{Clusters: []string{"a", "b", "c"}, Audit: true, Progress: os.Stderr})
+	fleet, err := sandbox.Start(b.Context(), sandbox.Options{Clusters: clusters, Audit: true, Progress: os.Stderr})
 	if err != nil {
 		b.Fatal(err)
 	}
 	h := &harness{B: b, Fleet: fleet}
 	b.Cleanup(func() { h.must(fleet.Stop()) })
-	h.must(fleet.Install(b.Context()))
-	// One stack first, so that no measurement includes connecting.
-	namespace := h.namespace()
-	h.untilReady(namespace, 1, func() { h.create(stackOf(namespace, "warm-up", 1, "")) })
 	return h
 }
+
+func newHarness(b *testing.B) *harness {
+	b.Helper()
+	h := newFleet(b, "a", "b", "c")
+	h.must(h.Install(b.Context()))
+	h.warmUp()
+	return h
+}
+
+// warmUp sends one stack, so that no measurement includes connecting.
+func (h *harness) warmUp() {
+	namespace := h.namespace()
+	h.untilReady(namespace, 1, func() { h.create(stackOf(namespace, "warm-up", 1, "")) })
+}
+
+func (h *harness) restart(flags ...string) {
+	h.StopController()
+	h.must(h.StartController(h.Context(), flags...))
+	h.warmUp()
+}
+
+func (h *harness) usage(of *sandbox.Process) sandbox.Usage {
+	usage, err := of.Usage()
+	h.must(err)
+	return usage
+}
+
+// settle returns once a process has used next to no CPU for a while, and the CPU that it has used by then.
+func (h *harness) settle(of *sandbox.Process, quiet time.Duration) (used time.Duration) {
+	h.must(wait.PollUntilContextTimeout(h.Context(), quiet, deadline, true, func(context.Context) (bool, error) {
+		last := used
+		used = h.usage(of).CPU
+		return used-last < quiet/50, nil
+	}))
+	return used
+}
+
+// each does some things with as many in flight as the floor has.
+func (h *harness) each(count int, do func(i int) error) {
+	var group errgroup.Group
+	group.SetLimit(floorInFlight)
+	for i := range count {
+		group.Go(func() error { return do(i) })
+	}
+	h.must(group.Wait())
+}
+
+func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }
+
+func ratio[T time.Duration | int64](a, b T) float64 { return float64(a) / float64(b) }
 
 func (h *harness) must(err error) {
 	h.Helper()
@@ -102,13 +156,27 @@ func until[T client.Object](h *harness, clusters []*sandbox.Cluster, list client
 	defer cancel()
 	finished := make(chan error, len(clusters))
 	for _, cluster := range clusters {
+		list, _ := list.DeepCopyObject().(client.ObjectList)
 		h.must(cluster.Client.List(ctx, list, client.InNamespace(namespace)))
-		events, err := cluster.Client.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})
+		// A busy server cuts a watch that falls behind.
+		opened := make(chan struct{})
+		announce := sync.OnceFunc(func() { close(opened) })
+		events, err := toolswatch.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				defer announce()
+				return cluster.Client.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &options})
+			},
+		})
 		h.must(err)
+		<-opened
 		go func() {
 			defer events.Stop()
 			seen := map[string]bool{}
 			for event := range events.ResultChan() {
+				if event.Type == watch.Error {
+					finished <- apierrors.FromObject(event.Object)
+					return
+				}
 				if object, ok := event.Object.(T); ok && done(object) {
 					if seen[object.GetName()] = true; len(seen) == count {
 						finished <- nil
@@ -137,12 +205,13 @@ func (h *harness) untilApplied(clusters []*sandbox.Cluster, namespace string, ob
 	return until(h, clusters, &corev1.ConfigMapList{}, namespace, objects, func(object *corev1.ConfigMap) bool { return object.Data["version"] == version }, act)
 }
 
-// writesSince counts the writes that some clusters were asked for, by their audit logs.
+// writesSince counts the writes that some clusters were asked for, by their audit logs. Leases and the
+// reports of probes are left out.
 func (h *harness) writesSince(start time.Time, clusters ...*sandbox.Cluster) (count int) {
 	for _, cluster := range clusters {
 		writes, err := cluster.Writes()
 		h.must(err)
-		count += len(slices.DeleteFunc(writes, func(write sandbox.Write) bool { return write.At.Before(start) }))
+		count += len(slices.DeleteFunc(writes, func(write sandbox.Write) bool { return write.At.Before(start) || write.Resource == "kubefedclusters" }))
 	}
 	return count
 }

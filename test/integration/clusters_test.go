@@ -8,10 +8,12 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
@@ -114,9 +116,19 @@ var _ = Describe("A cluster", func() {
 			restartController()
 			awaitState(stack, a, v1alpha1.StateProgressing, "cannot be observed")
 		}
-		// The API server then registers the group as its own again.
-		mend := func() { remove(a, service) }
-		DeferCleanup(mend)
+		// The API server then registers the group as its own again. If its aggregator sees both steps as one,
+		// it lists the group as stale for good, so the removal may have to be repeated.
+		mend := func() {
+			Eventually(func() error {
+				_, _, err := discovery.NewDiscoveryClientForConfigOrDie(a.Config).ServerGroupsAndResources()
+				failed, _ := discovery.GroupDiscoveryFailedErrorGroups(err)
+				if err = failed[widget.GroupVersionKind().GroupVersion()]; err != nil {
+					remove(a, service)
+				}
+				return err
+			}).WithPolling(500 * time.Millisecond).Should(Succeed())
+		}
+		DeferCleanup(func() { remove(a, service) })
 		breakAPI()
 		setMembers(stack, member(widget), member(configMap("x", "2")))
 		Eventually(valueOf).WithArguments(a, "x").Should(Equal("2"))
@@ -183,4 +195,36 @@ func unusedAddress() string {
 	server := httptest.NewTLSServer(nil)
 	server.Close()
 	return server.URL
+}
+
+// front returns the address of a handler that stands before a cluster until the spec ends.
+func front(cluster *sandbox.Cluster, handle func(http.ResponseWriter, *http.Request, http.Handler)) string {
+	GinkgoHelper()
+	server, err := cluster.Front(handle)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return server.URL
+}
+
+// reroute has the hub look for a cluster at another address, until mend is called or the spec ends.
+func reroute(cluster *sandbox.Cluster, address string) (mend func()) {
+	GinkgoHelper()
+	mend = func() {
+		patch(hub, record(cluster.Name), "spec: {apiEndpoint: %q}", cluster.Config.Host)
+		Eventually(clusterStatus).WithArguments(cluster).Should(report("Ready", "True"))
+	}
+	DeferCleanup(mend)
+	patch(hub, record(cluster.Name), "spec: {apiEndpoint: %q}", address)
+	return mend
+}
+
+// cut keeps the hub from a cluster, which itself runs on.
+func cut(cluster *sandbox.Cluster) (mend func()) {
+	GinkgoHelper()
+	mend = reroute(cluster, unusedAddress())
+	Eventually(clusterStatus).WithArguments(cluster).Should(report("Ready", "False"))
+	return mend
 }

@@ -165,22 +165,10 @@ var _ = Describe("inKubefedCluster on a stack", func() {
 })
 
 var _ = Describe("inKubefedCluster on a KubeFed object", func() {
-	// federate stands in for KubeFed: it defines a kind as KubeFed does, and makes an object of it.
-	federate := func(kind, plural, scope, namespace, name string) (object *Object, report func(status string)) {
-		create(hub, parse(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[2]s.types.kubefed.io}
-spec:
-  group: types.kubefed.io
-  scope: %[3]s
-  names: {kind: %[1]s, plural: %[2]s}
-  versions:
-  - name: v1beta1
-    served: true
-    storage: true
-    subresources: {status: {}}
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}`, kind, plural, scope))
+	BeforeEach(func() { runControllerWith("--kubefed=observe") })
+
+	// federate stands in for KubeFed, so that the spec decides what the status says.
+	federate := func(kind, namespace, name string) (object *Object, report func(status string)) {
 		object = parse(`{apiVersion: types.kubefed.io/v1beta1, kind: %s, metadata: {namespace: %q, name: %s}, spec: {template: {}}}`, kind, namespace, name)
 		provide(hub, object)
 		return object, func(status string) {
@@ -202,7 +190,7 @@ spec:
 		Expect(err).NotTo(HaveOccurred())
 		awaitState(stack, a, v1alpha1.StateWaiting, "FederatedDeployment kube-system/cert-manager")
 
-		federated, report := federate("FederatedDeployment", "federateddeployments", "Namespaced", "kube-system", "cert-manager")
+		federated, report := federate("FederatedDeployment", "kube-system", "cert-manager")
 		awaitState(stack, a, v1alpha1.StateWaiting, "generation 1 is not yet propagated")
 		report(`{observedGeneration: 1, conditions: [{type: Propagation, status: "False", reason: CheckClusters}], clusters: [{name: a}, {name: b, status: CreationFailed}]}`)
 		awaitState(stack, a, v1alpha1.StateReady)
@@ -221,7 +209,7 @@ spec:
 	})
 
 	It("takes a cluster-scoped kind with no namespace", func() {
-		federated, report := federate("FederatedClusterRole", "federatedclusterroles", "Cluster", "", "reader")
+		federated, report := federate("FederatedClusterRole", "", "reader")
 		report(`{observedGeneration: 1, conditions: [{type: Propagation, status: "True"}], clusters: [{name: a}]}`)
 		awaitReady(createStack("app", Spec{Placement: on(a), Members: []Member{member(configMap("x", "1"))}, Dependencies: &v1alpha1.Dependencies{
 			InKubefedCluster: []v1alpha1.HubDependency{{ObjectReference: reference(federated)}},

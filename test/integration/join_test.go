@@ -1,12 +1,8 @@
 package integration
 
 import (
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -14,7 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -29,13 +24,7 @@ func cuttingKubeconfig(writesLeft *atomic.Int32) string {
 	kubeconfig, err := clientcmd.LoadFromFile(fleet.Kubeconfig)
 	Expect(err).NotTo(HaveOccurred())
 	for _, cluster := range []*sandbox.Cluster{hub, c} {
-		target, err := url.Parse(cluster.Config.Host)
-		Expect(err).NotTo(HaveOccurred())
-		proxy := httputil.NewSingleHostReverseProxy(target)
-		proxy.ErrorLog = log.New(io.Discard, "", 0)
-		proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(cluster.Config))
-		Expect(err).NotTo(HaveOccurred())
-		server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		kubeconfig.Clusters[cluster.Name].Server = front(cluster, func(w http.ResponseWriter, r *http.Request, proxy http.Handler) {
 			write := r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "selfsubject")
 			if write && writesLeft.Add(-1) == 0 {
 				proxy.ServeHTTP(httptest.NewRecorder(), r)
@@ -45,10 +34,7 @@ func cuttingKubeconfig(writesLeft *atomic.Int32) string {
 				return
 			}
 			proxy.ServeHTTP(w, r)
-		}))
-		DeferCleanup(server.Close)
-		entry := kubeconfig.Clusters[cluster.Name]
-		entry.Server, entry.CertificateAuthorityData, entry.InsecureSkipTLSVerify = server.URL, nil, true
+		})
 	}
 	path := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
 	Expect(clientcmd.WriteToFile(*kubeconfig, path)).To(Succeed())

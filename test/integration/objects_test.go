@@ -63,7 +63,7 @@ spec:
     spec:
       containers:
       - name: main
-        image: %[2]s
+        image: %[2]q
         ports: [{containerPort: 80}]
         resources: {requests: {cpu: 0.5}}`, name, image)
 }
@@ -78,7 +78,7 @@ spec:
   template:
     spec:
       restartPolicy: Never
-      containers: [{name: main, image: %s}]`, image)
+      containers: [{name: main, image: %q}]`, image)
 }
 
 func volumeClaim(name, class string) *Object {

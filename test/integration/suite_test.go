@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -106,6 +107,18 @@ func controllerLog() string {
 func startController() {
 	GinkgoHelper()
 	Expect(fleet.StartController(ctx, controllerFlags...)).To(Succeed())
+}
+
+// runControllerWith adds flags until the spec ends.
+func runControllerWith(flags ...string) {
+	GinkgoHelper()
+	usual := controllerFlags
+	controllerFlags = slices.Concat(usual, flags)
+	DeferCleanup(func() {
+		controllerFlags = usual
+		restartController()
+	})
+	restartController()
 }
 
 func restartController() {

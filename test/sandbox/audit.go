@@ -19,18 +19,22 @@ omitStages: [RequestReceived]
 rules:
 - {level: None, userGroups: ["system:masters", "system:serviceaccounts:kube-system"]}
 - {level: None, resources: [{group: authentication.k8s.io}, {group: authorization.k8s.io}, {group: coordination.k8s.io}]}
+- {level: %s, verbs: [patch], resources: [{resources: [configmaps]}]}
 - {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
 `
 
 // Write is a write that an API server was asked for, by its own account.
 type Write struct {
-	Verb                                   string
-	Resource, Subresource, Namespace, Name string
-	Code                                   int
-	DryRun                                 bool
-	// As is the user that the request acted as, if it was not the sender.
-	As string
-	At time.Time
+	Verb                                          string
+	Group, Resource, Subresource, Namespace, Name string
+	Code                                          int
+	DryRun                                        bool
+	// By is the sender, and As the user that it acted as, if that was another.
+	By, As string
+	At     time.Time
+	// Query is that of the URL. Data is what was applied to a ConfigMap, with Options.AuditBodies.
+	Query string
+	Data  map[string]string
 }
 
 // Writes returns, oldest first, all that FedStack has asked of the cluster. It needs Options.Audit.
@@ -53,17 +57,20 @@ func (c *Cluster) Writes() ([]Write, error) {
 		}
 		var event struct {
 			Verb, RequestURI         string
-			ObjectRef                struct{ Resource, Subresource, Namespace, Name string }
-			ImpersonatedUser         struct{ Username string }
+			ObjectRef                struct{ APIGroup, Resource, Subresource, Namespace, Name string }
+			User, ImpersonatedUser   struct{ Username string }
 			ResponseStatus           struct{ Code int }
 			RequestReceivedTimestamp time.Time
+			RequestObject            struct{ Data map[string]string }
 		}
 		if err := errors.Join(err, json.Unmarshal(line, &event)); err != nil {
 			return nil, err
 		}
 		c.audit.offset += int64(len(line))
+		_, query, _ := strings.Cut(event.RequestURI, "?")
 		c.audit.writes = append(c.audit.writes, Write{
-			Verb: event.Verb, Resource: event.ObjectRef.Resource, Subresource: event.ObjectRef.Subresource,
+			Query: query, Data: event.RequestObject.Data,
+			Verb: event.Verb, By: event.User.Username, Group: event.ObjectRef.APIGroup, Resource: event.ObjectRef.Resource, Subresource: event.ObjectRef.Subresource,
 			Namespace: event.ObjectRef.Namespace, Name: event.ObjectRef.Name,
 			As: event.ImpersonatedUser.Username, Code: event.ResponseStatus.Code, DryRun: strings.Contains(event.RequestURI, "dryRun="), At: event.RequestReceivedTimestamp,
 		})

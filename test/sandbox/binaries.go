@@ -171,3 +171,12 @@ func output(command *exec.Cmd) (string, error) {
 	}
 	return strings.TrimSpace(string(printed)), err
 }
+
+// Tool builds a program that a module under hack/tools pins, and returns its path.
+func (f *Fleet) Tool(ctx context.Context, module, name string) (string, error) {
+	dir := filepath.Join(f.Root, "bin", "tools")
+	build := goCommand(ctx, filepath.Join(f.Root, "hack", "tools", module), "build", "-ldflags=-s -w", "-o", dir+string(filepath.Separator), "tool")
+	// The race detector is for FedStack's own programs.
+	build.Env = append(os.Environ(), "GOFLAGS=-buildvcs=false")
+	return filepath.Join(dir, name), withProgress(f.options.Progress, "Building "+name, build)
+}

@@ -4,8 +4,15 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"fmt"
+	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -44,7 +51,7 @@ type Cluster struct {
 	fleet                        *Fleet
 	dir                          string
 	port                         int
-	apiServer, controllerManager *process
+	apiServer, controllerManager *Process
 	audit                        auditLog
 }
 
@@ -71,7 +78,7 @@ func newCluster(fleet *Fleet, name string, port int) (*Cluster, error) {
 	for name, content := range map[string][]byte{
 		"serving.crt": certificate, "serving.key": key, "accounts.key": signingKey,
 		"tokens.csv":  []byte(c.Config.BearerToken + ",admin,admin,system:masters\n"),
-		"egress.yaml": []byte(egressConfiguration), "audit.yaml": []byte(auditPolicy),
+		"egress.yaml": []byte(egressConfiguration), "audit.yaml": []byte(fmt.Sprintf(auditPolicy, map[bool]string{false: "Metadata", true: "Request"}[fleet.options.AuditBodies])),
 	} {
 		if err := os.WriteFile(c.file(name), content, 0o600); err != nil {
 			return nil, err
@@ -149,8 +156,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 
 // Stop ends the control plane abruptly. Its data stays.
 func (c *Cluster) Stop() {
-	c.controllerManager.stop(syscall.SIGKILL)
-	c.apiServer.stop(syscall.SIGKILL)
+	c.controllerManager.Stop(syscall.SIGKILL)
+	c.apiServer.Stop(syscall.SIGKILL)
 	c.controllerManager, c.apiServer = nil, nil
 }
 
@@ -158,4 +165,33 @@ func (c *Cluster) Stop() {
 func (c *Cluster) FreezeControllers() (thaw func() error, err error) {
 	frozen := c.controllerManager.command.Process
 	return func() error { return frozen.Signal(syscall.SIGCONT) }, frozen.Signal(syscall.SIGSTOP)
+}
+
+// APIServer is nil while the cluster is stopped.
+func (c *Cluster) APIServer() *Process { return c.apiServer }
+
+// Front serves a handler on loopback under the cluster's own certificate, so that whoever trusts the
+// cluster trusts it. The handler is given a proxy to the cluster.
+func (c *Cluster) Front(handle func(w http.ResponseWriter, r *http.Request, cluster http.Handler)) (*httptest.Server, error) {
+	proxy, err := c.Proxy()
+	certificate, certificateErr := tls.LoadX509KeyPair(c.file("serving.crt"), c.file("serving.key"))
+	if err = cmp.Or(err, certificateErr); err != nil {
+		return nil, err
+	}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, proxy) }))
+	server.EnableHTTP2, server.TLS, server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{certificate}}, log.New(io.Discard, "", 0)
+	server.StartTLS()
+	return server, nil
+}
+
+// Proxy passes requests to the cluster with the credentials that they have.
+func (c *Cluster) Proxy() (http.Handler, error) {
+	target, err := url.Parse(c.Config.Host)
+	if err != nil {
+		return nil, err
+	}
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog, proxy.FlushInterval = log.New(io.Discard, "", 0), -1
+	proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(c.Config))
+	return proxy, err
 }

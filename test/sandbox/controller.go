@@ -1,13 +1,17 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/install"
@@ -34,39 +38,86 @@ func (f *Fleet) StartController(ctx context.Context, flags ...string) error {
 	if f.controller != nil {
 		return nil
 	}
+	var err error
+	f.controller, err = f.StartReplica(ctx, Replica{Flags: flags})
+	return err
+}
+
+// Replica describes one more controller. The zero value is the one that was built from the checkout.
+type Replica struct {
+	Program, Namespace string
+	Flags              []string
+	// Hub is the address at which it reaches the hub.
+	Hub string
+}
+
+// Controller is a running controller.
+type Controller struct {
+	*Process
+	// Metrics is the address of its Prometheus metrics.
+	Metrics string
+}
+
+// StartReplica runs a controller as StartController does. The caller ends it.
+func (f *Fleet) StartReplica(ctx context.Context, replica Replica) (*Controller, error) {
+	kubeconfig, err := f.KubeconfigOf(ctx, cmp.Or(replica.Namespace, v1alpha1.DefaultSystemNamespace), install.ControllerName)
+	if err == nil && replica.Hub != "" {
+		err = redirect(kubeconfig, replica.Hub)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ports, err := freePorts(ctx, 2)
+	if err != nil {
+		return nil, err
+	}
+	probes, metrics := fmt.Sprintf("127.0.0.1:%d", ports[0]), fmt.Sprintf("127.0.0.1:%d", ports[1])
+	// The last of a flag wins, and nothing here may listen beyond loopback.
+	flags := append(slices.Clone(replica.Flags), "--kubeconfig="+kubeconfig, "--health-probe-bind-address="+probes, "--metrics-bind-address="+metrics)
+	started, err := startProcess(f.ControllerLog(), cmp.Or(replica.Program, f.program(install.ControllerName)), flags...)
+	if err != nil {
+		return nil, err
+	}
+	return &Controller{Process: started, Metrics: "http://" + metrics + "/metrics"},
+		started.await(ctx, func(ctx context.Context) bool { return answers(ctx, "http://"+probes+"/readyz") })
+}
+
+// KubeconfigOf writes a kubeconfig for a ServiceAccount of the hub, and returns its path.
+func (f *Fleet) KubeconfigOf(ctx context.Context, namespace, name string) (string, error) {
 	account := &corev1.ServiceAccount{}
-	account.Namespace, account.Name = v1alpha1.DefaultSystemNamespace, install.ControllerName
+	account.Namespace, account.Name = namespace, name
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetimeSeconds))}}
 	if err := f.Hub.Client.SubResource("token").Create(ctx, account, request); err != nil {
-		return fmt.Errorf("getting a token for the controller: %w", err)
+		return "", fmt.Errorf("getting a token for %s: %w", name, err)
 	}
-	kubeconfig := filepath.Join(f.Dir, "controller.kubeconfig")
-	if err := writeKubeconfig(kubeconfig, request.Status.Token, f.Hub); err != nil {
-		return err
-	}
-	ports, err := freePorts(ctx, 1)
+	path := filepath.Join(f.Dir, name+"-"+rand.Text()+".kubeconfig")
+	return path, writeKubeconfig(path, request.Status.Token, f.Hub)
+}
+
+func redirect(kubeconfig, address string) error {
+	config, err := clientcmd.LoadFromFile(kubeconfig)
 	if err != nil {
 		return err
 	}
-	probes := fmt.Sprintf("127.0.0.1:%d", ports[0])
-	flags = append([]string{"--kubeconfig=" + kubeconfig, "--health-probe-bind-address=" + probes}, flags...)
-	if f.controller, err = startProcess(f.ControllerLog(), f.program(install.ControllerName), flags...); err != nil {
-		return err
+	config.Clusters[HubName].Server = address
+	return clientcmd.WriteToFile(*config, kubeconfig)
+}
+
+// Controller returns the one that StartController has started, or nil.
+func (f *Fleet) Controller() *Controller { return f.controller }
+
+func (f *Fleet) endController(signal syscall.Signal) {
+	if f.controller != nil {
+		f.controller.Stop(signal)
+		f.controller = nil
 	}
-	return f.controller.await(ctx, func(ctx context.Context) bool { return answers(ctx, "http://"+probes+"/readyz") })
 }
 
 // StopController shuts the controller down.
-func (f *Fleet) StopController() {
-	f.controller.stop(syscall.SIGTERM)
-	f.controller = nil
-}
+func (f *Fleet) StopController() { f.endController(syscall.SIGTERM) }
 
 // KillController ends the controller with no chance to finish anything.
-func (f *Fleet) KillController() {
-	f.controller.stop(syscall.SIGKILL)
-	f.controller = nil
-}
+func (f *Fleet) KillController() { f.endController(syscall.SIGKILL) }
 
 // ControllerLog is the file that the controller logs to.
 func (f *Fleet) ControllerLog() string { return filepath.Join(f.Dir, "controller.log") }

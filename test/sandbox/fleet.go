@@ -28,7 +28,7 @@ type Options struct {
 	// Clusters names the clusters besides the hub.
 	Clusters []string
 	// Audit makes Cluster.Writes work.
-	Audit bool
+	Audit, AuditBodies bool
 	// PodStartup is how long a pod takes to become ready.
 	PodStartup time.Duration
 	// Progress is told what is going on.
@@ -39,6 +39,8 @@ type Options struct {
 type Fleet struct {
 	// Dir holds the logs and all data. Stop removes it.
 	Dir string
+	// Root is the checkout.
+	Root string
 	// Kubeconfig has a context for each cluster. The hub's is the current one.
 	Kubeconfig string
 	Hub        *Cluster
@@ -47,8 +49,8 @@ type Fleet struct {
 	options      Options
 	controlPlane string
 	etcdURL      string
-	etcd         *process
-	controller   *process
+	etcd         *Process
+	controller   *Controller
 	stopKubelets context.CancelFunc
 }
 
@@ -70,6 +72,7 @@ func (f *Fleet) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.Root = root
 	if f.controlPlane, err = findControlPlane(ctx, root, f.options.Progress); err != nil {
 		return err
 	}
@@ -149,7 +152,7 @@ func (f *Fleet) Stop() error {
 			cluster.Stop()
 		}
 	}
-	f.etcd.stop(syscall.SIGKILL)
+	f.etcd.Stop(syscall.SIGKILL)
 	return os.RemoveAll(f.Dir)
 }
 
@@ -159,6 +162,9 @@ func (f *Fleet) Path() string {
 }
 
 func (f *Fleet) program(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
 	if strings.HasPrefix(name, "fedstack") {
 		return filepath.Join(f.Dir, "bin", name)
 	}
@@ -169,6 +175,9 @@ func (f *Fleet) program(name string) string {
 func (f *Fleet) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, f.program(program), args...)
 	command.Env = append(os.Environ(), "KUBECONFIG="+f.Kubeconfig, "KUBECACHEDIR="+filepath.Join(f.Dir, "cache"))
+	for _, home := range []string{"HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"} {
+		command.Env = append(command.Env, home+"="+filepath.Join(f.Dir, "helm"))
+	}
 	return command
 }
 

@@ -22,6 +22,8 @@ const (
 	PodHold = "hold"
 	// PodFail makes the pod fail.
 	PodFail = "fail"
+	// PodUnschedulable keeps the pod pending, as one that has long fitted on no node.
+	PodUnschedulable = "unschedulable"
 )
 
 // runKubelet stands in for a cluster's kubelets until ctx ends. A pod takes startup to start.
@@ -68,6 +70,14 @@ func advance(pod *corev1.Pod) *corev1.Pod {
 	switch asked := pod.Annotations[PodAnnotation]; {
 	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 		return nil
+	case asked == PodUnschedulable && len(pod.Status.Conditions) > 0:
+		return nil
+	case asked == PodUnschedulable:
+		pod = pod.DeepCopy()
+		pod.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour)),
+		}}
+		return pod
 	case asked == PodHold:
 	case asked == PodFail:
 		phase = corev1.PodFailed

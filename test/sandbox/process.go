@@ -1,11 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -20,20 +22,20 @@ const (
 	loggedLines  = 15
 )
 
-// process is a server that the sandbox has started.
-type process struct {
+// Process is a server that the sandbox has started.
+type Process struct {
 	command *exec.Cmd
 	log     string
 	exited  chan struct{}
 }
 
-func startProcess(log, program string, args ...string) (*process, error) {
+func startProcess(log, program string, args ...string) (*Process, error) {
 	file, err := os.OpenFile(log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	p := &process{command: exec.Command(program, args...), log: log, exited: make(chan struct{})} //nolint:noctx // It runs until it is stopped.
+	p := &Process{command: exec.Command(program, args...), log: log, exited: make(chan struct{})} //nolint:noctx // It runs until it is stopped.
 	p.command.Stdout, p.command.Stderr = file, file
 	p.command.SysProcAttr = childAttributes()
 	if err := p.command.Start(); err != nil {
@@ -47,7 +49,7 @@ func startProcess(log, program string, args ...string) (*process, error) {
 }
 
 // await waits until ready holds, and gives up at once if the process ends.
-func (p *process) await(ctx context.Context, ready func(context.Context) bool) error {
+func (p *Process) await(ctx context.Context, ready func(context.Context) bool) error {
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, startTimeout, true, func(ctx context.Context) (bool, error) {
 		select {
 		case <-p.exited:
@@ -64,8 +66,8 @@ func (p *process) await(ctx context.Context, ready func(context.Context) bool) e
 	return fmt.Errorf("%s did not start: %w\n%s", p.command.Path, err, strings.Join(lines[max(0, len(lines)-loggedLines):], "\n"))
 }
 
-// stop sends a signal, and kills the process if that does not end it. p may be nil.
-func (p *process) stop(signal syscall.Signal) {
+// Stop sends a signal, and kills the process if that does not end it. p may be nil.
+func (p *Process) Stop(signal syscall.Signal) {
 	if p == nil {
 		return
 	}
@@ -92,3 +94,34 @@ func freePorts(ctx context.Context, count int) ([]int, error) {
 	}
 	return ports, nil
 }
+
+// Usage is what a process has taken so far.
+type Usage struct {
+	CPU time.Duration
+	// PeakMemory is the highest resident size, in bytes.
+	PeakMemory int64
+}
+
+// Usage works on Linux only.
+func (p *Process) Usage() (usage Usage, err error) {
+	dir := fmt.Sprint("/proc/", p.command.Process.Pid)
+	threads, err := filepath.Glob(dir + "/task/*/schedstat")
+	for _, thread := range threads {
+		var running time.Duration
+		if counts, err := os.ReadFile(thread); err == nil {
+			_, _ = fmt.Sscan(string(counts), &running) // The thread may have ended.
+		}
+		usage.CPU += running
+	}
+	status, readErr := os.ReadFile(dir + "/status")
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, scanErr := fmt.Sscan(peak, &usage.PeakMemory)
+	usage.PeakMemory <<= 10
+	return usage, cmp.Or(err, readErr, scanErr)
+}
+
+// Signal sends a signal, and does not wait.
+func (p *Process) Signal(signal syscall.Signal) error { return p.command.Process.Signal(signal) }
+
+// Exited is closed once the process has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }

@@ -1,0 +1,80 @@
+package stack
+
+import (
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/source"
+	"fedstack.io/fedstack/internal/watch"
+)
+
+// memo saves work between reconciles of one stack. The queue lets one use it at a time.
+type memo struct {
+	sources *watch.Watcher
+
+	of       compilation
+	compiled *plan.Revision
+	// invalid is why there is no revision: a fault, or a *source.PendingError.
+	invalid error
+	settled *settled
+	// published is when the status was last written, and rewritten when the spec last caused a binding to be.
+	published, rewritten time.Time
+
+	// news is guarded by the reconciler's lock.
+	news news
+}
+
+// compilation is all that a compiled revision depends on.
+type compilation struct {
+	uid        types.UID
+	generation int64
+	sources    string
+}
+
+func (r *reconciler) memoOf(key types.NamespacedName) *memo {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memos[key] == nil {
+		r.memos[key] = &memo{news: news{clusters: sets.New[string]()}, sources: r.HubWatches.NewWatcher(func() { r.queue.Add(reconcile.Request{NamespacedName: key}) })}
+	}
+	return r.memos[key]
+}
+
+func (r *reconciler) forget(key types.NamespacedName) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.memos[key]; m != nil {
+		m.sources.Close()
+		delete(r.memos, key)
+	}
+}
+
+var errDeleted = errors.New("the sources of a deleted stack are not read")
+
+// compile brings the memo up to date. It is false while a source is loading, which wakes the stack.
+func (m *memo) compile(stack *v1alpha1.FederatedStack, catalog *kinds.Catalog) bool {
+	defer m.sources.EndRound()
+	// They may be going with the stack, and what is left of them must not decide the teardown.
+	if !stack.DeletionTimestamp.IsZero() && source.Used(stack) {
+		m.of, m.compiled, m.invalid = compilation{}, nil, errDeleted
+		return true
+	}
+	found := source.Find(stack, source.Watched{Watcher: m.sources, Catalog: catalog, Namespace: stack.Namespace})
+	if errors.Is(found.Err, source.ErrLoading) {
+		return false
+	}
+	if now := (compilation{uid: stack.UID, generation: stack.Generation, sources: found.Version()}); now != m.of {
+		m.of = now
+		if m.compiled, m.invalid = found.Compile(); m.invalid == nil && found.Err != nil {
+			m.compiled, m.invalid = nil, found.Err
+		}
+	}
+	return true
+}

@@ -1,0 +1,21 @@
+{{- $deployment := .Files.Get "manifests/deployment.yaml" | fromYaml }}
+{{- $template := $deployment.spec.template }}
+{{- $container := first $template.spec.containers }}
+{{- $_ := set $deployment.metadata "namespace" .Release.Namespace }}
+{{- $_ = set $deployment.spec "replicas" (int .Values.replicas) }}
+{{- $_ = set $container "image" (printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString)) }}
+{{- $_ = set $container "imagePullPolicy" .Values.image.pullPolicy }}
+{{- $chosen := list (ternary "--sharded" "" .Values.sharding) (ternary "" (print "--kubefed=" .Values.kubefed) (empty .Values.kubefed)) | compact }}
+{{- $_ = set $container "args" (concat $container.args $chosen .Values.extraArgs) }}
+{{- $_ = set $container "env" (concat $container.env .Values.env) }}
+{{- $_ = mergeOverwrite $container.resources .Values.resources }}
+{{- $_ = merge $template.metadata.labels .Values.podLabels }}
+{{- with .Values.podAnnotations }}
+{{- $_ = set $template.metadata "annotations" . }}
+{{- end }}
+{{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- if $value }}
+{{- $_ = set $template.spec $field $value }}
+{{- end }}
+{{- end }}
+{{ toYaml $deployment }}

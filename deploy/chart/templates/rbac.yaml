@@ -1,0 +1,1 @@
+{{ .Files.Get "manifests/rbac.yaml" | replace "namespace: kube-federation-system" (printf "namespace: %q" .Release.Namespace) }}

@@ -1,0 +1,92 @@
+package assign
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/scheduler"
+)
+
+// roll picks each cluster's revision.
+func (a *assigner) roll() {
+	decisions := a.schedule(a.Latest).Clusters
+	a.revisions = make(map[string]string, len(decisions))
+	for cluster, decision := range decisions {
+		if decision.Verdict == scheduler.Place {
+			a.revisions[cluster] = a.Latest.Hash
+		} else if last := a.last(cluster); last != nil {
+			a.revisions[cluster] = last.Revision
+		}
+	}
+	state := bindings.RolloutOf(a.Stack)
+	if a.Eventually || a.Stack.Spec.Rollout == nil && !state.Paused && (!state.Rejected || state.Revision != a.Latest.Hash) {
+		return
+	}
+	// The rollout may have been added in the same edit as the change.
+	for _, earlier := range a.Stack.Status.History {
+		if state.Stable == "" && earlier.Outcome == v1alpha1.RolloutComplete {
+			state.Stable = earlier.Revision
+		}
+	}
+	strategy, _ := scheduler.StrategyOf(&a.Stack.Spec) // Compiling has checked it.
+	step := scheduler.Roll(scheduler.Rollout{
+		Now: a.Now, Started: a.Started, Strategy: strategy, State: state, Latest: a.Latest.Hash, Clusters: a.participants(decisions),
+		Stored: func(hash string) bool { _, stored := a.Stored[hash]; return stored },
+	})
+	maps.Copy(a.revisions, step.Revisions)
+	if step.State.Rejected {
+		step.Status.Message = fmt.Sprintf("revision %d is rolled back to %d: %s", a.Stored[a.Latest.Hash].Number, a.Stored[step.State.Stable].Number, step.Status.Message)
+	}
+	step.Status.Message = text.Line(step.Status.Message)
+	a.Result.State, a.Result.Rollout = step.State, &step.Status
+	a.recheckAt(step.Recheck)
+}
+
+func (a *assigner) participants(decisions map[string]scheduler.Decision) []scheduler.Participant {
+	var all []scheduler.Participant
+	var omits [][]string
+	crossings, awaited := map[string][]string{}, sets.New[string]()
+	for name, decision := range decisions {
+		cluster, joined := a.Clusters[name]
+		last := a.last(name)
+		if decision.Verdict != scheduler.Place && (joined || last == nil || decision.Verdict == scheduler.Forget) {
+			continue
+		}
+		cluster.Name = name
+		participant, omit := scheduler.Participant{Cluster: cluster, Unjoined: !joined}, decision.Omit
+		if last != nil {
+			binding := a.Bindings[name]
+			participant.Revision, participant.Cause, participant.Relapsed = last.Revision, bindings.Row(binding).Message, binding.Status.Relapsed
+			participant.Since = ptr.Deref(binding.Status.Since, metav1.MicroTime{}).Time
+			if standing := bindings.StandingOf(&binding.Status); bindings.Reported(binding) || standing == scheduler.Unreachable {
+				participant.Standing = standing
+			}
+			omit = a.omitted(a.Latest, omit, last.Shares)
+		}
+		if !joined {
+			participant.Standing, participant.Cause = scheduler.Unreachable, bindings.NotJoined
+		} else {
+			key := strings.Join(omit, " ")
+			if _, known := crossings[key]; !known {
+				crossings[key] = a.Latest.Crossings(omit)
+			}
+			participant.Awaits = crossings[key]
+			awaited.Insert(participant.Awaits...)
+		}
+		all, omits = append(all, participant), append(omits, omit)
+	}
+	for i := range all {
+		if len(awaited) > 0 && !all[i].Unjoined {
+			all[i].Provides = sets.List(awaited.Clone().Delete(omits[i]...))
+		}
+	}
+	return all
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+)
+
+func created(t *testing.T, input string, args ...string) (stack v1alpha1.FederatedStack, printed string) {
+	t.Helper()
+	printed = offline(t, input, append([]string{"create", "app", "--dry-run=client", "--cluster-selector", "env!=dev"}, args...)...)
+	documents := strings.Split("\n"+printed, "\n---\n")
+	if err := yaml.UnmarshalStrict([]byte(documents[len(documents)-1]), &stack); err != nil {
+		t.Fatal(printed)
+	}
+	if verdict := offline(t, printed, "validate", "-f", "-"); verdict != "stack app is valid\n" {
+		t.Fatal(verdict)
+	}
+	return stack, printed
+}
+
+func object(kind, metadata string) string {
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: %s, metadata: {%s}}\n", kind, metadata)
+}
+
+func TestCreateNamesAndOrdersMembers(t *testing.T) {
+	input := object("ConfigMap", "name: x") + object("ConfigMap", "name: x, namespace: other") + object("Namespace", "name: other") +
+		object("Pod", "name: 'a:b', annotations: {helm.sh/hook: pre-install}") + object("Pod", "name: t, annotations: {helm.sh/hook: 'test,pre-delete'}") +
+		object("Secret", "name: s, annotations: {helm.sh/hook: post-upgrade, helm.sh/resource-policy: keep}")
+	stack, printed := created(t, input, "-f", "-")
+	var got []string
+	for _, member := range stack.Spec.Members {
+		got = append(got, fmt.Sprint(member.Name, member.DependsOn, member.Bundle != nil, " ", member.OnRemoval))
+	}
+	want := []string{"namespace-other[] false ", "pod-a-b[] false ", "configmap-x[pod-a-b] false ", "configmap-other-x[pod-a-b] false ", "secret-s[configmap-other-x configmap-x] true Keep"}
+	if !slices.Equal(got, want) {
+		t.Errorf(" got %q\nwant %q", got, want)
+	}
+	if _, again := created(t, strings.ReplaceAll("\ufeff"+input+"---\n# nothing\n", "\n", "\r\n"), "-f", "-"); again != printed {
+		t.Errorf("the same objects gave\n%s\nand then\n%s", printed, again)
+	}
+	if got := metav1.FormatLabelSelector(stack.Spec.Placement.ClusterSelector); got != "env notin (dev)" {
+		t.Errorf("the selector is %s", got)
+	}
+}
+
+func TestCreateRefuses(t *testing.T) {
+	for input, want := range map[string]string{
+		"# nothing": "the input has no object to put in a stack",
+		object("Pod", "name: p") + object("Pod", "name: p, namespace: default"):                    "standard input: document 2: Pod default/p is also in standard input: document 1",
+		object("Pod", "generateName: p"):                                                           "standard input: document 1: Pod has no metadata.name",
+		object("Pod", "name: p, labels: {a: 1}"):                                                   "standard input: document 1: Pod p: metadata.labels.a must be a string: put it in quotes",
+		object("Pod", "name: p, annotations: {helm.sh/hook: pre-install, helm.sh/hook-weight: x}"): `standard input: document 1: Pod p: annotation helm.sh/hook-weight: "x" is not a whole number`,
+		stackHead + "{}":              "standard input: document 1: FederatedStack app is a stack already: use kubectl apply",
+		"\x1f\x8b\x08 and then noise": "standard input: cannot be read to its end: flate: corrupt input before offset 5",
+	} {
+		if got := offline(t, input, "create", "app", "--dry-run", "--clusters", "a", "-f", "-"); got != "error: "+want {
+			t.Errorf(" got %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestCreateBundlesThousandsOfObjects(t *testing.T) {
+	var input strings.Builder
+	for i := range 5000 {
+		input.WriteString(object([]string{"ConfigMap", "Secret"}[i%2], fmt.Sprint("name: x", i)))
+	}
+	stack, _ := created(t, input.String(), "-f", "-")
+	if members := stack.Spec.Members; len(members) != 2 || members[0].Bundle.Kind != "ConfigMap" || members[1].Bundle.Kind != "Secret" {
+		t.Errorf("got %+v", members)
+	}
+}
+
+func TestCreateBuildsAKustomization(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("namePrefix: prod-\nconfigMapGenerator: [{name: x, literals: [a=b], options: {disableNameSuffixHash: true}}]"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if stack, _ := created(t, "", "-k", dir); stack.Spec.Members[0].Name != "configmap-prod-x" {
+		t.Errorf("got %+v", stack.Spec.Members)
+	}
+}
+
+func TestEveryVerbHasAnExampleThatUsesItsOwnFlags(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(verb *cobra.Command) {
+		if !strings.Contains(verb.Example, verb.CommandPath()) {
+			t.Errorf("%s has no example", verb.CommandPath())
+		}
+		for _, below := range verb.Commands() {
+			if verb.Name() != "completion" {
+				check(below)
+			}
+		}
+		for _, line := range regexp.MustCompile(verb.CommandPath()+` [^|&>)\n]*`).FindAllString(verb.Example, -1) {
+			found, flags, err := New("fedstackctl").Find(strings.Fields(line)[1:])
+			if err = cmp.Or(err, found.ParseFlags(flags)); err != nil {
+				t.Errorf("%s: %v", line, err)
+			}
+		}
+	}
+	for _, verb := range New("fedstackctl").Commands() {
+		check(verb)
+	}
+}

@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/tree"
+)
+
+// KubeFedLabel is "true" on the objects that KubeFed's federated ones make, and "false" on one that they
+// are to leave alone.
+const KubeFedLabel = "kubefed.io/managed"
+
+// clusterWide stands in for the namespace of a federated object that has none. No namespace has this name.
+const clusterWide = "Cluster"
+
+// FederatedOwner names a KubeFed federated object where a stack would be named. No stack has such a name.
+func FederatedOwner(kind, namespace, name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: cmp.Or(namespace, clusterWide), Name: FederatedPrefix + strings.TrimPrefix(kind, FederatedPrefix) + "." + name}
+}
+
+// IsFederated reports whether an owner is a federated object.
+func IsFederated(owner types.NamespacedName) bool {
+	return strings.HasPrefix(owner.Name, FederatedPrefix)
+}
+
+// Describe names an owner for people.
+func Describe(owner types.NamespacedName) string {
+	if !IsFederated(owner) {
+		return "stack " + owner.String()
+	}
+	kind, name, _ := strings.Cut(owner.Name, ".")
+	return kind + " " + strings.TrimPrefix(owner.Namespace+"/"+name, clusterWide+"/")
+}
+
+// Single is one object with no stack around it, as a federated object gives it to one cluster.
+type Single struct {
+	// Owner is from FederatedOwner.
+	Owner   types.NamespacedName
+	Catalog *kinds.Catalog
+	Access  Access
+	Object  *unstructured.Unstructured
+	// Wanted is false when the object is to go.
+	Wanted       bool
+	Dependencies *v1alpha1.Dependencies
+	Policy       Policy
+	// Divided asks for reports on its replicas.
+	Divided bool
+}
+
+// Render makes a plan of one node. What is wrong with the object is a fault of the plan.
+func (s Single) Render() *Plan {
+	r := Request{Stack: s.Owner, Catalog: s.Catalog, Access: s.Access}
+	node := &Node{ID: IDOf(s.Object), Member: s.Object.GetName(), Content: Content{Object: s.Object}, Policy: s.Policy}
+	member := &Member{Name: node.Member, Nodes: []*Node{node}}
+	rendered := layer{members: []*Member{member}, nodes: member.Nodes, faults: map[string]string{}}
+	err := s.fill(node, member)
+	if err != nil {
+		rendered.faults[member.Name] = err.Error()
+	}
+	if !s.Policy.AsHub {
+		r.restrictNodes(&rendered, s.Wanted)
+	}
+	r.restrictNeeds(&rendered)
+
+	plan := &Plan{Stack: s.Owner, Leaving: !s.Wanted, Access: s.Access, byID: map[ID]*Node{}, wanted: map[ID]bool{node.ID: s.Wanted}}
+	divided := Divided{Key: node.ID.Key(), Refusal: rendered.faults[member.Name]}
+	for _, node := range rendered.nodes {
+		plan.byID[node.ID] = node
+	}
+	if s.Wanted {
+		plan.Members, plan.Want, plan.Faults, divided.Node = rendered.members, rendered.nodes, rendered.faults, node
+	} else if plan.Retire = rendered.nodes; len(plan.Retire) > 0 {
+		plan.Teardown = []Step{{Retired: node}}
+	}
+	plan.noteReliances(rendered, s.Wanted, s.Catalog)
+	if resource, _ := s.Catalog.Find(s.Object.GroupVersionKind()); s.Divided {
+		if divided.Scale = resource.Scale; divided.Refusal == "" {
+			divided.Needs = member.Needs
+		}
+		plan.Divided = []Divided{divided}
+	}
+	return plan
+}
+
+func (s Single) fill(node *Node, member *Member) error {
+	dependencies, err := compileDependencies(s.Dependencies, cmp.Or(strings.TrimPrefix(s.Owner.Namespace, clusterWide), metav1.NamespaceDefault))
+	if err != nil {
+		return err
+	}
+	for _, dependency := range dependencies {
+		member.Needs = append(member.Needs, dependency.in(s.Catalog))
+	}
+	// Making the namespace is a FederatedNamespace's business.
+	if node.ID.Namespace != "" && s.Access.Namespaces == "" {
+		member.Needs = append(member.Needs, Need{
+			Where: InCluster, On: ID{GroupKind: NamespaceKind, Name: node.ID.Namespace}, APIVersion: "v1", Until: v1alpha1.LevelExists, Inferred: true,
+		})
+	}
+	encoded, err := json.Marshal(s.Object.Object)
+	if err != nil {
+		return err
+	}
+	content, err := contentOf(encoded)
+	if err != nil {
+		return err
+	}
+	// As under KubeFed, a Job is an object like any other, and nothing records its runs.
+	content.Run = ""
+	node.Content = content
+	if len(s.Policy.Ignored) > 0 {
+		object := content.Object.Object
+		for _, pointer := range s.Policy.Ignored {
+			object = pointer.Omit(object)
+		}
+		node.Hash = hashOf(tree.Map{"object": object, "settings": s.Policy.Ignored})
+	}
+	return nil
+}

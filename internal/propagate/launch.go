@@ -1,0 +1,94 @@
+package propagate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sync/semaphore"
+
+	"fedstack.io/fedstack/internal/metrics"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+func (s *Session) awaitIdle(ctx context.Context) {
+	s.mu.Lock()
+	idle, busy := s.idle, s.inFlight > 0
+	s.mu.Unlock()
+	if !busy {
+		return
+	}
+	select {
+	case <-idle:
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+}
+
+func (s *Session) launch(actions []Action, pass Pass) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, action := range actions {
+		if s.inFlight++; s.inFlight == 1 {
+			s.idle = make(chan struct{})
+		}
+		if s.workingSince.IsZero() {
+			s.workingSince = time.Now()
+		}
+		remembered := s.objects[action.Node.ID]
+		remembered.busy = true
+		decided, goal := s.decided, remembered.goal
+		go func() {
+			result, performed := s.performInTurn(decided, action, pass)
+			s.finish(remembered, action, result, performed, goal)
+		}()
+	}
+}
+
+func (s *Session) performInTurn(decided context.Context, action Action, pass Pass) (result, bool) {
+	for _, slots := range []*semaphore.Weighted{s.slots, s.cluster.Slots} {
+		if slots.Acquire(decided, 1) != nil {
+			return result{}, false
+		}
+		defer slots.Release(1)
+	}
+	// A request that has started runs to its end: one cut short could still land, unseen.
+	return s.perform(s.cluster.Lifetime, action, pass), true
+}
+
+func (s *Session) finish(remembered *memory, action Action, result result, performed bool, goal string) {
+	s.mu.Lock()
+	remembered.busy = false
+	if performed {
+		remembered.learn(action, result, remembered.goal == goal, time.Now())
+		record(action, result)
+	}
+	if result.unanswered && action.Verb == Create {
+		s.doubts.add(action.Node.ID, time.Now())
+	}
+	if result.failure != nil && !result.stale && !result.failure.Clash {
+		s.failures = multierror.Append(s.failures, fmt.Errorf("%s %s", action.Node.ID, result.failure.Cause))
+		s.failures.ErrorFormat = plan.OneLine
+	}
+	if s.inFlight--; s.inFlight == 0 {
+		close(s.idle)
+	}
+	s.mu.Unlock()
+	s.wake()
+}
+
+func record(action Action, result result) {
+	outcome := "ok"
+	switch {
+	case action.Verb == Read:
+		return
+	case result.stale:
+		outcome = "stale"
+	case result.failure != nil:
+		outcome = "error"
+	case action.Verb == Repair:
+		metrics.DriftRepairs.Inc()
+	}
+	metrics.Writes.WithLabelValues(string(action.Verb), outcome).Inc()
+}

@@ -1,0 +1,50 @@
+package watch
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/json"
+
+	"fedstack.io/fedstack/internal/tree"
+)
+
+// openWatch is the dynamic client's Watch, which parses each event five times, and so would be a
+// quarter of the controller's work.
+func openWatch(ctx context.Context, client rest.Interface, query Query, options metav1.ListOptions) (apiwatch.Interface, error) {
+	prefix := "/apis/" + query.Resource.Group
+	if query.Resource.Group == "" {
+		prefix = "/api"
+	}
+	options.Watch = true
+	body, err := client.Get().AbsPath(prefix, query.Resource.Version).NamespaceIfScoped(query.Namespace, query.Namespace != "").Resource(query.Resource.Resource).
+		SetHeader("Accept", runtime.ContentTypeJSON).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
+	return apiwatch.NewStreamWatcher(&eventDecoder{body: body, json: json.NewDecoderCaseSensitivePreserveInts(body)}, reporter), nil
+}
+
+type eventDecoder struct {
+	body io.Closer
+	json json.Decoder
+}
+
+func (d *eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
+	var event struct {
+		Type   apiwatch.EventType `json:"type"`
+		Object tree.Map           `json:"object"`
+	}
+	err := d.json.Decode(&event)
+	return event.Type, &unstructured.Unstructured{Object: event.Object}, err
+}
+
+func (d *eventDecoder) Close() { _ = d.body.Close() } // Nothing was written.

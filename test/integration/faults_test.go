@@ -1,0 +1,222 @@
+package integration
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+func scrape(url string) string {
+	GinkgoHelper()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	Expect(err).NotTo(HaveOccurred())
+	response, err := http.DefaultClient.Do(request)
+	Expect(err).NotTo(HaveOccurred())
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	Expect(err).NotTo(HaveOccurred())
+	return string(body)
+}
+
+func tokenSecret(cluster *sandbox.Cluster) *Object {
+	return inNamespace(secret("fedstack-cluster-"+cluster.Name, ""), system)
+}
+
+func tokenOf(cluster *sandbox.Cluster) string {
+	return tree.String(get(hub, tokenSecret(cluster)).Object, "data", "token")
+}
+
+// expectWritesAndWatches shows that the stack's ConfigMap x is both updated and repaired.
+func expectWritesAndWatches(stack *Stack, cluster *sandbox.Cluster, value string) {
+	GinkgoHelper()
+	setMembers(stack, member(configMap("x", value)))
+	awaitReady(stack)
+	patch(cluster, configMap("x", ""), "data: {value: drifted}")
+	Eventually(valueOf).WithArguments(cluster, "x").Should(Equal(value))
+}
+
+var _ = Describe("Under faults", func() {
+	DescribeTable("one cluster holds up no other, and no start, with more stacks than workers, if it never answers", func(hangs func(*http.Request) bool) {
+		var hanging atomic.Int32
+		released := make(chan struct{})
+		mend := reroute(b, front(b, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+			if !hangs(r) {
+				cluster.ServeHTTP(w, r)
+				return
+			}
+			hanging.Add(1)
+			select {
+			case <-r.Context().Done():
+			case <-released:
+			}
+		}))
+		restartController()
+		for i := range 40 {
+			createStack(fmt.Sprint("stack-", i), Spec{Placement: on(a, b), Members: []Member{member(configMap(fmt.Sprint("x", i), "1"))}})
+		}
+		Eventually(hanging.Load).Should(BeNumerically(">", 0))
+		stack := createStack("app", Spec{Placement: on(a, b), Members: []Member{member(configMap("x", "1"))}})
+		awaitState(stack, a, v1alpha1.StateReady)
+		setMembers(stack, member(configMap("x", "2")))
+		Eventually(values).Should(Equal("2 absent absent"))
+		mend()
+		close(released)
+		awaitReady(stack)
+		Eventually(stacksIn).WithArguments(ns).Should(HaveEach(HaveField("Status.ReadyClusters", "2/2")))
+	},
+		Entry("anything", func(*http.Request) bool { return true }),
+		Entry("a write", func(r *http.Request) bool { return r.Method == http.MethodPatch }),
+	)
+
+	It("a create whose answer is lost, and that lands after its stack is deleted, is not leaked", func() {
+		lost, land := make(chan struct{}), make(chan func(), 1)
+		var once sync.Once
+		reroute(a, front(a, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+			if r.Method != http.MethodPatch {
+				cluster.ServeHTTP(w, r)
+				return
+			}
+			once.Do(func() {
+				body, _ := io.ReadAll(r.Body)
+				late := r.Clone(ctx)
+				late.Body = io.NopCloser(bytes.NewReader(body))
+				land <- func() { cluster.ServeHTTP(httptest.NewRecorder(), late) }
+				close(lost)
+			})
+			http.Error(w, "", http.StatusGatewayTimeout)
+		}))
+		restartController()
+		stack := deploy(member(configMap("x", "1")))
+		Eventually(lost).Should(BeClosed())
+		deleteStack(stack)
+		awaitState(stack, a, v1alpha1.StateRemoving, "got no answer")
+		log := journalOf(a)
+		(<-land)()
+		awaitGone(stack)
+		Expect(slices.Concat(log.created(), log.deleted())).To(Equal([]string{"x", "x"}))
+	})
+
+	It("a token that is replaced and revoked is followed, and one that expires is renewed", func() {
+		rejoinAfterwards(c)
+		stack := createStack("app", Spec{Placement: on(c), Members: []Member{member(configMap("x", "1"))}})
+		awaitReady(stack)
+		lasting := tokenOf(c)
+		Expect(try("fedstackctl join c --token-ttl 1m", "")).Error().To(MatchError(ContainSubstring("at least 10m")))
+		run("fedstackctl join c --token-ttl 1h")
+		Expect(find(c, inNamespace(secret("c-hub", ""), system))).To(BeNil())
+		expectWritesAndWatches(stack, c, "2")
+
+		run("fedstackctl join c --labels " + ns + "=yes")
+		first := tokenOf(c)
+		Expect(first).NotTo(Equal(lasting))
+		patch(hub, tokenSecret(c), "metadata: {annotations: {fedstack.io/renew-at: '2000-01-01T00:00:00Z'}}")
+		Eventually(tokenOf).WithArguments(c).ShouldNot(Equal(first))
+		Expect(time.Parse(time.RFC3339, get(hub, tokenSecret(c)).GetAnnotations()["fedstack.io/renew-at"])).To(BeTemporally("~", time.Now().Add(20*time.Minute), 2*time.Minute))
+		expectWritesAndWatches(stack, c, "3")
+	})
+
+	It("a cluster under a second name is refused, whichever connects first", func() {
+		twin := with(record("also-a"), tree.Object(get(hub, record("a")).Object, "spec"), "spec")
+		provide(hub, twin)
+		restartController()
+		stack := createStack("app", Spec{Placement: on(a, &sandbox.Cluster{Name: "also-a"}), Members: []Member{member(configMap("x", "1"))}})
+		awaitState(stack, &sandbox.Cluster{Name: "also-a"}, v1alpha1.StateUnreachable, "already joined as a")
+		awaitState(stack, a, v1alpha1.StateReady)
+		deleteStack(stack)
+		awaitGone(stack)
+	})
+
+	It("an endpoint that comes to lead to another cluster gets no write, even between probes", func() {
+		runControllerWith("--cluster-probe-period=1h")
+		other, err := b.Proxy()
+		Expect(err).NotTo(HaveOccurred())
+		token, err := base64.StdEncoding.DecodeString(tokenOf(b))
+		Expect(err).NotTo(HaveOccurred())
+		before, switchOver := context.WithCancel(ctx)
+		defer switchOver()
+		reroute(a, front(a, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+			if before.Err() != nil {
+				r.Header.Set("Authorization", "Bearer "+string(token))
+				other.ServeHTTP(w, r)
+				return
+			}
+			cut, cancel := context.WithCancel(r.Context())
+			defer context.AfterFunc(before, cancel)()
+			cluster.ServeHTTP(w, r.WithContext(cut))
+		}))
+		restartController()
+		stack := deploy(member(configMap("x", "1")))
+		awaitReady(stack)
+		log := journalOf(b)
+		switchOver()
+		awaitState(stack, a, v1alpha1.StateUnreachable, "leads to another cluster")
+		setMembers(stack, member(configMap("y", "1")))
+		awaitPass(stack)
+		Expect(log.all()).To(BeEmpty())
+	})
+
+	It("only what is managed or awaited is watched, and a watch stops with its last user", func() {
+		var open atomic.Int32
+		var unfiltered atomic.Bool
+		reroute(a, front(a, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+			if query := r.URL.Query(); r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/secrets") {
+				unfiltered.CompareAndSwap(false, !query.Has("labelSelector") && !query.Has("fieldSelector"))
+				open.Add(1)
+				defer open.Add(-1)
+			}
+			cluster.ServeHTTP(w, r)
+		}))
+		restartController()
+		create(a, secret("awaited", "1"))
+		stack := createStack("app", Spec{Placement: on(a), Dependencies: inCluster(secret("awaited", "")), Members: []Member{member(secret("key", "1"))}})
+		awaitReady(stack)
+		Eventually(open.Load).Should(BeEquivalentTo(2))
+		deleteStack(stack)
+		Eventually(open.Load).Should(BeZero())
+		Expect(unfiltered.Load()).To(BeFalse())
+	})
+
+	It("the status of a stack in 500 failing clusters stays small, with exact counts", func() {
+		placement := on(a)
+		for i := range 500 {
+			placement.Clusters = append(placement.Clusters, v1alpha1.ClusterReference{Name: fmt.Sprint(strings.Repeat("x", 240), i)})
+		}
+		stack := createStack("app", Spec{Placement: placement, Members: []Member{member(configMap("x", "1"))}})
+		Eventually(status(stack)).Should(HaveField("Summary", v1alpha1.Summary{Total: 501, Ready: 1, Unreachable: 500}))
+		Expect(len(raw(status(stack)(Default)).Raw)).To(BeNumerically("<", 64<<10))
+	})
+
+	It("the metrics count states, writes and repairs, and have all that the example alerts use", func() {
+		restartController()
+		stack := deploy(member(configMap("x", "1")))
+		awaitReady(stack)
+		expectWritesAndWatches(stack, a, "2")
+		awaitStalled(createStack("refused", Spec{Placement: on(a), Members: []Member{member(configMap("Not_A_Name", "1"))}}))
+		url := fleet.Controller().Metrics
+		Eventually(scrape).WithArguments(url).Should(containing([]string{
+			`fedstack_stacks{reason="Failed"} 1`, `fedstack_bindings{state="Ready"} 1`, `fedstack_clusters{reason="ClusterReady"} 3`, "fedstack_drift_repairs_total 1",
+			`fedstack_writes_total{result="ok",verb="update"} 1`, `fedstack_writes_total{result="error",verb="create"}`, "fedstack_propagation_duration_seconds_count 2",
+		}))
+		alerts, err := os.ReadFile("../../deploy/alerts.yaml")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(scrape(url)).To(And(containing(regexp.MustCompile(`fedstack_\w+`).FindAllString(string(alerts), -1)), Not(ContainSubstring(ns))))
+	})
+})

@@ -1,0 +1,221 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+// federatedOf wraps an object as KubeFed's users do, for clusters a and b. The YAML is more of the spec.
+func federatedOf(object *Object, more string) *Object {
+	GinkgoHelper()
+	wrapped := parse(`{apiVersion: types.kubefed.io/v1beta1, kind: Federated%s, metadata: {name: %q}, spec: {%s}}`, object.GetKind(), object.GetName(), more)
+	if tree.Object(wrapped.Object, "spec", "placement") == nil {
+		wrapped = with(wrapped, []any{tree.Map{"name": "a"}, tree.Map{"name": "b"}}, "spec", "placement", "clusters")
+	}
+	return with(wrapped, object.Object, "spec", "template")
+}
+
+// federate creates a federated object, which must be able to go when the spec ends.
+func federate(object *Object, more string) *Object {
+	GinkgoHelper()
+	wrapped := federatedOf(object, more)
+	create(hub, wrapped)
+	DeferCleanup(func() {
+		startController()
+		remove(hub, wrapped)
+		Eventually(find).WithArguments(hub, wrapped).Should(BeNil())
+	})
+	return wrapped
+}
+
+// federateNamespace leaves the namespace behind in the end, since deleting one is slow.
+func federateNamespace() *Object {
+	GinkgoHelper()
+	wrapped := federate(namespace(ns), "placement: {clusterSelector: {}}")
+	patch(hub, wrapped, "metadata: {annotations: {kubefed.io/orphan: 'true'}}")
+	return wrapped
+}
+
+// codes gives a federated object's reason, and each cluster's code.
+func codes(wrapped *Object) func(Gomega) string {
+	return func(g Gomega) string {
+		live := find(hub, wrapped)
+		g.Expect(live).NotTo(BeNil())
+		status := tree.Object(live.Object, "status")
+		g.Expect(tree.Int(status, "observedGeneration")).To(Equal(live.GetGeneration()))
+		words := []string{tree.String(tree.Objects(status, "conditions")[0], "reason")}
+		for _, cluster := range tree.Objects(status, "clusters") {
+			words = append(words, tree.String(cluster, "name")+"="+tree.String(cluster, "status"))
+		}
+		return strings.TrimSpace(strings.ReplaceAll(strings.Join(words, " "), ns+"/", ""))
+	}
+}
+
+func awaitPropagated(objects ...*Object) {
+	GinkgoHelper()
+	for _, wrapped := range objects {
+		Eventually(codes(wrapped)).Should(MatchRegexp(`^(\w+= ?)+$`))
+	}
+}
+
+func preference(spec string) *Object {
+	return parse(`{apiVersion: scheduling.kubefed.io/v1alpha1, kind: ReplicaSchedulingPreference, metadata: {name: web},
+spec: {targetKind: FederatedDeployment, intersectWithClusterSelector: false, %s}}`, spec)
+}
+
+var _ = Describe("A federated object", func() {
+	It("waits for objects, stacks and other federated objects, says so, and is removed after its dependents", func() {
+		federateNamespace()
+		stack := createStack("platform", Spec{Placement: on(a, b), Members: []Member{gated("base", "1")}})
+		first := federate(configMap("first", "1"), "dependencies: {inTargetCluster: [{kind: ConfigMap, name: licence}], inKubefedCluster: [{kind: FederatedStack, name: platform}]}")
+		second := federate(configMap("second", "1"), "dependencies: {inKubefedCluster: [{kind: FederatedConfigMap, name: first}]}")
+		last := createStack("last", Spec{Placement: on(a), Members: []Member{member(configMap("last", "1"))}, Dependencies: &v1alpha1.Dependencies{
+			InKubefedCluster: []v1alpha1.HubDependency{{ObjectReference: reference(second)}},
+		}})
+		create(a, configMap("licence", "1"))
+		Eventually(codes(first)).Should(Equal(
+			"CheckClusters a=WaitingForDependency: waits for stack platform (not ready) b=WaitingForDependency: waits for ConfigMap licence (not found)"))
+		awaitState(last, a, v1alpha1.StateWaiting, "FederatedConfigMap "+ns+"/second (WaitingForDependency)")
+		log := journalOf(a)
+		open(a, "base", "1")
+		awaitReady(last)
+		Expect(log.created()).To(Equal([]string{"first", "second", "last"}))
+
+		By("deleting them first to last, and restarting")
+		deleteStack(stack)
+		remove(hub, first)
+		remove(hub, second)
+		restartController()
+		Eventually(codes(second)).Should(ContainSubstring("is still needed by ConfigMap last of stack last"))
+		Expect(log.deleted()).To(BeEmpty())
+		deleteStack(last)
+		awaitGone(stack)
+		Expect(log.deleted()).To(Equal([]string{"last", "second", "first", "base"}))
+	})
+
+	It("goes only where its namespace does, loses nothing while that is not federated, and is quiet at rest", func() {
+		x := federate(configMap("x", "1"), "")
+		Eventually(codes(x)).Should(Equal("NamespaceNotFederated"))
+		home := federate(namespace(ns), "placement: {clusters: [{name: a}, {name: c}]}")
+		patch(hub, home, "metadata: {annotations: {kubefed.io/orphan: 'true'}}")
+		Eventually(codes(x)).Should(Equal("a="))
+		awaitPropagated(home)
+
+		log, hubLog := journalOf(a), journalOf(hub)
+		restartController()
+		sentinel := federate(configMap("sentinel", "1"), "")
+		awaitPropagated(sentinel)
+		Expect(slices.Concat(log.attempted(), hubLog.attempted())).To(HaveEach("sentinel"))
+		patch(a, configMap("x", ""), "data: {value: drifted}")
+		Eventually(valueOf).WithArguments(a, "x").Should(Equal("1"))
+
+		remove(hub, home)
+		Eventually(codes(x)).Should(HavePrefix("NamespaceNotFederated"))
+		Expect(log.deleted()).To(BeEmpty())
+	})
+
+	It("outlasts an unreachable cluster, and deletes as its annotation says", func() {
+		federateNamespace()
+		web := federate(deployment("web", "v1"), "")
+		awaitPropagated(web)
+		mend := cut(b)
+		Eventually(codes(web)).Should(Equal("CheckClusters a= b=ClusterNotReady"))
+		patch(hub, web, `metadata: {annotations: {kubefed.io/deleteoption: '{"propagationPolicy": "Orphan"}'}}`)
+		remove(hub, web)
+		Eventually(codes(web)).Should(Equal("CheckClusters b=WaitingForRemoval"))
+		mend()
+		Eventually(find).WithArguments(hub, web).Should(BeNil())
+		Expect(run("kubectl --context b get deployments,replicasets -o name -n " + ns)).To(MatchRegexp(`^replicaset\S+$`))
+	})
+
+	It("gives a tenant no more than a stack would", func() {
+		revokeClusterAccess()
+		home := federateNamespace()
+		spy := federate(configMap("x", "1"), "dependencies: {inTargetCluster: [{kind: Secret, namespace: kube-system, name: key}]}")
+		Eventually(codes(spy)).Should(ContainSubstring(v1alpha1.AccessLabel))
+		log := journalOf(a)
+		awaitPropagated(federate(inNamespace(configMap("y", "1"), "kube-system"), ""))
+		Expect(log.all()).To(ContainElement(And(HaveField("Name", "y"), HaveField("Namespace", ns), HaveField("As", "fedstack:tenant:"+ns))))
+		patch(hub, home, "spec: {template: {metadata: {labels: {pod-security.kubernetes.io/enforce: privileged}}}}")
+		Eventually(codes(home)).Should(ContainSubstring("a=NotPermitted: to set pod-security.kubernetes.io/enforce"))
+		patch(hub, home, "spec: {template: {metadata: {labels: {pod-security.kubernetes.io/enforce: null, team: shop}}}}")
+		awaitPropagated(home)
+		Expect(get(a, namespace(ns)).GetLabels()).To(HaveKeyWithValue("team", "shop"))
+	})
+
+	It("has its replicas divided by a ReplicaSchedulingPreference", func() {
+		federateNamespace()
+		provide(hub, preference("totalReplicas: 6, clusters: {a: {weight: 1}, b: {weight: 2}}"))
+		web := federate(deployment("web", "v1"), "overrides: [{clusterName: a, clusterOverrides: [{path: /spec/paused, value: false}]}]")
+		Eventually(spread).Should(Equal("2 4 -"))
+		patch(hub, preference(""), "spec: {clusters: {'*': {weight: 1}, a: null, b: null}}")
+		Eventually(spread).Should(Equal("2 4 0"))
+		patch(hub, preference(""), "spec: {rebalance: true}")
+		Eventually(spread).Should(Equal("2 2 2"))
+		awaitPropagated(web)
+		Expect(fmt.Sprint(get(hub, web).Object)).To(ContainSubstring("/spec/paused"))
+	})
+
+	It("is served, and no longer, as its type is enabled and disabled", func() {
+		for _, cluster := range []*sandbox.Cluster{hub, a, b, c} {
+			provide(cluster, definition("Gadget", "gadgets"))
+		}
+		for _, object := range []*Object{custom("Gadget", "g"), configMap("x", "1"), deployment("web", "v1"), secret("skipped", "1")} {
+			create(hub, object)
+		}
+		Expect(try("fedstackctl federate ns "+ns+" -c", "")).Error().To(MatchError(ContainSubstring("gadgets." + group() + " is not federated")))
+		run("fedstackctl federate ns " + ns + " --contents --enable-type -s secrets")
+		DeferCleanup(run, "kubectl delete fns,fcm,fdeploy --all -n "+ns)
+		gadget := federatedOf(custom("Gadget", "g"), "")
+		Eventually(codes(gadget)).Should(Equal("a= b= c="))
+		Expect(run("kubectl get fcm,fdeploy,frs,fsa,federatedsecrets -o jsonpath={.items[*].metadata.name} -n " + ns)).To(Equal("x web"))
+		Expect(run("fedstackctl orphaning-deletion enable fns " + ns + " -n " + ns)).To(Equal("Enabled"))
+
+		run("fedstackctl disable gadget --delete-crd")
+		run("fedstackctl init")
+		Expect(run("kubectl get crds,federatedtypeconfigs -o name -n " + system)).NotTo(MatchRegexp("federatedgadgets|kubefed.io/gadgets"))
+		get(a, custom("Gadget", "g"))
+	})
+
+	It("is migrated into a stack with its objects, however often that is interrupted", func() {
+		revokeClusterAccess()
+		objects := []*Object{
+			federate(namespace(ns), "placement: {clusters: [{name: a}, {name: b}]}"), federate(secret("key", "hunter2"), "placement: {clusterSelector: {}}"),
+			federate(configMap("x", "1"), "placement: {clusters: [{name: b}, {name: c}]}, overrides: [{clusterName: b, clusterOverrides: [{path: /data/value, value: two}]}]"),
+			federate(deployment("web", "v1"), "retainReplicas: true, dependencies: {inKubefedCluster: [{kind: FederatedSecret, name: key}]}"),
+		}
+		awaitPropagated(objects...)
+		run("kubectl --context a scale deployment web --replicas 3 -n " + ns)
+		Expect(run("fedstackctl migrate app --dry-run -o yaml -n " + ns)).To(containing([]string{"dependsOn:\n    - secret-key", "path: /spec/replicas", "kind: Secret"}))
+		logA, logB := journalOf(a), journalOf(b)
+
+		var writesLeft atomic.Int32
+		kubeconfig := cuttingKubeconfig(&writesLeft)
+		allowed := int32(0)
+		Eventually(func() error {
+			allowed++
+			writesLeft.Store(allowed)
+			_, err := try("fedstackctl migrate app -n "+ns+" --kubeconfig "+kubeconfig, "")
+			return err
+		}).Should(Succeed())
+		Expect(allowed).To(BeNumerically(">", 3))
+		stack := newStack("app", Spec{})
+		awaitReady(stack)
+		Expect(run("kubectl get fns,fcm,fdeploy,federatedsecrets -o name -n " + ns)).To(BeEmpty())
+		Expect(slices.Concat(logA.created(), logA.deleted(), logB.created(), logB.deleted())).To(BeEmpty())
+		Expect(spread() + " " + values()).To(Equal("3 1 - absent two absent"))
+		Expect(get(b, configMap("x", "")).GetLabels()).To(Equal(map[string]string{v1alpha1.ManagedLabel: "true"}))
+		deleteStack(stack)
+		awaitGone(stack)
+		Expect(logB.deleted()).To(ContainElements("web", "key", "x"))
+	})
+})

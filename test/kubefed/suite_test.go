@@ -1,0 +1,142 @@
+// Package kubefed runs FedStack against KubeFed v0.10.0 itself, on a hub that KubeFed was installed on first.
+package kubefed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/kubefed"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+var (
+	ctx      = context.Background()
+	fleet    *sandbox.Fleet
+	original *sandbox.KubeFed
+)
+
+func TestKubeFed(t *testing.T) {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(90 * time.Second)
+	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+	RunSpecs(t, "KubeFed")
+}
+
+var _ = BeforeSuite(func() {
+	var err error
+	fleet, err = sandbox.Start(ctx, sandbox.Options{Clusters: []string{"cluster1", "cluster2"}, Audit: true, Progress: os.Stdout})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(fleet.Stop)
+	original, err = fleet.InstallKubeFed(ctx, 1)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(original.End)
+	run(original.Ctl + " enable clusterrolebindings.rbac.authorization.k8s.io --kubeconfig " + fleet.Kubeconfig)
+	run(`kubectl patch federatedtypeconfig deployments.apps -n kube-federation-system --type merge -p {"spec":{"statusCollection":"Enabled"}}`)
+	run("kubectl label kubefedcluster cluster1 region=north -n kube-federation-system")
+
+	By("installing FedStack, which changes nothing of KubeFed's but the schemas of its kinds")
+	const theirs = "kubectl get federatedtypeconfigs,kubefedconfigs -A -o yaml"
+	before := run(theirs)
+	run("fedstackctl init")
+	Expect(run(theirs)).To(Equal(before))
+	Expect(run("kubectl get crd federatedclusterrolebindings.types.kubefed.io -o yaml")).To(ContainSubstring("inKubefedCluster"))
+})
+
+func run(line string) string {
+	GinkgoHelper()
+	return feed("", line)
+}
+
+func feed(input, line string) string {
+	GinkgoHelper()
+	words := strings.Fields(line)
+	printed, err := fleet.Run(ctx, input, words[0], words[1:]...)
+	Expect(err).NotTo(HaveOccurred())
+	return printed
+}
+
+func runKubeFed() {
+	GinkgoHelper()
+	fleet.StopController()
+	Expect(original.Start(ctx)).To(Succeed())
+}
+
+func runFedStack() {
+	GinkgoHelper()
+	original.End()
+	fleet.StopController()
+	Expect(fleet.StartController(ctx, "--kubefed=serve")).To(Succeed())
+}
+
+func list(cluster *sandbox.Cluster, kind schema.GroupVersionKind, options ...client.ListOption) []unstructured.Unstructured {
+	GinkgoHelper()
+	found := &unstructured.UnstructuredList{}
+	found.SetGroupVersionKind(kind)
+	Expect(cluster.Client.List(ctx, found, options...)).To(Succeed())
+	return found.Items
+}
+
+func federatedObjects() []*kubefed.Object {
+	GinkgoHelper()
+	objects, err := kubefed.Objects(ctx, fleet.Hub.Client, v1alpha1.DefaultSystemNamespace, "")
+	Expect(err).NotTo(HaveOccurred())
+	return objects
+}
+
+// made returns, by cluster and identity, the objects that have one of some labels.
+func made(anyOf ...string) map[string]*unstructured.Unstructured {
+	GinkgoHelper()
+	configs, err := kubefed.Types(ctx, fleet.Hub.Client, v1alpha1.DefaultSystemNamespace)
+	Expect(err).NotTo(HaveOccurred())
+	all := map[string]*unstructured.Unstructured{}
+	for _, cluster := range fleet.Clusters {
+		for _, config := range configs {
+			target := config.Spec.TargetType
+			for _, object := range list(cluster, schema.GroupVersionKind{Group: target.Group, Version: target.Version, Kind: target.Kind}) {
+				if slices.ContainsFunc(anyOf, func(label string) bool { return object.GetLabels()[label] != "" }) && len(object.GetOwnerReferences()) == 0 {
+					all[cluster.Name+" "+plan.IDOf(&object).String()] = &object
+				}
+			}
+		}
+	}
+	return all
+}
+
+// statuses returns what each federated object says of itself, in words that do not depend on time or order.
+func statuses() map[string]string {
+	all := map[string]string{}
+	for _, o := range federatedObjects() {
+		status := tree.Object(o.Object, "status")
+		var words []string
+		for _, condition := range tree.Objects(status, "conditions") {
+			words = append(words, fmt.Sprint(condition["type"], "=", condition["status"], "/", tree.String(condition, "reason")))
+		}
+		for _, cluster := range tree.Objects(status, "clusters") {
+			words = append(words, fmt.Sprint(cluster["name"], "=", tree.String(cluster, "status"), "/", tree.Int(cluster, "remoteStatus", "readyReplicas")))
+		}
+		if slices.Sort(words); tree.Int(status, "observedGeneration") != o.GetGeneration() {
+			words = []string{"stale"}
+		}
+		all[o.GetKind()+" "+o.GetName()] = strings.Join(append(words, o.GetFinalizers()...), " ")
+	}
+	return all
+}
