@@ -31,6 +31,8 @@ type Standing struct {
 	Holder string
 	// Company is true when other stacks have claims, and Closed when one of those allows no sharing.
 	Company, Closed bool
+	// Federated is true when the holder is one of KubeFed's objects, from which a migration takes over.
+	Federated bool
 	// Inherited is true when KubeFed made the object for the federated one that now owns it, which has
 	// yet to claim it.
 	Inherited bool
@@ -47,7 +49,7 @@ func StandingOf(live *unstructured.Unstructured, owner Owner) Standing {
 		standing.Inherited = true
 	default:
 		// KubeFed would undo any write.
-		return Standing{Holder: "belongs to KubeFed (its label " + plan.KubeFedLabel + ")", Company: true, Closed: true}
+		return Standing{Holder: "belongs to KubeFed (its label " + plan.KubeFedLabel + ")", Company: true, Closed: true, Federated: true}
 	}
 	return standing
 }
@@ -61,6 +63,7 @@ func standingOf(live *unstructured.Unstructured, owner Owner) Standing {
 			continue
 		}
 		standing.Holder, standing.Company = "belongs to "+plan.Describe(claim.Owner().Stack), true
+		standing.Federated = plan.IsFederated(claim.Owner().Stack)
 		if !claim.From(owner.Hub) {
 			standing.Holder += " of hub " + claim.Hub
 		}

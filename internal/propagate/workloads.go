@@ -27,14 +27,14 @@ func (d *decision) reportWorkloads() {
 		}
 		status.Ready = new(int32)
 		if divided.Node != nil {
-			// The replicas that a member is yet to adopt must count before the first division, or they would move.
-			adopting := divided.Node.Policy.Ownership == v1alpha1.OwnershipAdopt && d.members[divided.Node.Member].Undecided
+			// The replicas that a member is yet to adopt must count, or they would move. Another stack's may never come.
+			adopts := divided.Node.Policy.Ownership == v1alpha1.OwnershipAdopt
 			switch observed := d.Objects[divided.Node.ID]; {
-			case observed.Presence == Unknown, observed.Presence == Unlisted && adopting:
+			case observed.Presence == Unknown, observed.Presence == Unlisted && adopts && d.members[divided.Node.Member].Undecided:
 				continue
 			case observed.Presence != Present:
 			case observed.Standing.Tenure == ownership.Foreign && d.nodes[divided.Node.ID].state == v1alpha1.StateConflict:
-				if status.Blocked = text.Line(d.nodes[divided.Node.ID].sentence()); divided.Node.Policy.Ownership == v1alpha1.OwnershipAdopt {
+				if status.Blocked = text.Line(d.nodes[divided.Node.ID].sentence()); adopts && observed.Standing.Federated {
 					count(&status, divided.Scale, observed)
 				}
 			default:
