@@ -25,6 +25,7 @@ type Member struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:EmbeddedResource
+	// +structType=atomic
 	Template *runtime.RawExtension `json:"template,omitempty"`
 
 	// ref names an object on the hub, in the stack's namespace, which is

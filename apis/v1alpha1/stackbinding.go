@@ -43,6 +43,8 @@ type StackBindingList struct {
 }
 
 // StackBindingSpec is what the scheduler decided for one cluster.
+//
+// +structType=atomic
 type StackBindingSpec struct {
 	// stack is the name of the FederatedStack, in this namespace.
 	// +kubebuilder:validation:MaxLength=253
@@ -141,6 +143,8 @@ type Leaving struct {
 }
 
 // StackBindingStatus is the observed state of a stack in one cluster.
+//
+// +structType=atomic
 type StackBindingStatus struct {
 	// observedGeneration is the generation of the spec that this status
 	// describes.

@@ -30,6 +30,8 @@ const (
 
 // FederatedStackStatus is the observed state of a stack. Its size does not
 // grow with the fleet.
+//
+// +structType=atomic
 type FederatedStackStatus struct {
 	// observedGeneration is the generation of the spec that this status
 	// describes.

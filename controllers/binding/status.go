@@ -117,7 +117,7 @@ func (p pass) publish(ctx context.Context, status v1alpha1.StackBindingStatus) e
 	if equality.Semantic.DeepEqual(p.binding.Status, status) {
 		return nil
 	}
-	if err := hub.SetStatus(ctx, p.client, p.binding, status); err != nil {
+	if err := p.client.Status().Update(ctx, &v1alpha1.StackBinding{ObjectMeta: hub.Version(p.binding.ObjectMeta), Status: status}); err != nil {
 		return err
 	}
 	if !p.assignedAt.IsZero() && bindings.StandingOf(&status) == scheduler.Ready && status.Revision != "" {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/hub"
@@ -50,8 +51,8 @@ func (p *pass) publish(ctx context.Context, failure error) (time.Duration, error
 	if wait := briefEdit - time.Since(p.memo.rewritten); wait > 0 && applying {
 		return wait, nil
 	}
-	if err := hub.SetStatus(ctx, p.client, &v1alpha1.FederatedStack{ObjectMeta: *p.stack.ObjectMeta.DeepCopy()}, status); err != nil {
-		return 0, err
+	if err := p.client.Status().Update(ctx, &v1alpha1.FederatedStack{ObjectMeta: hub.Version(p.stack.ObjectMeta), Status: status}); err != nil {
+		return 0, client.IgnoreNotFound(err)
 	}
 	p.memo.published, p.memo.rewritten = time.Now(), time.Time{}
 

@@ -75,6 +75,8 @@ func (p *pass) writeOne(ctx context.Context, binding *v1alpha1.StackBinding, spe
 	}
 	binding.Spec = *spec.DeepCopy()
 	bindings.Stamp(binding, p.stack, p.memo.invalid == nil || !p.stack.DeletionTimestamp.IsZero())
+	// This has the server stop tracking who wrote which field, which slows every write. Only the controller does.
+	binding.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	return binding, p.client.Update(ctx, binding)
 }
 

@@ -25,6 +25,15 @@ func SetStatus[S any](ctx context.Context, c client.Client, object client.Object
 	return client.IgnoreNotFound(c.Status().Patch(ctx, object, patch))
 }
 
+// Version is the metadata for an update of the status, which needs no spec. Such an update costs the server
+// far less than a patch, for which it encodes and decodes the whole object. The rest of the metadata stays in:
+// an older server would take what is left out as no longer applied by anyone.
+func Version(metadata metav1.ObjectMeta) metav1.ObjectMeta {
+	version := *metadata.DeepCopy()
+	version.ManagedFields = nil
+	return version
+}
+
 // Replacing returns a patch that replaces one field, provided that another has a value.
 func Replacing[V, E any](path string, value V, provided string, equals E) (client.Patch, error) {
 	type operation struct {

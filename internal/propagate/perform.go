@@ -144,7 +144,14 @@ func (r request) intent() ownership.Intent {
 }
 
 func (r request) apply(ctx context.Context, object *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
-	return r.client.Apply(ctx, r.Node.ID.Name, object, metav1.ApplyOptions{FieldManager: r.session.owner.Manager(), Force: true, DryRun: dryRun})
+	body, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	// An apply refuses unknown fields whatever this says. The default only parses it again, for duplicate keys.
+	return r.client.Patch(ctx, r.Node.ID.Name, types.ApplyPatchType, body, metav1.PatchOptions{
+		FieldManager: r.session.owner.Manager(), Force: new(true), DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore,
+	})
 }
 
 func (r request) amend(ctx context.Context, amendment *ownership.Amendment) (*unstructured.Unstructured, error) {

@@ -62,6 +62,21 @@ var _ = Describe("Status", func() {
 			MatchRegexp(`(?s)Normal +Waiting.*Normal +Ready.*Warning +InvalidSpec .*must give a bool`))
 	})
 
+	It("leaves what a server-side apply owns, so that the next one can take it away", func() {
+		apply := func(labels, members string) {
+			_, err := try("kubectl apply --server-side -f - -n "+ns, `{apiVersion: fedstack.io/v1alpha1, kind: FederatedStack,
+  metadata: {name: app, labels: {`+labels+`}}, spec: {placement: {clusters: [{name: a}]}, members: [`+members+`]}}`)
+			Expect(err).NotTo(HaveOccurred())
+			awaitReady(newStack("app", Spec{}))
+		}
+		apply("team: shop", `{name: old, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: old}}},
+    {name: kept, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: kept}, data: {value: "1"}}}`)
+		apply("", "{name: kept, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: kept}}}")
+
+		Expect(stacksIn(ns)).To(ConsistOf(And(HaveField("Labels", BeEmpty()), HaveField("Spec.Members", HaveLen(1)))))
+		Expect(get(a, configMap("kept", "")).Object).NotTo(HaveKey("data"))
+	})
+
 	It("can be drawn from the hub", func() {
 		deploy(member(configMap("db", "1")), member(configMap("web", "1"), "db"))
 		Expect(run("fedstackctl graph app -n " + ns)).To(containing([]string{`n0 [label="db\nConfigMap db"]`, "n0 -> n1"}))

@@ -896,6 +896,7 @@ spec:
                         $(fedstack.cluster.labels.KEY) are replaced for each cluster.
                       type: object
                       x-kubernetes-embedded-resource: true
+                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -1552,6 +1553,7 @@ spec:
                 - total
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -306,6 +306,7 @@ spec:
             - cluster
             - stack
             type: object
+            x-kubernetes-map-type: atomic
           status:
             description: status says what the cluster has, member by member.
             properties:
@@ -445,6 +446,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -17,7 +17,7 @@ rules:
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [fedstack.io]
   resources: [federatedstacks/status, stackbindings/status]
-  verbs: [patch]
+  verbs: [update]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
