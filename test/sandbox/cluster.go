@@ -140,7 +140,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--egress-selector-config-file=" + c.file("egress.yaml"),
 	}
 	if c.fleet.options.Audit {
-		args = append(args, "--audit-policy-file="+c.file("audit.yaml"), "--audit-log-path="+c.file("audit.log"))
+		// By default the log is rotated at 100 MB, and Writes would miss all before that.
+		args = append(args, "--audit-policy-file="+c.file("audit.yaml"), "--audit-log-path="+c.file("audit.log"), "--audit-log-maxsize=1000000")
 	}
 	if c.apiServer, err = startProcess(c.file("kube-apiserver.log"), c.fleet.program("kube-apiserver"), args...); err != nil {
 		return err
