@@ -68,8 +68,9 @@ func Run(ctx context.Context, hubConfig *rest.Config, options Options) error {
 		return errors.New("--sharded cannot be used with --kubefed=serve: a federated object has one status for all its clusters")
 	}
 	p := &process{Options: options, config: rest.CopyConfig(hubConfig)}
-	// The number of workers bounds the load, and the server has its own fairness.
+	// Bounding concurrency, not the rate, lets a fast hub go at its own speed.
 	p.config.QPS = -1
+	p.config.Wrap(hub.Limit(hub.MaxInFlight))
 	manager, err := p.assemble(ctx)
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("FedStack is not installed on %s: run fedstackctl init (%w)", hubConfig.Host, err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,7 +20,6 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/connection"
 	"fedstack.io/fedstack/internal/tree"
-	"fedstack.io/fedstack/test/sandbox"
 )
 
 const (
@@ -37,7 +35,7 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			h := newFleet(b)
 			// Probes are work in proportion to the fleet, but not because of any change.
-			h.must(h.Install(b.Context(), "--cluster-probe-period=1h"))
+			h.must(h.Install(b.Context(), "--cluster-probe-period=1h", "--leader-elect"))
 			h.joinSimulated(size)
 			namespace, controller := h.namespace(), h.Controller().Process
 			_, err := h.Fleet.Run(b.Context(), "", "kubectl", "label", "namespace", namespace, v1alpha1.AccessLabel+"="+v1alpha1.AccessCluster)
@@ -52,11 +50,17 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 			h.settle(controller, time.Second)
 			writes, err := h.Hub.Writes()
 			h.must(err)
-			statuses := slices.DeleteFunc(writes, func(write sandbox.Write) bool {
-				return write.Resource != "federatedstacks" || write.Subresource != "status"
-			})
+			var statuses, throttled float64
+			for _, write := range writes {
+				if write.Code == http.StatusTooManyRequests {
+					throttled++
+				} else if write.Resource == "federatedstacks" && write.Subresource == "status" {
+					statuses++
+				}
+			}
 			b.ReportMetric(elapsed.Seconds(), "ready-s")
-			b.ReportMetric(float64(len(statuses))/fleetStacks, "statuses/stack")
+			b.ReportMetric(statuses/fleetStacks, "statuses/stack")
+			b.ReportMetric(throttled, "throttled-writes")
 			b.ReportMetric(float64(h.writesSince(start, h.Hub))/float64(fleetStacks*size), "hub-writes/binding")
 			b.ReportMetric(mebibytes(h.usage(controller).PeakMemory), "peak-MiB")
 
