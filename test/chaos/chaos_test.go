@@ -179,7 +179,9 @@ func (r *run) converge() {
 	Expect(r.kubectl("get secrets --field-selector type=fedstack.io/revision -A")).To(BeEmpty(), "revisions were leaked")
 }
 
-var _ = It("Under kills and faults, no write is out of order, no delete is wrong, nothing leaks, and all converges", func() {
+var shared *run
+
+var _ = BeforeSuite(func() {
 	fleet, err := sandbox.Start(ctx, sandbox.Options{Clusters: []string{"a", "b"}, Audit: true, AuditBodies: true, Progress: os.Stdout})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(fleet.Stop)
@@ -190,15 +192,19 @@ var _ = It("Under kills and faults, no write is out of order, no delete is wrong
 	for _, cluster := range fleet.Clusters {
 		Expect(fleet.Run(ctx, "", "fedstackctl", "join", cluster.Name, "--api-endpoint", r.sabotage(cluster))).Error().NotTo(HaveOccurred())
 	}
-	DeferCleanup(r.kill)
+	shared = r
+})
 
+var _ = It("Under kills and faults, no write is out of order, no delete is wrong, nothing leaks, and all converges", func() {
+	r := shared
+	DeferCleanup(r.kill)
 	for done := 0; done < *kills; {
 		round := min(killsPerRound, *kills-done)
 		r.storm(round)
 		r.converge()
 		done += round
 		checked, faults := 0, 0
-		for _, cluster := range fleet.Clusters {
+		for _, cluster := range r.Clusters {
 			writes, err := cluster.Writes()
 			Expect(err).NotTo(HaveOccurred())
 			broken, count := r.replay(cluster.Name, writes)
@@ -211,5 +217,5 @@ var _ = It("Under kills and faults, no write is out of order, no delete is wrong
 		Expect(checked).To(BeNumerically(">", done))
 		fmt.Printf("%d kills, %d specs, %d spoilt requests, %d writes checked\n", done, r.version, faults, checked)
 	}
-	Expect(os.ReadFile(fleet.ControllerLog())).NotTo(MatchRegexp("(?i)panic|DATA RACE"))
+	Expect(os.ReadFile(r.ControllerLog())).NotTo(MatchRegexp("(?i)panic|DATA RACE"))
 })

@@ -34,6 +34,9 @@ func (s *saboteur) draw(limit time.Duration) (percentile int, pause time.Duratio
 }
 
 func (s *saboteur) serve(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	if r.Method != http.MethodGet {
+		server = seeingThrough(server)
+	}
 	if !s.on.Load() {
 		server.ServeHTTP(w, r)
 		return
@@ -67,6 +70,23 @@ func (s *saboteur) serve(w http.ResponseWriter, r *http.Request, server http.Han
 		case <-r.Context().Done():
 		}
 	}
+}
+
+// seeingThrough keeps a request going when its sender is killed. An API server logs a write whose sender
+// has gone as failed, even if it lands, and the audit log would then not tell what the cluster holds.
+func seeingThrough(server http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		// Given a context that never ends, a reverse proxy watches the sender's connection itself.
+		detached, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
+		defer cancel()
+		whole := r.Clone(detached)
+		whole.Body = io.NopCloser(bytes.NewReader(body))
+		server.ServeHTTP(w, whole)
+	})
 }
 
 func (s *saboteur) landLate(r *http.Request, server http.Handler, pause time.Duration) {

@@ -104,7 +104,7 @@ type object struct {
 func (m *model) replay(cluster string, writes []sandbox.Write) (broken []string, checked int) {
 	slices.SortStableFunc(writes, func(a, b sandbox.Write) int { return a.At.Compare(b.At) })
 	present, versions := map[string]object{}, map[string]int{}
-	for _, write := range writes {
+	for i, write := range writes {
 		if write.Resource != "configmaps" || write.Code >= http.StatusMultipleChoices || write.DryRun {
 			continue
 		}
@@ -128,10 +128,23 @@ func (m *model) replay(cluster string, writes []sandbox.Write) (broken []string,
 			present[write.Name], versions[write.Name] = now, max(versions[write.Name], now.version)
 		}
 		if why != "" {
-			broken = append(broken, fmt.Sprintf("%s: %s %s of %s %s", cluster, write.At.Format(time.StampMicro), write.Verb, write.Name, why))
+			broken = append(broken, fmt.Sprintf("%s: %s of %s %s\n%s", cluster, write.Verb, write.Name, why, leadUp(writes[:i+1])))
 		}
 	}
 	return broken, checked
+}
+
+// leadUp lists the last writes, refused ones too, to the stack of the very last. Timing makes a failure hard to get twice.
+func leadUp(writes []sandbox.Write) string {
+	stack, _, _ := strings.Cut(writes[len(writes)-1].Name, "-")
+	var lines []string
+	for _, write := range writes {
+		if strings.HasPrefix(write.Name, stack) {
+			lines = append(lines, fmt.Sprintf("%s %s %s %v: %d, late %t",
+				write.At.Format(time.StampMicro), write.Verb, write.Name, write.Data, write.Code, strings.Contains(write.Query, lateMark)))
+		}
+	}
+	return strings.Join(lines[max(len(lines)-3*maxMembers, 0):], "\n")
 }
 
 func judgeApply(name string, now object, present map[string]object, versions map[string]int) string {
