@@ -117,7 +117,8 @@ func fromSource(ctx context.Context, root string, progress io.Writer) (string, e
 		fmt.Fprintf(progress, "Building Kubernetes %s from source. This happens once, and takes several minutes.\n", version)
 		for i, program := range controlPlane {
 			build := goCommand(ctx, module, "build", "-ldflags", "-s -w "+strings.Join(stamps, " "), "-o", filepath.Join(dir, "bin", program[0]), program[1])
-			build.Env = append(os.Environ(), "CGO_ENABLED=0")
+			// GOFLAGS may hold -race, which needs cgo and is meant for FedStack's own programs.
+			build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=")
 			if err := withProgress(progress, fmt.Sprintf("  [%d/%d] %s", i+1, len(controlPlane), program[0]), build); err != nil {
 				return err
 			}
