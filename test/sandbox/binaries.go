@@ -17,6 +17,9 @@ const (
 	// is KUBEBUILDER_ASSETS if that has all four programs, conda-forge if micromamba is installed,
 	// and otherwise source.
 	SourceVariable = "SANDBOX_KUBERNETES"
+	// ProgramsVariable names a folder, by its absolute path, whose fedstack-controller and
+	// fedstackctl run in place of the checkout's. It shows whether a spec fails on another commit.
+	ProgramsVariable = "SANDBOX_PROGRAMS"
 
 	condaVersion     = "1.34.3"
 	progressInterval = 20 * time.Second
@@ -125,6 +128,25 @@ func fromSource(ctx context.Context, root string, progress io.Writer) (string, e
 		}
 		return nil
 	})
+}
+
+// providePrograms makes dir hold FedStack's own programs: those of ProgramsVariable, or else the checkout's.
+func providePrograms(ctx context.Context, root, dir string, progress io.Writer) error {
+	prebuilt := os.Getenv(ProgramsVariable)
+	if prebuilt == "" {
+		return buildPrograms(ctx, root, dir, progress)
+	}
+	// Each suite runs in its own folder, so a relative path would mean something else to each.
+	if !filepath.IsAbs(prebuilt) {
+		return fmt.Errorf("%s must be an absolute path, not %q", ProgramsVariable, prebuilt)
+	}
+	for _, program := range []string{"fedstack-controller", "fedstackctl"} {
+		if _, err := exec.LookPath(filepath.Join(prebuilt, program)); err != nil {
+			return fmt.Errorf("%s: %w", ProgramsVariable, err)
+		}
+	}
+	fmt.Fprintf(progress, "Using the programs in %s\n", prebuilt)
+	return os.Symlink(prebuilt, dir)
 }
 
 // buildPrograms builds FedStack's own programs into dir.

@@ -76,7 +76,7 @@ func (f *Fleet) start(ctx context.Context) error {
 	if f.controlPlane, err = findControlPlane(ctx, root, f.options.Progress); err != nil {
 		return err
 	}
-	if err := buildPrograms(ctx, root, filepath.Join(f.Dir, "bin"), f.options.Progress); err != nil {
+	if err := providePrograms(ctx, root, filepath.Join(f.Dir, "bin"), f.options.Progress); err != nil {
 		return err
 	}
 
