@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"fedstack.io/fedstack/internal/fair"
 	"fedstack.io/fedstack/internal/watch"
 )
 
@@ -29,8 +29,8 @@ type Connection struct {
 	Client                dynamic.Interface
 	Typed                 kubernetes.Interface
 	Watches               *watch.Pool
-	// Slots has one unit for each request that may be in flight.
-	Slots *semaphore.Weighted
+	// Slots has one unit for each request that may be in flight. Take it in the name of the stack's namespace.
+	Slots *fair.Slots
 	// Lifetime ends when the connection is closed. Requests outlive the reconcile that starts them.
 	Lifetime context.Context //nolint:containedctx // See above.
 
@@ -47,7 +47,7 @@ func (l *link) connect(ctx context.Context) (*Connection, error) {
 	}
 	l.identifying.Lock()
 	connection := &Connection{
-		Hub: l.target.Hub, Namespaces: l.target.Namespaces, Landmark: l.landmark, Client: client, Typed: l.typed, Slots: semaphore.NewWeighted(maxWrites), link: l,
+		Hub: l.target.Hub, Namespaces: l.target.Namespaces, Landmark: l.landmark, Client: client, Typed: l.typed, Slots: fair.NewSlots(maxWrites), link: l,
 	}
 	l.identifying.Unlock()
 	if l.target.Namespaces == "" {

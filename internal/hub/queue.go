@@ -16,6 +16,8 @@ import (
 const (
 	// ReconcileTimeout bounds one reconcile of any controller.
 	ReconcileTimeout = 2 * time.Minute
+	// WorkersPerNamespace is how many of a controller's workers one namespace may occupy.
+	WorkersPerNamespace = 8
 
 	firstRetry = 10 * time.Millisecond
 	// The usual cap of 1000 s would leave a stack stuck long after the hub had recovered.
@@ -54,7 +56,7 @@ func Sooner(a, b time.Duration) time.Duration {
 // Queue makes a controller's queue now, so that others can add to it, and returns the option that
 // hands it over.
 func Queue(queue *workqueue.TypedRateLimitingInterface[reconcile.Request]) func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-	*queue = workqueue.NewTypedRateLimitingQueue(Backoff())
+	*queue = NewFairQueue(WorkersPerNamespace)
 	return func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 		return *queue
 	}

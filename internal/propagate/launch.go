@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-multierror"
-	"golang.org/x/sync/semaphore"
 
 	"fedstack.io/fedstack/internal/metrics"
 	"fedstack.io/fedstack/internal/plan"
@@ -47,12 +46,14 @@ func (s *Session) launch(actions []Action, pass Pass) {
 }
 
 func (s *Session) performInTurn(decided context.Context, action Action, pass Pass) (result, bool) {
-	for _, slots := range []*semaphore.Weighted{s.slots, s.cluster.Slots} {
-		if slots.Acquire(decided, 1) != nil {
-			return result{}, false
-		}
-		defer slots.Release(1)
+	if s.slots.Acquire(decided, 1) != nil {
+		return result{}, false
 	}
+	defer s.slots.Release(1)
+	if s.cluster.Slots.Acquire(decided, s.owner.Stack.Namespace) != nil {
+		return result{}, false
+	}
+	defer s.cluster.Slots.Release(s.owner.Stack.Namespace)
 	// A request that has started runs to its end: one cut short could still land, unseen.
 	return s.perform(s.cluster.Lifetime, action, pass), true
 }
