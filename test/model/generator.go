@@ -1,0 +1,266 @@
+package model
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+)
+
+const (
+	platformStacks = 4
+	maxMembers     = 5
+	// maxOutage is after how many edits a suspension, a missing source or an unjoin ends at the latest.
+	maxOutage = 16
+)
+
+// stack is a stack as the generator has last written it.
+type stack struct {
+	id                   Stack
+	spec                 Spec
+	deleted, everDeleted bool
+	// contested is true once it has listed an object that another stack has listed.
+	contested bool
+	// theirs is someone else's object, which only this stack may list.
+	theirs Object
+}
+
+// outage is an edit that is yet to be taken back.
+type outage struct {
+	end Edit
+	due int
+}
+
+// Generator makes random edits. They depend on its seed alone, not on what became of the earlier ones.
+type Generator struct {
+	// Platform and Tenant are the namespaces that it uses. The hub and the clusters must have both.
+	Platform, Tenant string
+
+	random  *rand.Rand
+	stacks  []*stack
+	queue   []Edit
+	outages []outage
+	// receivers has, for each object that several stacks have listed, the last to add it.
+	receivers             map[string]*stack
+	count, version, names int
+	// Faults hide where several edits meet, so an edit is often about the last one's stack and object.
+	focus  *stack
+	object string
+}
+
+// NewGenerator returns a generator whose namespaces start with a prefix.
+func NewGenerator(seed uint64, prefix string) *Generator {
+	g := &Generator{Platform: prefix + "-platform", Tenant: prefix + "-" + tenantSuffix, random: rand.New(rand.NewPCG(seed, 0)), receivers: map[string]*stack{}}
+	for i := range platformStacks + 1 {
+		s := &stack{id: Stack{Namespace: g.Platform, Name: fmt.Sprint("s", i)}}
+		if i == platformStacks {
+			s.id = Stack{Namespace: g.Tenant, Name: tenantSuffix}
+		}
+		s.theirs = Object{Kind: ConfigMap, Namespace: s.id.Namespace, Name: "theirs-" + s.id.Name}
+		for _, cluster := range Clusters() {
+			g.queue = append(g.queue, Edit{Action: Plant, Cluster: cluster, Object: s.theirs})
+		}
+		g.stacks, g.focus = append(g.stacks, s), s
+		g.create(s)
+		g.queue = append(g.queue, s.set())
+	}
+	return g
+}
+
+func (g *Generator) percent(chance int) bool { return g.random.IntN(100) < chance }
+
+func pick[T any](g *Generator, among ...T) T { return among[g.random.IntN(len(among))] }
+
+func (s *stack) set() Edit { return Edit{Action: Set, Stack: s.id, Spec: s.spec.clone()} }
+
+func (g *Generator) create(s *stack) {
+	s.deleted, s.spec = false, Spec{Clusters: Clusters(), Gated: g.percent(55)}
+	s.spec.AutoRollback = s.spec.Gated && g.percent(25)
+	for range 2 + g.random.IntN(2) {
+		g.add(s)
+	}
+	if g.percent(60) {
+		g.toggleNeed(s)
+	}
+}
+
+// Next returns the next edit.
+func (g *Generator) Next() Edit {
+	if len(g.queue) > 0 {
+		next := g.queue[0]
+		g.queue = g.queue[1:]
+		return next
+	}
+	g.count++
+	if i := slices.IndexFunc(g.outages, func(o outage) bool { return o.due <= g.count }); i >= 0 {
+		end := g.outages[i].end
+		g.outages = slices.Delete(g.outages, i, i+1)
+		return end
+	}
+	for {
+		s := g.refocus()
+		if s.deleted {
+			if g.percent(30) {
+				g.create(s)
+				return s.set()
+			}
+			g.focus = pick(g, g.stacks...)
+			continue
+		}
+		// Or most stacks would soon be stuck, and get no writes to judge.
+		if g.percent(40) && g.changes(s, g.mend) {
+			return s.set()
+		}
+		if g.percent(62) {
+			if g.changes(s, g.specChange()) {
+				return s.set()
+			}
+		} else if edit, possible := g.operation(s); possible {
+			return edit
+		}
+	}
+}
+
+func (g *Generator) changes(s *stack, change func(*stack)) bool {
+	before := s.spec.clone()
+	change(s)
+	return !reflect.DeepEqual(before, s.spec.clone())
+}
+
+// refocus picks the same stack again, one that has to do with it, or any.
+func (g *Generator) refocus() *stack {
+	related := slices.DeleteFunc(slices.Clone(g.stacks), func(s *stack) bool {
+		return s == g.focus || !s.spec.lists(g.object) && !slices.ContainsFunc(s.spec.Needs, func(need Need) bool { return need.Stack == g.focus.id })
+	})
+	switch {
+	case len(related) > 0 && g.percent(35):
+		g.focus = pick(g, related...)
+	case g.percent(35):
+		g.focus = pick(g, g.stacks...)
+	}
+	return g.focus
+}
+
+// member picks one of a stack's members, and prefers the one in focus.
+func (g *Generator) member(s *stack) *Member {
+	i := s.spec.index(g.object)
+	if i < 0 || g.percent(35) {
+		i = g.random.IntN(len(s.spec.Members))
+	}
+	g.object = s.spec.Members[i].Name
+	return &s.spec.Members[i]
+}
+
+// operation is an edit that leaves the spec as it is.
+func (g *Generator) operation(s *stack) (Edit, bool) {
+	cluster := pick(g, Clusters()...)
+	switch roll := g.random.IntN(100); {
+	case roll < 58:
+		return Edit{Action: Approve, Stack: s.id}, s.spec.Gated
+	case roll < 63:
+		return Edit{Action: Undo, Stack: s.id}, true
+	case roll < 68:
+		s.deleted, s.everDeleted, s.spec = true, true, Spec{}
+		return Edit{Action: Delete, Stack: s.id}, true
+	case roll < 71:
+		return g.outage(Edit{Action: Suspend, Stack: s.id}, Resume)
+	case roll < 73:
+		return g.outage(Edit{Action: Suspend, Cluster: cluster}, Resume)
+	case roll < 74:
+		return g.outage(Edit{Action: Unjoin, Cluster: cluster}, Rejoin)
+	case roll < 87:
+		if member := g.member(s); member.Source != Inline {
+			return g.outage(Edit{Action: RemoveSource, Object: member.source()}, RestoreSource)
+		}
+		return Edit{}, false
+	case roll < 92:
+		member := g.member(s)
+		return Edit{Action: Destroy, Cluster: cluster, Object: member.Object}, member.Kind == ConfigMap && !member.Finalizer && member.Object != s.theirs
+	}
+	return Edit{Action: Release}, true
+}
+
+// outage returns an edit, and plans its end. A cluster, a stack or a source has one at a time.
+func (g *Generator) outage(start Edit, action Action) (Edit, bool) {
+	end := start
+	end.Action = action
+	if slices.ContainsFunc(g.outages, func(o outage) bool {
+		return o.end.Stack == end.Stack && o.end.Cluster == end.Cluster && o.end.Object == end.Object
+	}) {
+		return Edit{}, false
+	}
+	g.outages = append(g.outages, outage{end: end, due: g.count + 2 + g.random.IntN(maxOutage-1)})
+	return start, true
+}
+
+// Endings returns the last edits, in groups. After each group, with every approval given and every finalizer
+// released, the clusters must settle and deleted stacks must go. A Set that cannot be made yet is tried again.
+//
+// After the first group all stacks become Ready. The second deletes the platform's, which no tenant may hold up,
+// and the third the rest.
+func (g *Generator) Endings() [][]Edit {
+	settle := g.queue
+	for _, o := range g.outages {
+		settle = append(settle, o.end)
+	}
+	// A stack that is being deleted cannot be made anew while another waits for it.
+	gone := sets.New[Stack]()
+	var platform, tenant []Edit
+	for _, s := range g.stacks {
+		if s.everDeleted {
+			gone.Insert(s.id)
+		}
+		if Confined(s.id.Namespace) {
+			tenant = append(tenant, Edit{Action: Delete, Stack: s.id})
+		} else {
+			platform = append(platform, Edit{Action: Delete, Stack: s.id})
+		}
+		if s.deleted {
+			continue
+		}
+		s.spec.Needs = slices.DeleteFunc(s.spec.Needs, func(need Need) bool { return gone.Has(need.Stack) })
+		g.mend(s)
+		// Only new content ends a rollback.
+		g.addMember(s, Member{Object: g.name("last", ConfigMap, s.id.Namespace)})
+		// An object that another stack still holds would fail a stage.
+		if s.contested {
+			s.spec.Gated, s.spec.AutoRollback = false, false
+		}
+		settle = append(settle, s.set())
+	}
+	g.random.Shuffle(len(platform), func(i, j int) { platform[i], platform[j] = platform[j], platform[i] })
+	return [][]Edit{settle, platform, tenant}
+}
+
+// mend takes out of a spec all that keeps it from becoming ready, and finishes the moves of its objects.
+func (g *Generator) mend(s *stack) {
+	s.spec.Invalid, s.spec.Clusters = false, Clusters()
+	for _, member := range slices.Clone(s.spec.Members) {
+		if receiver := g.receivers[member.Name]; receiver != nil && receiver != s && receiver.spec.lists(member.Name) {
+			g.dropMember(s, member.Name)
+		}
+	}
+	for i := range s.spec.Members {
+		member := &s.spec.Members[i]
+		if member.Broken {
+			g.bump(member)
+		}
+		switch {
+		case member.Immutable:
+			member.Recreate, member.OnRemoval = true, v1alpha1.RemovalDelete
+		case member.Object == s.theirs && member.Ownership == "":
+			member.Ownership = v1alpha1.OwnershipShared
+		case g.receivers[member.Name] != nil:
+			// The other stack may have kept it.
+			member.Ownership = v1alpha1.OwnershipAdopt
+		}
+	}
+	s.spec.Needs = slices.DeleteFunc(s.spec.Needs, func(need Need) bool {
+		target := g.stacks[slices.IndexFunc(g.stacks, func(other *stack) bool { return other.id == need.Stack })]
+		return target.deleted || need.Member != "" && !target.spec.lists(need.Member)
+	})
+}

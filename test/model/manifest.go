@@ -1,0 +1,180 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+)
+
+const (
+	// Finalizer is on the objects of members that ask for one.
+	Finalizer = "example.com/slow"
+
+	claimPrefix = "claim.fedstack.io/"
+	// Few revisions are kept, so that the controller cannot lean on old ones.
+	historyLimit = 2
+)
+
+type fields = map[string]any
+
+// Manifest returns the member's object. A ConfigMap has its version in its data, and the others in their pods' labels.
+func (m Member) Manifest() *unstructured.Unstructured {
+	version := strconv.Itoa(m.Version)
+	pod := func(restart string) fields {
+		return fields{
+			"metadata": fields{"labels": fields{"app": m.Name, "version": version}},
+			"spec":     fields{"restartPolicy": restart, "containers": []any{fields{"name": "main", "image": "example.com/none"}}},
+		}
+	}
+	object := &unstructured.Unstructured{}
+	switch m.Kind {
+	case ConfigMap:
+		object.Object = fields{"apiVersion": "v1", "data": fields{"version": version}}
+	case Job:
+		object.Object = fields{"apiVersion": "batch/v1", "spec": fields{"ttlSecondsAfterFinished": int64(0), "template": pod("Never")}}
+	case Deployment:
+		object.Object = fields{"apiVersion": "apps/v1", "spec": fields{"selector": fields{"matchLabels": fields{"app": m.Name}}, "template": pod("Always")}}
+	}
+	object.SetKind(string(m.Kind))
+	object.SetNamespace(m.Namespace)
+	object.SetName(m.Name)
+	if m.Immutable {
+		object.Object["immutable"] = true
+	}
+	if m.Finalizer {
+		object.SetFinalizers([]string{Finalizer})
+	}
+	return object
+}
+
+func (m Member) encode() []byte {
+	encoded, _ := json.Marshal(m.Manifest().Object) //nolint:errchkjson // It holds only strings, numbers and bools.
+	return encoded
+}
+
+// source names the ConfigMap on the hub that a ref or a bundle is read from.
+func (m Member) source() Object {
+	if m.Source == Bundle {
+		return Object{Kind: ConfigMap, Namespace: m.Namespace, Name: fmt.Sprint(m.Name, "-", m.Version)}
+	}
+	return m.Object
+}
+
+// Sources returns the ConfigMaps that the spec needs on the hub.
+func (s Spec) Sources() map[Object]*unstructured.Unstructured {
+	sources := map[Object]*unstructured.Unstructured{}
+	for _, member := range s.Members {
+		switch member.Source {
+		case Ref:
+			sources[member.source()] = member.Manifest()
+		case Bundle:
+			bundle := Member{Object: member.source()}.Manifest()
+			bundle.Object["data"] = fields{"all.json": string(member.encode())}
+			sources[member.source()] = bundle
+		case Inline:
+		}
+	}
+	return sources
+}
+
+// API returns the spec as it is written on the hub.
+func (s Spec) API() v1alpha1.FederatedStackSpec {
+	spec := v1alpha1.FederatedStackSpec{Placement: placement(s.Clusters...), OnRemoval: s.OnRemoval, RevisionHistoryLimit: new(int32(historyLimit))}
+	for _, member := range s.Members {
+		spec.Members = append(spec.Members, member.api())
+	}
+	if s.Invalid {
+		spec.HealthChecks = []v1alpha1.HealthCheck{{Kind: string(ConfigMap), ReadyWhen: "this is no expression"}}
+	}
+	if len(s.Needs) > 0 {
+		spec.Dependencies = &v1alpha1.Dependencies{}
+	}
+	for _, need := range s.Needs {
+		entry := v1alpha1.HubDependency{
+			ObjectReference: v1alpha1.ObjectReference{Kind: v1alpha1.StackKind, Namespace: need.Stack.Namespace, Name: need.Stack.Name},
+			Member:          need.Member, Optional: need.Optional,
+		}
+		if need.AllClusters {
+			entry.Scope = v1alpha1.ScopeAllClusters
+		}
+		spec.Dependencies.InKubefedCluster = append(spec.Dependencies.InKubefedCluster, entry)
+	}
+	if s.Protection != "" {
+		spec.Protection = &v1alpha1.Protection{Mode: s.Protection}
+	}
+	if s.Gated {
+		spec.Rollout = &v1alpha1.Rollout{Stages: []v1alpha1.Stage{
+			{Name: "canary", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{ClusterLabel: Canary}}},
+			{Name: "prod", Approval: true},
+		}}
+		if s.AutoRollback {
+			spec.Rollout.OnFailure = v1alpha1.FailureRollback
+		}
+	}
+	return spec
+}
+
+func (m Member) api() v1alpha1.Member {
+	member := v1alpha1.Member{Name: m.Name, DependsOn: m.DependsOn, OnRemoval: m.OnRemoval, Ownership: m.Ownership}
+	switch m.Source {
+	case Inline:
+		member.Template = &runtime.RawExtension{Raw: m.encode()}
+	case Ref:
+		member.Ref = &v1alpha1.SourceReference{SourceKind: v1alpha1.SourceKind{APIVersion: "v1", Kind: string(ConfigMap)}, Name: m.Name}
+	case Bundle:
+		member.Bundle = &v1alpha1.Bundle{Kind: string(ConfigMap), Names: []string{m.source().Name}}
+	}
+	if m.Only != "" {
+		member.Placement = placement(m.Only)
+	}
+	if m.Broken {
+		member.FailedWhen = fmt.Sprintf("self.data.version == '%d'", m.Version)
+	}
+	if m.Recreate {
+		member.Recreate = new(true)
+	}
+	if m.Kind == Deployment {
+		member.Replicas = &v1alpha1.Replicas{Total: m.Replicas, Rebalance: true}
+	}
+	return member
+}
+
+func placement(clusters ...string) *v1alpha1.Placement {
+	placement := &v1alpha1.Placement{Clusters: []v1alpha1.ClusterReference{}}
+	for _, cluster := range clusters {
+		placement.Clusters = append(placement.Clusters, v1alpha1.ClusterReference{Name: cluster})
+	}
+	return placement
+}
+
+// StateOf reads an object that a cluster has. It is false for one that did not come from a Manifest.
+func StateOf(cluster string, live *unstructured.Unstructured) (State, bool) {
+	state := State{Cluster: cluster, Object: Object{Kind: Kind(live.GetKind()), Namespace: live.GetNamespace(), Name: live.GetName()}, UID: string(live.GetUID())}
+	path := []string{"spec", "template", "metadata", "labels", "version"}
+	if state.Kind == ConfigMap {
+		path = []string{"data", "version"}
+	}
+	version, _, _ := unstructured.NestedString(live.Object, path...)
+	replicas, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+	state.Replicas = int32(replicas)
+	for key, value := range live.GetAnnotations() {
+		var claim struct {
+			Stack  string
+			Shared bool
+		}
+		if strings.HasPrefix(key, claimPrefix) && json.Unmarshal([]byte(value), &claim) == nil {
+			namespace, name, _ := strings.Cut(claim.Stack, "/")
+			state.Claims = append(state.Claims, Claim{Stack: Stack{Namespace: namespace, Name: name}, Shared: claim.Shared})
+		}
+	}
+	var err error
+	state.Version, err = strconv.Atoi(version)
+	return state, err == nil
+}
