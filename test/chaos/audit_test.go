@@ -18,7 +18,7 @@ import (
 
 var _ = It("The audit log shows as done exactly the writes that landed, although their sender went away", func() {
 	const home, attempts = "abandoned", 300
-	r := shared
+	r := fleet
 	r.kubectl("create namespace " + home)
 	r.kubectl("create rolebinding sender --clusterrole cluster-admin --serviceaccount " + home + ":sender -n " + home)
 	r.kubectl("create serviceaccount sender -n " + home)

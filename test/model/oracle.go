@@ -43,6 +43,9 @@ type Violation struct {
 }
 
 func (v Violation) String() string {
+	if v.Write.Name == "" {
+		return fmt.Sprintf("%s: %s", v.Fault, v.Why)
+	}
 	return fmt.Sprintf("%s: %s in %s %s", v.Fault, v.Write.Name, v.Write.Cluster, v.Why)
 }
 

@@ -11,6 +11,9 @@ import (
 
 // Story tells how a violation came about, with only the edits and writes that bear on its objects.
 func (h *History) Story(v Violation) string {
+	if v.Write.Name == "" {
+		return v.String()
+	}
 	names, stacks := sets.New(v.others...).Insert(v.Write.Name), sets.New(v.stacks...)
 	all := edits(h.Edits)
 	writes := slices.DeleteFunc(h.sortedWrites(), func(w Write) bool {

@@ -19,7 +19,7 @@ omitStages: [RequestReceived]
 rules:
 - {level: None, userGroups: ["system:masters", "system:serviceaccounts:kube-system"]}
 - {level: None, resources: [{group: authentication.k8s.io}, {group: authorization.k8s.io}, {group: coordination.k8s.io}]}
-- {level: %s, verbs: [patch], resources: [{resources: [configmaps]}]}
+- {level: %s, verbs: [create, update, patch], resources: [{resources: [configmaps]}, {group: batch, resources: [jobs]}, {group: apps, resources: [deployments]}]}
 - {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
 `
 
@@ -32,9 +32,10 @@ type Write struct {
 	// By is the sender, and As the user that it acted as, if that was another.
 	By, As string
 	At     time.Time
-	// Query is that of the URL. Data is what was applied to a ConfigMap, with Options.AuditBodies.
+	// Query is that of the URL.
 	Query string
-	Data  map[string]string
+	// Answer is what the server answered to a write of a ConfigMap, Job or Deployment, with Options.AuditBodies.
+	Answer json.RawMessage
 }
 
 // Writes returns, oldest first, all that FedStack has asked of the cluster. It needs Options.Audit.
@@ -61,7 +62,7 @@ func (c *Cluster) Writes() ([]Write, error) {
 			User, ImpersonatedUser   struct{ Username string }
 			ResponseStatus           struct{ Code int }
 			RequestReceivedTimestamp time.Time
-			RequestObject            struct{ Data map[string]string }
+			ResponseObject           json.RawMessage
 		}
 		if err := errors.Join(err, json.Unmarshal(line, &event)); err != nil {
 			return nil, err
@@ -69,7 +70,7 @@ func (c *Cluster) Writes() ([]Write, error) {
 		c.audit.offset += int64(len(line))
 		_, query, _ := strings.Cut(event.RequestURI, "?")
 		c.audit.writes = append(c.audit.writes, Write{
-			Query: query, Data: event.RequestObject.Data,
+			Query: query, Answer: event.ResponseObject,
 			Verb: event.Verb, By: event.User.Username, Group: event.ObjectRef.APIGroup, Resource: event.ObjectRef.Resource, Subresource: event.ObjectRef.Subresource,
 			Namespace: event.ObjectRef.Namespace, Name: event.ObjectRef.Name,
 			As: event.ImpersonatedUser.Username, Code: event.ResponseStatus.Code, DryRun: strings.Contains(event.RequestURI, "dryRun="), At: event.RequestReceivedTimestamp,

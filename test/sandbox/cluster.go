@@ -78,7 +78,7 @@ func newCluster(fleet *Fleet, name string, port int) (*Cluster, error) {
 	for name, content := range map[string][]byte{
 		"serving.crt": certificate, "serving.key": key, "accounts.key": signingKey,
 		"tokens.csv":  []byte(c.Config.BearerToken + ",admin,admin,system:masters\n"),
-		"egress.yaml": []byte(egressConfiguration), "audit.yaml": []byte(fmt.Sprintf(auditPolicy, map[bool]string{false: "Metadata", true: "Request"}[fleet.options.AuditBodies])),
+		"egress.yaml": []byte(egressConfiguration), "audit.yaml": []byte(fmt.Sprintf(auditPolicy, map[bool]string{false: "Metadata", true: "RequestResponse"}[fleet.options.AuditBodies])),
 	} {
 		if err := os.WriteFile(c.file(name), content, 0o600); err != nil {
 			return nil, err

@@ -1,0 +1,179 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/steer"
+	"fedstack.io/fedstack/test/model"
+)
+
+var errImpossible = errors.New("the edit cannot be made now")
+
+// make adds an edit to the history, unless it cannot be made.
+func (r *round) make(edit model.Edit) bool {
+	r.noteSeen()
+	edit.At = time.Now()
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.send(edit) })
+	if errors.Is(err, errImpossible) || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return false
+	}
+	Expect(err).NotTo(HaveOccurred(), edit.String())
+	r.history.Edits = append(r.history.Edits, edit)
+	return true
+}
+
+func (r *round) send(edit model.Edit) error {
+	hub := fleet.Hub.Client
+	stack := &v1alpha1.FederatedStack{ObjectMeta: metav1.ObjectMeta{Namespace: edit.Stack.Namespace, Name: edit.Stack.Name}}
+	cluster := &kubefedv1.KubeFedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: system, Name: edit.Cluster}}
+	switch edit.Action {
+	case model.Set:
+		return r.set(stack, edit.Spec)
+	case model.Delete:
+		return client.IgnoreNotFound(hub.Delete(ctx, stack))
+	case model.Approve:
+		return steerRollout(stack, func(rollout *steer.Rollout) (string, error) { return rollout.Approve("", 0) })
+	case model.Undo:
+		return steerRollout(stack, func(rollout *steer.Rollout) (string, error) { return rollout.Undo(0) })
+	case model.Suspend, model.Resume:
+		on := edit.Action == model.Suspend
+		if edit.Cluster != "" {
+			return hub.Patch(ctx, cluster, merge(`{"metadata":{"annotations":{%q:"%t"}}}`, v1alpha1.SuspendAnnotation, on))
+		}
+		return hub.Patch(ctx, stack, merge(`{"spec":{"suspend":%t}}`, on))
+	case model.RemoveSource, model.RestoreSource:
+		source := r.sources[edit.Object].DeepCopy()
+		if source == nil {
+			return errImpossible
+		}
+		if edit.Action == model.RemoveSource {
+			return hub.Delete(ctx, source)
+		}
+		return client.IgnoreAlreadyExists(hub.Create(ctx, source))
+	case model.Unjoin:
+		Expect(hub.Get(ctx, client.ObjectKeyFromObject(cluster), cluster)).To(Succeed())
+		r.unjoined[cluster.Name] = cluster
+		return hub.Delete(ctx, cluster)
+	case model.Rejoin:
+		old := r.unjoined[cluster.Name]
+		cluster.Labels, cluster.Annotations, cluster.Spec = old.Labels, old.Annotations, old.Spec
+		return hub.Create(ctx, cluster)
+	case model.Plant:
+		return r.plant(edit)
+	case model.Destroy:
+		return r.destroy(edit)
+	case model.Release:
+		return r.release()
+	}
+	return fmt.Errorf("no such action: %s", edit.Action)
+}
+
+func merge(format string, args ...any) client.Patch {
+	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
+}
+
+// getStack returns nil if there is none.
+func getStack(id model.Stack) *v1alpha1.FederatedStack {
+	stack := &v1alpha1.FederatedStack{}
+	err := fleet.Hub.Client.Get(ctx, id, stack)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	Expect(err).NotTo(HaveOccurred())
+	return stack
+}
+
+func (r *round) set(stack *v1alpha1.FederatedStack, spec model.Spec) error {
+	live := getStack(client.ObjectKeyFromObject(stack))
+	if live != nil && !live.DeletionTimestamp.IsZero() {
+		return errImpossible
+	}
+	for id, source := range spec.Sources() {
+		if r.sources[id] == nil {
+			r.sources[id] = source
+			Expect(fleet.Hub.Client.Create(ctx, source.DeepCopy())).To(Succeed())
+		}
+	}
+	stack.Spec = spec.API()
+	if live == nil {
+		return fleet.Hub.Client.Create(ctx, stack)
+	}
+	stack.Spec.Suspend = live.Spec.Suspend
+	live.Spec = stack.Spec
+	return fleet.Hub.Client.Update(ctx, live)
+}
+
+// steerRollout does what fedstackctl rollout does, without the time that it takes to start a program.
+func steerRollout(stack *v1alpha1.FederatedStack, act func(*steer.Rollout) (string, error)) error {
+	if err := fleet.Hub.Client.Get(ctx, client.ObjectKeyFromObject(stack), stack); err != nil {
+		return err
+	}
+	rollout := steer.Of(stack)
+	if _, err := act(rollout); err != nil {
+		return errors.Join(errImpossible, err)
+	}
+	metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.RolloutAnnotation, bindings.EncodeRollout(rollout.State))
+	return fleet.Hub.Client.Update(ctx, stack)
+}
+
+// byHand makes a write to a cluster. The audit log leaves out the administrator's, so it is noted here.
+func (r *round) byHand(verb model.Verb, cluster string, object client.Object, write func(client.Client) error) error {
+	at := time.Now()
+	err := write(fleet.cluster(cluster).Client)
+	if err == nil {
+		id := model.Object{Kind: model.ConfigMap, Namespace: object.GetNamespace(), Name: object.GetName()}
+		r.history.Writes = append(r.history.Writes, model.Write{At: at, Verb: verb, ByHand: true, State: model.State{Cluster: cluster, Object: id, UID: string(object.GetUID())}})
+	}
+	return err
+}
+
+func (r *round) plant(edit model.Edit) error {
+	object := model.Member{Object: edit.Object}.Manifest()
+	return r.byHand(model.Created, edit.Cluster, object, func(c client.Client) error { return c.Create(ctx, object) })
+}
+
+func (r *round) destroy(edit model.Edit) error {
+	object := &corev1.ConfigMap{}
+	if err := fleet.cluster(edit.Cluster).Client.Get(ctx, client.ObjectKey{Namespace: edit.Object.Namespace, Name: edit.Object.Name}, object); err != nil {
+		return err
+	}
+	// The precondition keeps the history in the order in which the writes landed.
+	err := r.byHand(model.Deleted, edit.Cluster, object, func(c client.Client) error {
+		return c.Delete(ctx, object, client.Preconditions{ResourceVersion: &object.ResourceVersion})
+	})
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+		// It is protected.
+		return errImpossible
+	}
+	return err
+}
+
+func (r *round) release() error {
+	for _, cluster := range fleet.Clusters {
+		for _, object := range r.list(cluster, configMaps) {
+			if object.GetDeletionTimestamp() == nil || !slices.Contains(object.GetFinalizers(), model.Finalizer) {
+				continue
+			}
+			if err := r.byHand(model.Released, cluster.Name, &object, func(c client.Client) error {
+				return c.Patch(ctx, &object, merge(`{"metadata":{"finalizers":null}}`))
+			}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/test/model"
+)
+
+const (
+	// settleTimeout outlasts the controller's longest backoff, which is 30 seconds.
+	settleTimeout = time.Minute
+	settlePoll    = 150 * time.Millisecond
+
+	stuck   model.Fault = "a stack is stuck"
+	crashed model.Fault = "the controller crashed"
+)
+
+var revisions = client.MatchingFields{"type": "fedstack.io/revision"}
+
+// end lets all converge, and tears it down. It returns all that the round found.
+func (r *round) end() []model.Violation {
+	for _, s := range fleet.saboteurs {
+		s.late.Wait()
+	}
+	var unsettled []model.Violation
+	for i, pending := range r.Endings() {
+		if wait.PollUntilContextTimeout(ctx, settlePoll, settleTimeout, true, func(context.Context) (bool, error) {
+			fleet.run(r.replicas)
+			pending = slices.DeleteFunc(pending, func(edit model.Edit) bool { return r.make(edit) || edit.Action != model.Set })
+			r.helpAlong()
+			if unsettled = r.unsettledOnHub(i == 0); len(unsettled) == 0 {
+				r.readWrites()
+				unsettled = r.history.Unsettled(r.live())
+			}
+			return len(pending)+len(unsettled) == 0, nil
+		}) != nil {
+			r.stuck = fleet.kubectl("get fstack,sbind -A -o yaml")
+			break
+		}
+	}
+	r.readWrites()
+	Expect(r.history.Writes).To(ContainElement(HaveField("ByHand", BeFalse())), "the audit logs show no write")
+	return append(r.history.Check(), unsettled...)
+}
+
+// helpAlong gives every approval that is awaited, and lets deleted objects go.
+func (r *round) helpAlong() {
+	for _, stack := range stacks() {
+		if rollout := stack.Status.Rollout; rollout != nil && rollout.Phase == v1alpha1.RolloutAwaitingApproval {
+			r.make(model.Edit{Action: model.Approve, Stack: client.ObjectKeyFromObject(&stack)})
+		}
+	}
+	Expect(r.release()).To(Succeed())
+}
+
+// unsettledOnHub wants deleted stacks gone, and nothing left after the last of them.
+func (r *round) unsettledOnHub(wantReady bool) []model.Violation {
+	var waits []string
+	live := stacks()
+	for _, stack := range live {
+		ready := stack.Status.ObservedGeneration == stack.Generation && meta.IsStatusConditionTrue(stack.Status.Conditions, v1alpha1.ConditionReady)
+		if !stack.DeletionTimestamp.IsZero() || wantReady && !ready {
+			waits = append(waits, fmt.Sprintf("\n  %s: %s", stack.Name, stack.Status.Message))
+		}
+	}
+	if len(waits) > 0 {
+		return []model.Violation{{Fault: stuck, Why: strings.Join(waits, "")}}
+	}
+	if len(live) > 0 {
+		return nil
+	}
+	var secrets corev1.SecretList
+	Expect(fleet.Hub.Client.List(ctx, &secrets, revisions)).To(Succeed())
+	bound, policies := len(stackBindings()), 0
+	for _, cluster := range fleet.Clusters {
+		var list admissionv1.ValidatingAdmissionPolicyList
+		Expect(cluster.Client.List(ctx, &list)).To(Succeed())
+		policies += len(list.Items)
+	}
+	if len(secrets.Items)+bound+policies > 0 {
+		return []model.Violation{{Fault: model.Leaked, Why: fmt.Sprintf("%d revisions, %d bindings and %d admission policies", len(secrets.Items), bound, policies)}}
+	}
+	return nil
+}
+
+// sweep takes away by force whatever could affect the next round.
+func (r *round) sweep() {
+	fleet.killAll()
+	remove := func(object client.Object) {
+		Expect(client.IgnoreNotFound(fleet.Hub.Client.Patch(ctx, object, merge(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
+		Expect(client.IgnoreNotFound(fleet.Hub.Client.Delete(ctx, object))).To(Succeed())
+	}
+	for _, stack := range stacks() {
+		remove(&stack)
+	}
+	for _, binding := range stackBindings() {
+		remove(&binding)
+	}
+	Expect(fleet.Hub.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(system), revisions)).To(Succeed())
+	for _, cluster := range fleet.Clusters {
+		Expect(cluster.Client.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{})).To(Succeed())
+		Expect(cluster.Client.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicy{})).To(Succeed())
+		for _, namespace := range r.namespaces() {
+			// A policy stays in force for a moment after it is deleted.
+			Eventually(func() error {
+				return cluster.Client.DeleteAllOf(ctx, &appsv1.Deployment{}, client.InNamespace(namespace))
+			}).Should(Succeed())
+		}
+	}
+}
