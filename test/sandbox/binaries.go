@@ -65,9 +65,9 @@ func complete(dir string) bool {
 	})
 }
 
-// cached returns the bin folder of a cache entry, and has fill make the entry if it is missing. An
-// entry appears whole or not at all, however fill ends and however many run at once.
-func cached(name string, fill func(dir string) error) (string, error) {
+// Cached returns the bin folder of a cache entry, and has fill make the entry if that is not complete.
+// An entry appears whole or not at all, however fill ends and however many run at once.
+func Cached(name string, complete func(bin string) bool, fill func(dir string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -96,7 +96,7 @@ func cached(name string, fill func(dir string) error) (string, error) {
 }
 
 func fromConda(ctx context.Context, progress io.Writer) (string, error) {
-	return cached("conda-"+condaVersion, func(dir string) error {
+	return Cached("conda-"+condaVersion, complete, func(dir string) error {
 		fmt.Fprintf(progress, "Fetching Kubernetes %s from conda-forge (once)\n", condaVersion)
 		_, err := output(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
 			"--override-channels", "--channel", "conda-forge", "kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd"))
@@ -116,7 +116,7 @@ func fromSource(ctx context.Context, root string, progress io.Writer) (string, e
 		numbers := strings.Split(strings.TrimPrefix(version, "v"), ".")
 		stamps = append(stamps, fmt.Sprintf("-X %[1]s.gitVersion=%s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s", stamped, version, numbers[0], numbers[1]))
 	}
-	return cached("source-"+version, func(dir string) error {
+	return Cached("source-"+version, complete, func(dir string) error {
 		fmt.Fprintf(progress, "Building Kubernetes %s from source. This happens once, and takes several minutes.\n", version)
 		for i, program := range controlPlane {
 			build := goCommand(ctx, module, "build", "-ldflags", "-s -w "+strings.Join(stamps, " "), "-o", filepath.Join(dir, "bin", program[0]), program[1])

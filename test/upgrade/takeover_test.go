@@ -1,0 +1,287 @@
+package upgrade
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+// steered is the namespace of the stacks that specs act on. Those elsewhere are left alone until the last teardown.
+const steered = "steered"
+
+// Commands for kubectl.
+const (
+	resumeSuspended = `patch fstack suspended -n steered --type merge --patch {"spec":{"suspend":false}}`
+	releaseLeaving  = `patch configmap leaving-web -n steered --context b --patch {"metadata":{"finalizers":null}}`
+)
+
+var controllerFlags = []string{"--cluster-probe-period=1s"}
+
+// leftUnready is how the release leaves the stacks that do not converge.
+var leftUnready = map[string]string{
+	"steady/failed":      string(v1alpha1.StateFailed),
+	"steady/invalid":     v1alpha1.ReasonInvalidSpec,
+	"steady/rolled-back": string(v1alpha1.RolloutRolledBack),
+	"steered/gated":      string(v1alpha1.RolloutAwaitingApproval),
+	"steered/leaving":    string(v1alpha1.StateRemoving),
+	"steered/no-source":  v1alpha1.ReasonWaitingForSource,
+	"steered/suspended":  string(v1alpha1.StateSuspended),
+	"steered/waiting":    string(v1alpha1.StateWaiting),
+}
+
+// awaitLeftUnready passes over the follower, which one release lets ahead and the next holds back.
+func awaitLeftUnready() {
+	GinkgoHelper()
+	Eventually(func() map[string]string {
+		found := unready()
+		delete(found, "steered/follower")
+		return found
+	}).Should(Equal(leftUnready))
+}
+
+// storeStacks has a release install itself, and bring stacks of every sort to rest. It returns that
+// release's metrics, with its controller stopped.
+func storeStacks(released release) sets.Set[string] {
+	run(released.cli(), "init")
+	run(released.cli(), "join a --labels ring=canary,region=eu")
+	run(released.cli(), "join b --labels ring=prod,region=us")
+	controller, err := fleet.StartReplica(ctx, sandbox.Replica{Program: released.controller(), Flags: controllerFlags})
+	if controller != nil {
+		defer controller.Stop(syscall.SIGTERM)
+	}
+	Expect(err).NotTo(HaveOccurred())
+
+	By("completing the first revisions")
+	for _, cluster := range fleet.Clusters {
+		run("kubectl", "apply -f testdata/existing.yaml --context "+cluster.Name)
+	}
+	run("kubectl", "apply -f testdata/steady.yaml -f testdata/steered.yaml")
+	Eventually(reasons).Should(HaveKeyWithValue("steered/gated", string(v1alpha1.RolloutAwaitingApproval)))
+	run(released.cli(), "rollout approve gated -n steered")
+	Eventually(unready).Should(Equal(map[string]string{"steady/failed": string(v1alpha1.StateFailed)}))
+
+	By("leaving changes unfinished")
+	run("kubectl", "apply -f testdata/edits.yaml")
+	run("kubectl", "delete configmap no-source -n steered")
+	run("kubectl", `patch configmap leaving-web -n steered --context b --patch {"metadata":{"finalizers":["example.com/cleanup"]}}`)
+	run("kubectl", "delete fstack leaving -n steered --wait=false")
+	awaitReady("steady/rolled-back")
+	run(released.cli(), "rollout undo rolled-back -n steady --to-revision 1")
+	awaitLeftUnready()
+	Eventually(values).WithArguments("leaving-db").Should(HaveExactElements("absent", "1"))
+	Eventually(bindings).ShouldNot(ContainElement(HaveField("Name", "leaving.a")))
+	Eventually(values).WithArguments("gated").Should(HaveExactElements("2", "1"))
+	Eventually(instances).WithArguments("batch/v1", "Job", client.InNamespace(steered)).Should(BeEmpty())
+	Eventually(instances).WithArguments("v1", "Pod", client.InNamespace(steered)).Should(BeEmpty())
+	Eventually(federatedCopies).Should(HaveLen(2))
+	awaitPass()
+	awaitLeftUnready()
+	return scrape(Default, controller)
+}
+
+// federatedCopies lists what the FederatedConfigMap has made in the clusters.
+func federatedCopies() []string {
+	GinkgoHelper()
+	return instances("v1", "ConfigMap", client.MatchingLabels{"app": "federated"})
+}
+
+// snapshot is what an upgrade alone must not change.
+type snapshot struct {
+	reasons    map[string]string
+	revisions  map[string][]v1alpha1.RevisionStatus
+	secrets    map[string]types.UID
+	bindings   map[string]bindingVersion
+	pods, jobs []string
+}
+
+type bindingVersion struct {
+	UID        types.UID
+	Generation int64
+	Spec       v1alpha1.StackBindingSpec
+}
+
+// takeSnapshot takes history and bindings only from the stacks that are ready.
+func takeSnapshot() snapshot {
+	GinkgoHelper()
+	s := snapshot{
+		revisions: map[string][]v1alpha1.RevisionStatus{}, secrets: revisionSecrets(), bindings: map[string]bindingVersion{},
+		reasons: reasons(), pods: instances("v1", "Pod"), jobs: instances("batch/v1", "Job"),
+	}
+	ready := sets.New[string]()
+	for _, stack := range stacks() {
+		if meta.IsStatusConditionTrue(stack.Status.Conditions, v1alpha1.ConditionReady) {
+			ready.Insert(nameOf(&stack))
+			s.revisions[nameOf(&stack)] = stack.Status.History
+		}
+	}
+	for _, binding := range bindings() {
+		if ready.Has(binding.Namespace + "/" + binding.Spec.Stack) {
+			s.bindings[nameOf(&binding)] = bindingVersion{UID: binding.UID, Generation: binding.Generation, Spec: binding.Spec}
+		}
+	}
+	return s
+}
+
+// describeTakeover has the checkout take over from a release. The specs that expect no change come
+// first, and each of the others acts on stacks of its own.
+func describeTakeover(released *release) {
+	Describe("take over running stacks", func() {
+		var (
+			releasedMetrics sets.Set[string]
+			before          snapshot
+			sinceUpgrade    journal
+			logged          int
+		)
+		BeforeAll(func() {
+			releasedMetrics = storeStacks(*released)
+			before, sinceUpgrade, logged = takeSnapshot(), openJournal(), len(controllerLog())
+
+			By("upgrading")
+			run("fedstackctl", "init")
+			Expect(fleet.StartController(ctx, controllerFlags...)).To(Succeed())
+			// What the first pass reports can change what is scheduled, which the second then acts on.
+			awaitPass()
+			awaitPass()
+		})
+		JustAfterEach(func() {
+			if CurrentSpecReport().Failed() {
+				GinkgoWriter.Println(run("kubectl", "get fstack,sbind --all-namespaces"))
+			}
+		})
+
+		It("with each in the state that it had", func() {
+			Eventually(reasons).Should(BeComparableTo(before.reasons))
+		})
+
+		It("with no write to a cluster", func() {
+			Expect(sinceUpgrade.writes()).To(BeEmpty())
+		})
+
+		It("with no new revision", func() {
+			Expect(before.secrets).NotTo(BeEmpty())
+			Expect(revisionSecrets()).To(BeComparableTo(before.secrets))
+			Expect(takeSnapshot().revisions).To(BeComparableTo(before.revisions))
+		})
+
+		It("with no binding of a converged stack rewritten", func() {
+			Expect(before.bindings).NotTo(BeEmpty())
+			Expect(takeSnapshot().bindings).To(BeComparableTo(before.bindings))
+		})
+
+		It("with no pod restarted and no Job run again", func() {
+			now := takeSnapshot()
+			Expect(now.pods).To(And(Not(BeEmpty()), ConsistOf(before.pods)))
+			Expect(now.jobs).To(And(Not(BeEmpty()), ConsistOf(before.jobs)))
+		})
+
+		It("and finish a rollout once it is approved", func() {
+			Expect(values("gated")).To(HaveExactElements("2", "1"))
+			run("fedstackctl", "rollout approve gated -n steered")
+			awaitReady("steered/gated")
+			awaitReady("steered/follower")
+			Expect(values("gated")).To(HaveExactElements("2", "2"))
+			Expect(values("gated-old")).To(HaveExactElements("absent", "absent"))
+			Expect(values("follower")).To(HaveExactElements("2", "2"))
+		})
+
+		It("and undo to a revision that the release stored", func() {
+			Expect(values("undone")).To(HaveExactElements("2", "2"))
+			run("fedstackctl", "rollout undo undone -n steered --to-revision 1")
+			Eventually(values).WithArguments("undone").Should(HaveExactElements("1", "1"))
+			Eventually(values).WithArguments("undone-new").Should(HaveExactElements("absent", "absent"))
+		})
+
+		It("and finish a teardown", func() {
+			Expect(values("leaving-db")).To(HaveExactElements("absent", "1"))
+			run("kubectl", releaseLeaving)
+			Eventually(reasons).ShouldNot(HaveKey("steered/leaving"))
+			Expect(values("leaving-db")).To(HaveExactElements("absent", "absent"))
+		})
+
+		DescribeTable("and apply a revision that waited", func(stack string, kubectlCommands ...string) {
+			Expect(values(stack)).To(HaveExactElements("1", "1"))
+			for _, command := range kubectlCommands {
+				run("kubectl", command)
+			}
+			awaitReady("steered/" + stack)
+			Expect(values(stack)).To(HaveExactElements("2", "2"))
+		},
+			Entry("for an object in the clusters", "waiting", "create configmap awaited -n steered --context a", "create configmap awaited -n steered --context b"),
+			Entry("for its source", "no-source", "create configmap no-source -n steered --from-literal value=2"),
+			Entry("to be resumed", "suspended", resumeSuspended),
+		)
+
+		It("and remember a finished Job through the next revision", func() {
+			sinceEdit := openJournal()
+			run("kubectl", `patch fstack migrated -n steered --type json --patch [{"op":"replace","path":"/spec/members/1/template/data/value","value":"2"}]`)
+			awaitReady("steered/migrated")
+			Expect(values("migrated")).To(HaveExactElements("2", "2"))
+			Expect(sinceEdit.writes()).NotTo(ContainElement(ContainSubstring(" jobs ")))
+		})
+
+		It("and repair what the release applied", func() {
+			run("kubectl", `patch configmap drifted -n steered --context a --patch {"data":{"value":"edited"}}`)
+			Eventually(values).WithArguments("drifted").Should(HaveExactElements("1", "1"))
+		})
+
+		// This catches a write that comes on a timer, or with a neighbour's change.
+		It("and meanwhile leave all the others alone", func() {
+			awaitPass()
+			Expect(sinceUpgrade.writes()).NotTo(ContainElement(Not(ContainSubstring(" " + steered + "/"))))
+			Expect(fleet.Run(ctx, "", "kubectl", "delete", "configmap", "protected", "-n", "steady", "--context", "a")).Error().To(MatchError(ContainSubstring("steady/protected")))
+		})
+
+		It("and tear them all down, giving back what they shared", func() {
+			// These two hold a teardown, if a focus has left out the specs that release them.
+			run("kubectl", resumeSuspended)
+			if values("leaving-web")[1] != "absent" {
+				run("kubectl", releaseLeaving)
+			}
+			run("kubectl", "delete fstack,federatedconfigmap --all --all-namespaces --wait=false")
+			Eventually(reasons).Should(BeEmpty())
+			Expect(bindings()).To(BeEmpty())
+			Eventually(federatedCopies).Should(BeEmpty())
+			Eventually(revisionSecrets).Should(BeEmpty())
+			for _, cluster := range fleet.Clusters {
+				get := func(arguments string) string { return run("kubectl", "get --context "+cluster.Name+" "+arguments) }
+				const kinds = "configmaps,secrets,services,deployments,jobs,ingresses,rolebindings,widgets,crds,validatingadmissionpolicies,validatingadmissionpolicybindings"
+				Eventually(get).WithArguments(kinds + " --all-namespaces -o name -l " + v1alpha1.ManagedLabel).Should(BeEmpty())
+				Expect(get(kinds + " --all-namespaces -o name -l " + v1alpha1.KeptLabel)).To(Equal(
+					"configmap/kept\ndeployment.apps/adopted\ncustomresourcedefinition.apiextensions.k8s.io/widgets.example.com"))
+				Expect(get("configmap settings -n steady -o jsonpath={.data}")).To(MatchJSON(`{"theme": "light"}`))
+				Expect(get("secrets -n steady -o jsonpath={.items[*].data}")).To(MatchJSON(`{"user": "b2xk"}`))
+				Expect(get("ingress front -n steady -o jsonpath={.spec.rules[*].host}")).To(Equal("www.example.com"))
+			}
+		})
+
+		It("and serve every metric, with its labels", func() {
+			Expect(sets.List(releasedMetrics)).To(ContainElement("fedstack_writes_total{verb}"))
+			// Some show only after a write, or while there is a stack.
+			run("kubectl", "apply -f testdata/new.yaml")
+			awaitReady("steered/new")
+			Eventually(func(g Gomega) []string { return removed(releasedMetrics, scrape(g, fleet.Controller())) }).Should(BeEmpty())
+		})
+
+		It("with the rights that init gave them", func() {
+			denied := fmt.Sprintf(`system:serviceaccount:%s:fedstack-controller.* cannot`, v1alpha1.DefaultSystemNamespace)
+			Expect(controllerLog()[logged:]).NotTo(MatchRegexp(`(?i)panic|DATA RACE|` + denied))
+		})
+	})
+}
+
+func controllerLog() string {
+	GinkgoHelper()
+	logged, err := os.ReadFile(fleet.ControllerLog())
+	Expect(err).NotTo(HaveOccurred())
+	return string(logged)
+}
