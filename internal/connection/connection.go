@@ -17,7 +17,7 @@ import (
 	"fedstack.io/fedstack/internal/watch"
 )
 
-// maxWrites bounds the requests that one cluster has in flight, watches aside.
+// maxWrites bounds the requests that one cluster has in flight. A watch counts only until it is open.
 const maxWrites = 32
 
 // Connection is a cluster that answers. It is closed, and replaced, when the cluster stops
@@ -56,7 +56,7 @@ func (l *link) connect(ctx context.Context) (*Connection, error) {
 		}
 	}
 	connection.Lifetime, connection.close = context.WithCancel(ctx)
-	options := watch.Options{OnFailure: connection.Failed, Scales: true, Namespaced: l.target.Namespaces != ""}
+	options := watch.Options{OnFailure: connection.Failed, Scales: true, Slots: connection.Slots, Namespaced: l.target.Namespaces != ""}
 	if connection.Watches, err = watch.NewPool(connection.Lifetime, l.config, l.httpClient, options); err != nil {
 		connection.close()
 		return nil, err

@@ -17,25 +17,31 @@ import (
 )
 
 // openWatch is the dynamic client's Watch, which parses each event five times, and so would be a
-// quarter of the controller's work.
-func openWatch(ctx context.Context, client rest.Interface, query Query, options metav1.ListOptions) (apiwatch.Interface, error) {
+// quarter of the controller's work. It calls cancel when the watch is over.
+func openWatch(ctx context.Context, cancel context.CancelFunc, client rest.Interface, query streamKey, options metav1.ListOptions) (apiwatch.Interface, error) {
 	prefix := "/apis/" + query.Resource.Group
 	if query.Resource.Group == "" {
 		prefix = "/api"
 	}
+	accept := runtime.ContentTypeJSON
+	if query.mode == manyNames {
+		accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + accept
+	}
 	options.Watch = true
 	body, err := client.Get().AbsPath(prefix, query.Resource.Version).NamespaceIfScoped(query.Namespace, query.Namespace != "").Resource(query.Resource.Resource).
-		SetHeader("Accept", runtime.ContentTypeJSON).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+		SetHeader("Accept", accept).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
 	if err != nil {
+		cancel()
 		return nil, err
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return apiwatch.NewStreamWatcher(&eventDecoder{body: body, json: json.NewDecoderCaseSensitivePreserveInts(body)}, reporter), nil
+	return apiwatch.NewStreamWatcher(&eventDecoder{body: body, cancel: cancel, json: json.NewDecoderCaseSensitivePreserveInts(body)}, reporter), nil
 }
 
 type eventDecoder struct {
-	body io.Closer
-	json json.Decoder
+	body   io.Closer
+	cancel context.CancelFunc
+	json   json.Decoder
 }
 
 func (d *eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
@@ -47,4 +53,7 @@ func (d *eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
 	return event.Type, &unstructured.Unstructured{Object: event.Object}, err
 }
 
-func (d *eventDecoder) Close() { _ = d.body.Close() } // Nothing was written.
+func (d *eventDecoder) Close() {
+	_ = d.body.Close() // Nothing was written.
+	d.cancel()
+}

@@ -15,11 +15,20 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"fedstack.io/fedstack/internal/fair"
 	"fedstack.io/fedstack/internal/kinds"
 )
 
-// requestTimeout bounds every request but a watch.
+// requestTimeout bounds every request, and the opening of a watch.
 const requestTimeout = 30 * time.Second
+
+// Objects that are asked for by name have this many watches. Past the first two bounds, further names share
+// one watch of their kind in their namespace. Past the last, they share one for all namespaces.
+const (
+	maxWatchesOfKindInNamespace = 8
+	maxWatchesInNamespace       = 32
+	maxWatchesOfKind            = 64
+)
 
 // Query selects what one watch carries.
 type Query struct {
@@ -36,10 +45,14 @@ type Pool struct {
 	lifetime  context.Context //nolint:containedctx // See above.
 	client    rest.Interface
 	discovery *discoverer
-	onFailure func(error)
+	options   Options
 
 	mu      sync.Mutex
-	streams map[Query]*stream
+	streams map[streamKey]*stream
+	// These count the streams that serve names.
+	ofKind            map[schema.GroupVersionResource]int
+	inNamespace       map[string]int
+	ofKindInNamespace map[Query]int
 }
 
 // Options adjust a pool.
@@ -50,6 +63,8 @@ type Options struct {
 	Namespaced bool
 	// Scales has the catalog say where custom kinds keep their replicas.
 	Scales bool
+	// Slots, if set, bounds the lists and the openings of watches, together with the server's other requests.
+	Slots *fair.Slots
 }
 
 // NewPool reads a server's discovery, and keeps it fresh until ctx ends.
@@ -77,7 +92,10 @@ func NewPool(ctx context.Context, config *rest.Config, httpClient *http.Client, 
 	if !options.Namespaced {
 		discoverer.followSources(ctx, metadataClient)
 	}
-	return &Pool{lifetime: ctx, client: client, discovery: discoverer, onFailure: options.OnFailure, streams: map[Query]*stream{}}, nil
+	return &Pool{
+		lifetime: ctx, client: client, discovery: discoverer, options: options, streams: map[streamKey]*stream{},
+		ofKind: map[schema.GroupVersionResource]int{}, inNamespace: map[string]int{}, ofKindInNamespace: map[Query]int{},
+	}, nil
 }
 
 // Catalog returns the kinds that the server is known to serve. The pointer changes only with them.
@@ -86,30 +104,88 @@ func (p *Pool) Catalog() *kinds.Catalog { return p.discovery.catalog.Load() }
 // Rediscover asks for a fresh catalog, without waiting for it.
 func (p *Pool) Rediscover() { p.discovery.poke() }
 
-func (p *Pool) acquire(query Query) *stream {
+func (p *Pool) failed(err error) {
+	if p.options.OnFailure != nil {
+		p.options.OnFailure(err)
+	}
+}
+
+// request sends one request when it is the turn of its lane. Reads have lanes of their own, so that they do
+// not wait behind a namespace's writes.
+func (p *Pool) request(ctx context.Context, lane string, send func(context.Context) error) error {
+	if slots := p.options.Slots; slots != nil {
+		if err := slots.Acquire(ctx, lane); err != nil {
+			return err
+		}
+		defer slots.Release(lane)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return send(ctx)
+}
+
+// acquire returns the stream that serves a key, and starts it if need be. With narrow, that is not one for all
+// namespaces.
+func (p *Pool) acquire(key streamKey, narrow bool) *stream {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := p.streams[query]
+	if key.mode == oneName && p.streams[key] == nil {
+		key = p.streamForName(key, narrow || p.options.Namespaced)
+	}
+	s := p.streams[key]
 	if s == nil {
-		s = startStream(p.lifetime, p.client, query, p.onFailure)
-		p.streams[query] = s
+		s = p.startStream(key)
+		p.streams[key] = s
+		p.count(key, 1)
 	}
 	s.users++
 	return s
 }
 
-func (p *Pool) release(query Query) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s := p.streams[query]
-	if s.users--; s.users == 0 {
-		s.stop()
-		delete(p.streams, query)
+// streamForName gives the first few names watches of their own, which carry nothing else. More share one.
+func (p *Pool) streamForName(own streamKey, narrow bool) streamKey {
+	inNamespace := streamKey{Query: Query{Resource: own.Resource, Namespace: own.Namespace}, mode: manyNames}
+	switch {
+	case p.streams[inNamespace] != nil:
+		return inNamespace
+	case !narrow && p.ofKind[own.Resource] >= maxWatchesOfKind:
+		return streamKey{Query: Query{Resource: own.Resource}, mode: manyNames}
+	case p.ofKindInNamespace[inNamespace.Query] >= maxWatchesOfKindInNamespace, p.inNamespace[own.Namespace] >= maxWatchesInNamespace:
+		return inNamespace
+	}
+	return own
+}
+
+func (p *Pool) count(key streamKey, change int) {
+	if key.mode != selected {
+		add(p.ofKind, key.Resource, change)
+		add(p.inNamespace, key.Namespace, change)
+		add(p.ofKindInNamespace, Query{Resource: key.Resource, Namespace: key.Namespace}, change)
 	}
 }
 
-func (p *Pool) running(query Query) *stream {
+func add[K comparable](counts map[K]int, key K, change int) {
+	if counts[key] += change; counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+func (p *Pool) release(s *stream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.streams[query]
+	if s.users--; s.users == 0 {
+		s.stop()
+		delete(p.streams, s.key)
+		p.count(s.key, -1)
+	}
+}
+
+// running returns the store of a query's watch, or nil.
+func (p *Pool) running(query Query) *store {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.streams[streamKey{Query: query}]; s != nil {
+		return s.store()
+	}
+	return nil
 }

@@ -16,8 +16,10 @@ type store struct {
 	mu      sync.RWMutex
 	entries map[types.NamespacedName]entry
 	// version is how far the watch has come. It is empty until the first list.
-	version     string
-	err         error
+	version string
+	err     error
+	// lists counts the lists that have been requested.
+	lists       int
 	subscribers map[types.NamespacedName][]*Watcher
 }
 
@@ -28,6 +30,8 @@ type entry struct {
 	object *unstructured.Unstructured
 	// ahead is true for a version that the watch has yet to deliver.
 	ahead bool
+	// lists is the store's count when an entry that is ahead was made.
+	lists int
 }
 
 func newStore() *store {
@@ -97,6 +101,12 @@ func (s *store) wakeAll() {
 	}
 }
 
+func (s *store) startList() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lists++
+}
+
 func (s *store) setError(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,7 +125,7 @@ func (s *store) saw(object *unstructured.Unstructured, matches bool) {
 		return
 	}
 	if matches {
-		s.entries[key] = entry{object: object, ahead: true}
+		s.entries[key] = entry{object: object, ahead: true, lists: s.lists}
 	} else {
 		delete(s.entries, key)
 	}
@@ -172,7 +182,8 @@ func (s *store) Replace(items []any, version string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, held := range s.entries {
-		if held.outruns(version) {
+		// A list has all that was written before it was requested, unless the server has been restored since.
+		if held.lists == s.lists && held.outruns(version) {
 			entries[key] = held
 		}
 	}

@@ -17,6 +17,8 @@ func TestStoreNeverGoesBackBehindOurOwnWrite(t *testing.T) {
 		"list:5 fail:":                        "unknown",
 		"list:5 wrote:10 event:9":             "10",
 		"list:5 wrote:10 list:9":              "10",
+		"list:5 wrote:10 asked: list:3":       "3",
+		"list:5 asked: wrote:10 list:9":       "10",
 		"list:5 wrote:10 deleted:9":           "10",
 		"list:5 wrote:10 event:10 event:11":   "11",
 		"list:5 wrote:10 deleted:11":          "absent",
@@ -39,6 +41,8 @@ func TestStoreNeverGoesBackBehindOurOwnWrite(t *testing.T) {
 			switch verb {
 			case "list":
 				err = s.Replace([]any{object}, version)
+			case "asked":
+				s.startList()
 			case "event":
 				err = s.Update(object)
 			case "deleted":

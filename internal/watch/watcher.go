@@ -1,8 +1,8 @@
 package watch
 
 import (
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
 	"fedstack.io/fedstack/internal/kinds"
@@ -19,8 +19,10 @@ type Answer struct {
 }
 
 type interest struct {
-	query Query
-	key   types.NamespacedName
+	stream streamKey
+	key    types.NamespacedName
+	// narrow rules out a watch that is shared between namespaces.
+	narrow bool
 }
 
 type subscription struct {
@@ -48,32 +50,39 @@ func (p *Pool) NewWatcher(wake func()) *Watcher {
 
 // Get returns what the watch for a query knows of an object, and starts that watch if need be.
 func (w *Watcher) Get(query Query, key types.NamespacedName) Answer {
-	return w.follow(query, key).get(key)
+	return w.follow(interest{stream: streamKey{Query: query}, key: key}).get(key)
 }
 
 // List returns all that the watch for a query carries, in no order. The answer has no object.
 func (w *Watcher) List(query Query) ([]*unstructured.Unstructured, Answer) {
-	return w.follow(query, everything).list()
+	return w.follow(interest{stream: streamKey{Query: query}, key: everything}).store().list()
 }
 
-func (w *Watcher) follow(query Query, key types.NamespacedName) *stream {
-	in := interest{query: query, key: key}
+func (w *Watcher) follow(in interest) *stream {
 	sub := w.subscriptions[in]
 	if sub == nil {
-		sub = &subscription{stream: w.pool.acquire(query)}
-		sub.stream.subscribe(key, w)
+		sub = &subscription{stream: w.pool.acquire(in.stream, in.narrow)}
+		sub.stream.subscribe(in.key, w)
 		w.subscriptions[in] = sub
 	}
 	sub.round = w.round
 	return sub.stream
 }
 
-// GetNamed is Get on a watch of that object alone.
+// GetNamed is Get for an object that no query selects. Nothing else is cached for it.
 func (w *Watcher) GetNamed(resource kinds.Resource, key types.NamespacedName) Answer {
 	if !resource.Namespaced {
 		key.Namespace = ""
 	}
-	return w.Get(Query{Resource: resource.GroupVersionResource, Namespace: key.Namespace, Fields: "metadata.name=" + fields.EscapeValue(key.Name)}, key)
+	in := interest{stream: streamKey{Query: Query{Resource: resource.GroupVersionResource, Namespace: key.Namespace, Fields: nameSelector(key.Name)}, mode: oneName}, key: key}
+	serving := w.follow(in)
+	answer := serving.get(key)
+	// The credential may have its rights namespace by namespace.
+	if serving.key.Namespace != key.Namespace && apierrors.IsForbidden(answer.Err) {
+		in.narrow = true
+		return w.follow(in).get(key)
+	}
+	return answer
 }
 
 // FollowKinds asks to be woken when the catalog is no longer the one seen.
@@ -87,7 +96,7 @@ func (w *Watcher) EndRound() {
 	for in, sub := range w.subscriptions {
 		if sub.round != w.round {
 			sub.stream.unsubscribe(in.key, w)
-			w.pool.release(in.query)
+			w.pool.release(sub.stream)
 			delete(w.subscriptions, in)
 		}
 	}
