@@ -10,11 +10,11 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
+	"fedstack.io/fedstack/internal/redact"
 	"fedstack.io/fedstack/internal/terminal"
 	"fedstack.io/fedstack/internal/text"
 	"fedstack.io/fedstack/internal/tree"
@@ -59,7 +59,7 @@ func Differences(stack types.NamespacedName, clusters []Cluster) []Difference {
 func unified(change propagate.Change) string {
 	before, after := shown(change.Before), shown(change.After)
 	if change.ID.GroupKind == plan.SecretKind {
-		mask(tree.Object(before, "data"), tree.Object(after, "data"))
+		redact.Pair(before, after)
 	}
 	// It writes to memory.
 	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: linesOf(before), B: linesOf(after), Context: 3})
@@ -72,19 +72,6 @@ func shown(object *unstructured.Unstructured) tree.Map {
 		return nil
 	}
 	return plan.Portable(object).Object
-}
-
-func mask(before, after tree.Map) {
-	for key := range sets.KeySet(before).Union(sets.KeySet(after)) {
-		differs := before[key] != nil && after[key] != nil && before[key] != after[key]
-		for side, data := range map[string]tree.Map{" (before)": before, " (after)": after} {
-			if _, has := data[key]; has && differs {
-				data[key] = "***" + side
-			} else if has {
-				data[key] = "***"
-			}
-		}
-	}
 }
 
 func linesOf(object tree.Map) []string {

@@ -1,8 +1,6 @@
 package propagate
 
 import (
-	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,15 +8,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fedstack.io/fedstack/internal/ownership"
 	"fedstack.io/fedstack/internal/plan"
-	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/internal/redact"
 )
-
-// A value this short would match all over a message, and hiding it there would give it away.
-const shortestSecret = 4
 
 func setbackOf(action Action, err error) *Setback {
 	if _, clash := errors.AsType[*ownership.ClashError](err); clash {
@@ -46,28 +40,11 @@ func faultsFields(err error) bool {
 	return slices.ContainsFunc(status.Status().Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
 }
 
-// explain words an error about an object. A webhook may quote what it was sent, so a Secret's
-// values are taken out.
+// explain words an error about an object. The server or a webhook may quote what it was sent, so all of a
+// Secret is taken out.
 func explain(action Action, err error) string {
-	message := describe(err)
 	if action.Node.ID.GroupKind != plan.SecretKind {
-		return message
+		return describe(err)
 	}
-	var values []string
-	for _, secret := range []*unstructured.Unstructured{action.Node.Object, cmp.Or(action.Live, action.Node.Object)} {
-		data := tree.Object(secret.Object, "data")
-		for key := range data {
-			encoded := tree.String(data, key)
-			plain, _ := base64.StdEncoding.DecodeString(encoded) // The compiler or the server has checked it.
-			values = append(values, encoded, strings.TrimSpace(string(plain)))
-		}
-	}
-	// One value may hold another.
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	for _, value := range values {
-		if len(value) >= shortestSecret {
-			message = strings.ReplaceAll(message, value, "[redacted]")
-		}
-	}
-	return message
+	return redact.Message(describe(err), action.Node.Object, action.Live)
 }

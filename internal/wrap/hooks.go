@@ -14,6 +14,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/graph"
 	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/redact"
 )
 
 const (
@@ -71,7 +72,11 @@ func phaseOf(object *unstructured.Unstructured) (p phase, wanted bool, err error
 	}
 	if weight := strings.TrimSpace(annotations[weightAnnotation]); weight != "" && p.isHook() {
 		if p.weight, err = strconv.Atoi(weight); err != nil {
-			return p, false, fmt.Errorf("annotation %s: %q is not a whole number", weightAnnotation, weight)
+			shown := strconv.Quote(weight)
+			if plan.IDOf(object).GroupKind == plan.SecretKind {
+				shown = redact.Mark
+			}
+			return p, false, fmt.Errorf("annotation %s: %s is not a whole number", weightAnnotation, shown)
 		}
 	}
 	return p, true, nil
