@@ -25,14 +25,15 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
 )
 
 // The limits are for all that one command reads, or for all of one stack's bundles. Bytes are counted
 // after gzip and YAML aliases are expanded.
 const (
-	MaxBytes   = 128 << 20
-	MaxObjects = 20_000
+	MaxBytes   = plan.MaxBytes
+	MaxObjects = plan.MaxObjects
 )
 
 const gzipMagic = "\x1f\x8b"
@@ -93,7 +94,11 @@ func (r *Input) AddPaths(paths []string, stdin io.Reader) (err error) {
 	return err
 }
 
-var lineNumber = regexp.MustCompile(`line \d+`)
+var (
+	lineNumber = regexp.MustCompile(`line \d+`)
+	// The scanner's errors have this form, and quote nothing.
+	syntaxError = regexp.MustCompile(`^yaml: line \d+: (did not find|could not find|found|mapping|block) [^"]*$`)
+)
 
 // Parse returns the objects of all files, in order.
 func (r *Input) Parse() ([]Document, error) {
@@ -107,8 +112,9 @@ func (r *Input) Parse() ([]Document, error) {
 }
 
 // discreet words an error of the parser, which may quote its input.
-func (f File) discreet(err error) error {
-	if !f.Secret || err == nil {
+// Input that does not parse has no kind, so any that mentions Secrets is taken to hold one.
+func (f File) discreet(err error, input []byte) error {
+	if err == nil || !f.Secret && (!bytes.Contains(input, []byte(plan.SecretKind.Kind)) || syntaxError.MatchString(err.Error())) {
 		return err
 	}
 	return errors.New(strings.TrimSpace("is not valid YAML or JSON " + lineNumber.ReplaceAllString(lineNumber.FindString(err.Error()), "at $0")))
@@ -149,7 +155,7 @@ func (r *Input) Add(file File, input io.Reader) error {
 	// Both YAML and JSON read any line ending alike, but the splitting of documents does not.
 	parts, err := split([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))))
 	if err != nil {
-		return fmt.Errorf("%s: %w", file.Name, file.discreet(err))
+		return fmt.Errorf("%s: %w", file.Name, file.discreet(err, content))
 	}
 	for i, content := range parts {
 		r.parts = append(r.parts, part{File: file, number: i + 1, content: content})
@@ -217,13 +223,15 @@ func (r *Input) parse(source string, part part) error {
 		if r.bytes += growth; r.bytes > MaxBytes {
 			return fmt.Errorf("with its aliases expanded, %w", errTooLarge)
 		}
-		if part.content, err = yaml.YAMLToJSON(part.content); err != nil {
-			return part.discreet(err)
+		converted, err := yaml.YAMLToJSON(part.content)
+		if err != nil {
+			return part.discreet(err, part.content)
 		}
+		part.content = converted
 	}
 	var value any
 	if err := utiljson.Unmarshal(part.content, &value); err != nil || value == nil {
-		return part.discreet(err)
+		return part.discreet(err, part.content)
 	}
 	for _, item := range tree.Flatten(value) {
 		fields, isObject := item.(tree.Map)

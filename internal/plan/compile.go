@@ -12,6 +12,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/graph"
+	"fedstack.io/fedstack/internal/redact"
 	"fedstack.io/fedstack/internal/tree"
 	"fedstack.io/fedstack/scheduler"
 )
@@ -20,6 +21,7 @@ import (
 type Sourced map[string][]tree.Map
 
 // Compile checks a stack and resolves its members to objects. Its error names every member at fault.
+// Only here are limits checked: a stored revision opens whatever its size.
 // A member that has no template, and is not in sourced, has no objects.
 func Compile(stack *v1alpha1.FederatedStack, sourced Sourced) (*Revision, error) {
 	source := stored{
@@ -48,14 +50,29 @@ func Compile(stack *v1alpha1.FederatedStack, sourced Sourced) (*Revision, error)
 	if delay := stack.Spec.RemovalDelay; delay != nil && delay.Duration < 0 {
 		faults.add("", errors.New("removalDelay cannot be negative"))
 	}
+	if err := CheckSourceCount(stack); err != nil {
+		return nil, err
+	}
+	var input inputSize
 	for _, member := range stack.Spec.Members {
 		objects, err := objectsOf(&member, sourced[member.Name])
 		faults.add(member.Name, err)
+		if input.add(&member, objects); input.bytes > maxStoredBytes {
+			return nil, input.check()
+		}
 		member.Template, member.Replicas = nil, nil
 		source.Members = append(source.Members, storedMember{Member: *member.DeepCopy(), Objects: objects})
 	}
+	if err := input.check(); err != nil {
+		return nil, refusal(source, err)
+	}
 	revision, err := seal(source)
 	faults.add("", err)
+	if revision != nil {
+		if err := revision.checkWork(); err != nil {
+			return nil, &LimitError{Hash: revision.Hash, cause: err}
+		}
+	}
 	faults.checkGraph(source.Members)
 	if revision != nil {
 		faults.checkDuplicates(revision)
@@ -104,7 +121,9 @@ func prepare(source stored, hash string) (*Revision, error) {
 		member.dependencies, err = compileDependencies(member.Dependencies, source.Namespace)
 		faults.add(member.Name, err)
 		own, err := revision.compileOverrides("overrides", member.Overrides)
-		member.overrides = slices.Concat(stackWide, own)
+		if member.overrides = stackWide; len(own) > 0 {
+			member.overrides = slices.Concat(stackWide, own)
+		}
 		faults.add(member.Name, err)
 		faults.add(member.Name, member.checkFields())
 	}
@@ -119,11 +138,19 @@ func (r *Revision) checkTemplate(encoded []byte, content Content) error {
 	if valueReference.MatchString(id.Key()) {
 		return fmt.Errorf("%s: a per-cluster value cannot be part of an object's identity", id)
 	}
-	_, err := orderingOf(content.Object)
-	if err = cmp.Or(err, r.noteValues(encoded)); err != nil {
+	if err := cmp.Or(checkOrdering(content), r.noteValues(encoded)); err != nil {
 		return fmt.Errorf("%s: %w", id, err)
 	}
 	return nil
+}
+
+// checkOrdering checks the annotations that order an object. It quotes none of a Secret's.
+func checkOrdering(content Content) error {
+	_, err := orderingOf(content.Object)
+	if err != nil && IDOf(content.Object).GroupKind == SecretKind {
+		return errors.New(redact.Quoted(err.Error()))
+	}
+	return err
 }
 
 // faults gathers what is wrong with a stack, so that one mistake hides no other.

@@ -126,6 +126,12 @@ func (m *compiledMember) contentFor(index int, cluster scheduler.Cluster) (Conte
 	if IDOf(content.Object) != id || content.Object.GetAPIVersion() != base.Object.GetAPIVersion() {
 		return base, fmt.Errorf("overrides: %w", errIdentity)
 	}
+	if id.GroupKind == SecretKind {
+		if err := checkOrdering(content); err != nil {
+			return base, fmt.Errorf("%s: %w", id, err)
+		}
+	}
+	content.Object = intern(content)
 	return content, nil
 }
 

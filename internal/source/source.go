@@ -17,6 +17,9 @@ import (
 	"fedstack.io/fedstack/internal/text"
 )
 
+// maxFound ends a search early, before many selectors for the same objects have each had them copied.
+const maxFound = 5 * plan.MaxObjects
+
 // ErrLoading means that a Hub's first answer is still to come.
 var ErrLoading = errors.New("is being looked up")
 
@@ -54,11 +57,17 @@ type Found struct {
 	objects map[string][]*unstructured.Unstructured
 	// Err is why some member lacks its sources, if any does.
 	Err error
+	// overLimit is set if the search was given up.
+	overLimit error
 }
 
 // Find looks up all sources, whatever is missing, so that a Hub that watches follows them all.
 func Find(stack *v1alpha1.FederatedStack, hub Hub) Found {
 	found := Found{stack: stack, objects: map[string][]*unstructured.Unstructured{}}
+	if found.overLimit = plan.CheckSourceCount(stack); found.overLimit != nil {
+		return found
+	}
+	count := 0
 	for i := range stack.Spec.Members {
 		member := &stack.Spec.Members[i]
 		if member.Template != nil || plan.CheckSource(member) != nil {
@@ -68,6 +77,9 @@ func Find(stack *v1alpha1.FederatedStack, hub Hub) Found {
 		switch {
 		case pending == nil:
 			found.objects[member.Name] = objects
+			if count += len(objects); count > maxFound {
+				return Found{stack: stack, overLimit: fmt.Errorf("the sources give more than %d objects, and the limit for a stack is %d", maxFound, plan.MaxObjects)}
+			}
 		case errors.Is(pending, errNamespaceless):
 			found.Err = fmt.Errorf("member %s: %w, so no stack can take it from the hub", member.Name, pending.Cause)
 		case found.Err == nil || errors.Is(found.Err, ErrLoading):
@@ -104,7 +116,7 @@ func find(member *v1alpha1.Member, hub Hub) (objects []*unstructured.Unstructure
 
 // Version changes whenever what was found does.
 func (f Found) Version() string {
-	version := fmt.Append(nil, f.Err)
+	version := fmt.Append(nil, f.Err, f.overLimit)
 	for i := range f.stack.Spec.Members {
 		for _, object := range f.objects[f.stack.Spec.Members[i].Name] {
 			version = fmt.Append(version, i, " ", object.GetUID(), " ", object.GetResourceVersion(), " ")
@@ -116,6 +128,9 @@ func (f Found) Version() string {
 // Compile compiles the stack with what was found. A member that lacks its sources has no objects,
 // so only with no Err is the result fit to be applied.
 func (f Found) Compile() (*plan.Revision, error) {
+	if f.overLimit != nil {
+		return nil, f.overLimit
+	}
 	sourced, bundled := plan.Sourced{}, &manifest.Input{}
 	for i := range f.stack.Spec.Members {
 		member := &f.stack.Spec.Members[i]
