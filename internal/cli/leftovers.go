@@ -23,10 +23,10 @@ func newLeftovers(g *globals) *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "leftovers",
-		Short: "List what this hub put in clusters for stacks that are no longer there",
+		Short: "List what this hub put in clusters and no longer accounts for",
 		Long: `List the objects that carry this hub's claim for a stack that no longer exists, or that has abandoned their
-cluster, and those that a stack kept on purpose. --delete removes the first kind, as far as a stack would have by
-default, and never the second.`,
+cluster, or that no longer has them in its inventory, as after a restore from a backup. Also list those that a stack
+kept on purpose. --delete removes the first kind, as far as a stack would have by default, and never the second.`,
 		Example: `  fedstackctl leftovers
 
   # Clean up one cluster, after a question

@@ -13,20 +13,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/ownership"
-	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/text"
 	"fedstack.io/fedstack/internal/watch"
-	"fedstack.io/fedstack/scheduler"
 )
 
 const requestTimeout = 30 * time.Second
@@ -45,6 +41,9 @@ type Leftover struct {
 	owner  ownership.Owner
 	uid    types.UID
 	client dynamic.ResourceInterface
+	// unapplied is true for a claim that has been handed over, and that the stack has yet to apply.
+	unapplied bool
+	accounts  *accounts
 }
 
 func (l Leftover) String() string {
@@ -67,41 +66,19 @@ func Find(ctx context.Context, hub client.Client, systemNamespace, only string) 
 	for i := range records {
 		record := &records[i]
 		marked, err := search(ctx, hub, record)
-		// The hub is read second. A stack is there before its objects, so a new one is not missed.
-		present, hubErr := stacksIn(ctx, hub, record)
-		if err = errors.Join(err, hubErr); err != nil {
-			failures = append(failures, fmt.Errorf("cluster %s was not fully searched: %w", record.Name, err))
+		// The hub is read second. An object is in an inventory before it is created, so a new one is not missed.
+		accounts := newAccounts(hub, systemNamespace, record)
+		for _, one := range marked {
+			one.accounts = accounts
+			if one.Kept || accounts.unaccounted(ctx, one) {
+				found = append(found, one)
+			}
 		}
-		if hubErr == nil {
-			found = append(found, slices.DeleteFunc(marked, func(one Leftover) bool {
-				return !one.Kept && (present.Has(one.Stack) || plan.IsFederated(one.owner.Stack))
-			})...)
+		if err = errors.Join(err, errors.Join(accounts.failures...)); err != nil {
+			failures = append(failures, fmt.Errorf("cluster %s was not fully searched: %w", record.Name, err))
 		}
 	}
 	return found, errors.Join(failures...)
-}
-
-// stacksIn names the stacks that account for their objects in a cluster. One that is placed there
-// does even with no binding, as in the middle of a restore.
-func stacksIn(ctx context.Context, hub client.Client, record *kubefedv1.KubeFedCluster) (sets.Set[string], error) {
-	var stacks v1alpha1.FederatedStackList
-	var bound v1alpha1.StackBindingList
-	if err := errors.Join(hub.List(ctx, &stacks), hub.List(ctx, &bound, client.MatchingFields{bindings.ClusterField: record.Name})); err != nil {
-		return nil, err
-	}
-	hasBinding := sets.New[types.NamespacedName]()
-	for i := range bound.Items {
-		hasBinding.Insert(bindings.StackOf(&bound.Items[i]))
-	}
-	present := sets.New[string]()
-	for i := range stacks.Items {
-		key := client.ObjectKeyFromObject(&stacks.Items[i])
-		placement, err := scheduler.ByPlacement(stacks.Items[i].Spec.Placement)
-		if hasBinding.Has(key) || err != nil || placement.Matches(scheduler.Cluster{Name: record.Name, Labels: record.Labels}) {
-			present.Insert(key.String())
-		}
-	}
-	return present, nil
 }
 
 // search returns every mark of this hub in a cluster.
@@ -162,7 +139,7 @@ func marksIn(ctx context.Context, kind dynamic.NamespaceableResourceInterface, n
 					found = append(found, Leftover{
 						Cluster: cluster, Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(),
 						Stack: claim.Stack, Kept: mark.label == v1alpha1.KeptLabel,
-						owner: claim.Owner(), uid: object.GetUID(), client: kind.Namespace(object.GetNamespace()),
+						owner: claim.Owner(), uid: object.GetUID(), client: kind.Namespace(object.GetNamespace()), unapplied: claim.Hash == "",
 					})
 				}
 			}

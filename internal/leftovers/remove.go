@@ -2,6 +2,7 @@ package leftovers
 
 import (
 	"context"
+	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,15 @@ import (
 
 // Remove deletes the object if a stack would have by default, and otherwise marks it as kept.
 func (l Leftover) Remove(ctx context.Context) (outcome string, err error) {
+	// The stack may have come to want it while the user was asked.
+	now := l.accounts.afresh()
+	if !now.unaccounted(ctx, l) {
+		return "is accounted for again, and was left alone", errors.Join(now.failures...)
+	}
+	kept, err := now.keeps(ctx, l)
+	if err != nil {
+		return "", err
+	}
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := l.client.Get(ctx, l.Name, metav1.GetOptions{})
 		if err != nil {
@@ -25,6 +35,10 @@ func (l Leftover) Remove(ctx context.Context) (outcome string, err error) {
 		case live.GetUID() != l.uid || standing.Tenure != ownership.Claimed:
 			outcome = "has changed hands, and was left alone"
 			return nil
+		case kept:
+			outcome = "released, not deleted: its stack has onRemoval: Keep for it"
+			_, err := l.amend(ctx, ownership.Keep(live, l.owner))
+			return err
 		case standing.Company || !standing.Claim.Created || plan.Spared(plan.IDOf(live).GroupKind):
 			outcome = "released, not deleted: it holds what is not the stack's"
 			_, err := l.amend(ctx, ownership.Keep(live, l.owner))

@@ -67,18 +67,39 @@ func Run(ctx context.Context, hubConfig *rest.Config, options Options) error {
 	if options.Sharded && options.KubeFed == serve {
 		return errors.New("--sharded cannot be used with --kubefed=serve: a federated object has one status for all its clusters")
 	}
-	p := &process{Options: options, config: rest.CopyConfig(hubConfig)}
+	for {
+		err := runUntilRestore(ctx, hubConfig, options)
+		if !errors.Is(err, errRestored) {
+			return err
+		}
+		ctrl.Log.Info("The hub has been restored from a backup. Starting again with empty caches")
+		if err := awaitReady(ctx, hubConfig); err != nil || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// runUntilRestore makes all that remembers anything of the hub, and runs it.
+func runUntilRestore(ctx context.Context, hubConfig *rest.Config, options Options) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	p := &process{Options: options, config: rest.CopyConfig(hubConfig), restores: &restoreDetector{lifetime: ctx, stop: stop}}
 	// Bounding concurrency, not the rate, lets a fast hub go at its own speed.
 	p.config.QPS = -1
 	p.config.Wrap(hub.Limit(hub.MaxInFlight))
+	p.config.Wrap(p.restores.holdWrites)
+	go p.restores.poll()
 	manager, err := p.assemble(ctx)
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("FedStack is not installed on %s: run fedstackctl init (%w)", hubConfig.Host, err)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = manager.Start(ctx)
 	}
-	return manager.Start(ctx)
+	if errors.Is(context.Cause(ctx), errRestored) {
+		return errRestored
+	}
+	return err
 }
 
 // process is what all parts of one controller share.
@@ -91,6 +112,7 @@ type process struct {
 	settings   kubefed.Settings
 	observing  bool
 	member     *shard.Member
+	restores   *restoreDetector
 }
 
 func (p *process) assemble(ctx context.Context) (ctrl.Manager, error) {
@@ -136,11 +158,12 @@ func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: systemOnly(), &kubefedv1.KubeFedCluster{}: systemOnly(), &v1alpha1.StackBinding{}: {Label: slots.Selector()},
 			},
+			NewInformer:      p.restores.newInformer,
 			DefaultTransform: cache.TransformStripManagedFields(),
 		},
 		// Order rests on this: a Job must not be run again because the cache lacks its record.
 		Client:     client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
-		Controller: config.Controller{ReconciliationTimeout: hub.ReconcileTimeout, SkipNameValidation: &p.Sharded},
+		Controller: config.Controller{ReconciliationTimeout: hub.ReconcileTimeout, SkipNameValidation: new(true)},
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 
 		LeaderElectionID: shard.LeaderLease, LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,

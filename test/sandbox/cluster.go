@@ -51,12 +51,14 @@ type Cluster struct {
 	fleet                        *Fleet
 	dir                          string
 	port                         int
+	etcd                         *etcd
 	apiServer, controllerManager *Process
+	stopKubelet                  context.CancelFunc
 	audit                        auditLog
 }
 
 func newCluster(fleet *Fleet, name string, port int) (*Cluster, error) {
-	c := &Cluster{Name: name, fleet: fleet, dir: filepath.Join(fleet.Dir, name), port: port}
+	c := &Cluster{Name: name, fleet: fleet, dir: filepath.Join(fleet.Dir, name), port: port, stopKubelet: func() {}}
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
 	if err != nil {
 		return nil, err
@@ -132,7 +134,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	args := []string{
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", fmt.Sprintf("--secure-port=%d", c.port),
-		"--etcd-servers=" + c.fleet.etcdURL, "--etcd-prefix=/" + c.Name,
+		"--etcd-servers=" + c.etcd.url, "--etcd-prefix=/" + c.Name,
 		"--tls-cert-file=" + c.file("serving.crt"), "--tls-private-key-file=" + c.file("serving.key"),
 		"--token-auth-file=" + c.file("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-issuer=" + c.Config.Host, "--service-account-key-file=" + c.file("accounts.key"),

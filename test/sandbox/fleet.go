@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/kubernetes"
 )
 
 // HubName is the hub's name, and its context in the kubeconfig.
@@ -48,10 +47,13 @@ type Fleet struct {
 
 	options      Options
 	controlPlane string
-	etcdURL      string
-	etcd         *Process
+	etcds        []*etcd
 	controller   *Controller
-	stopKubelets context.CancelFunc
+}
+
+type etcd struct {
+	*Process
+	url, dir string
 }
 
 // Start builds what is missing and starts the control planes. FedStack is not yet installed.
@@ -60,7 +62,7 @@ func Start(ctx context.Context, options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), options: options, stopKubelets: func() {}}
+	f := &Fleet{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), options: options}
 	if err := f.start(ctx); err != nil {
 		return nil, errors.Join(err, f.Stop())
 	}
@@ -86,7 +88,8 @@ func (f *Fleet) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := f.startEtcd(ctx, ports[0], ports[1]); err != nil {
+	shared, err := f.startEtcd(ctx, f.Dir, ports[0], ports[1])
+	if err != nil {
 		return err
 	}
 	all := make([]*Cluster, len(names))
@@ -94,6 +97,7 @@ func (f *Fleet) start(ctx context.Context) error {
 		if all[i], err = newCluster(f, name, ports[i+2]); err != nil {
 			return err
 		}
+		all[i].etcd = shared
 	}
 	f.Hub, f.Clusters = all[0], all[1:]
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -104,30 +108,27 @@ func (f *Fleet) start(ctx context.Context) error {
 		return err
 	}
 
-	ctx, f.stopKubelets = context.WithCancel(context.WithoutCancel(ctx))
 	for _, cluster := range all {
-		clientset, err := kubernetes.NewForConfig(cluster.Config)
-		if err != nil {
-			return err
-		}
-		if err := runKubelet(ctx, clientset, f.options.PodStartup); err != nil {
+		if err := cluster.startKubelet(ctx); err != nil {
 			return err
 		}
 	}
 	return writeKubeconfig(f.Kubeconfig, "", all...)
 }
 
-func (f *Fleet) startEtcd(ctx context.Context, clientPort, peerPort int) (err error) {
-	f.etcdURL = fmt.Sprintf("http://127.0.0.1:%d", clientPort)
+func (f *Fleet) startEtcd(ctx context.Context, dir string, clientPort, peerPort int) (*etcd, error) {
+	url := fmt.Sprintf("http://127.0.0.1:%d", clientPort)
 	peerURL := fmt.Sprintf("http://127.0.0.1:%d", peerPort)
-	f.etcd, err = startProcess(filepath.Join(f.Dir, "etcd.log"), f.program("etcd"),
-		"--data-dir="+filepath.Join(f.Dir, "etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls="+f.etcdURL, "--advertise-client-urls="+f.etcdURL,
+	process, err := startProcess(filepath.Join(dir, "etcd.log"), f.program("etcd"),
+		"--data-dir="+filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
+		"--listen-client-urls="+url, "--advertise-client-urls="+url,
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return f.etcd.await(ctx, func(ctx context.Context) bool { return answers(ctx, f.etcdURL+"/health") })
+	started := &etcd{Process: process, url: url, dir: dir}
+	f.etcds = append(f.etcds, started)
+	return started, process.await(ctx, func(ctx context.Context) bool { return answers(ctx, url+"/health") })
 }
 
 func answers(ctx context.Context, url string) bool {
@@ -146,13 +147,15 @@ func answers(ctx context.Context, url string) bool {
 // Stop ends every process of the fleet, and removes its files.
 func (f *Fleet) Stop() error {
 	f.StopController()
-	f.stopKubelets()
 	if f.Hub != nil {
 		for _, cluster := range append(slices.Clone(f.Clusters), f.Hub) {
+			cluster.stopKubelet()
 			cluster.Stop()
 		}
 	}
-	f.etcd.Stop(syscall.SIGKILL)
+	for _, etcd := range f.etcds {
+		etcd.Stop(syscall.SIGKILL)
+	}
 	return os.RemoveAll(f.Dir)
 }
 
