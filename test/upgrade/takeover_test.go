@@ -182,6 +182,8 @@ func describeTakeover(released *release) {
 			now := takeSnapshot()
 			Expect(now.pods).To(And(Not(BeEmpty()), ConsistOf(before.pods)))
 			Expect(now.jobs).To(And(Not(BeEmpty()), ConsistOf(before.jobs)))
+			// A second run of a Job with a TTL may be gone already.
+			Expect(sinceUpgrade.writes()).NotTo(ContainElement(ContainSubstring(" jobs ")))
 		})
 
 		It("and finish a rollout once it is approved", func() {
