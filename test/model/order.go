@@ -23,8 +23,13 @@ func (o *oracle) checkContent(write Write, before *track) *Violation {
 	if found := o.checkSuspension(write, first.Stack); found != nil {
 		return found
 	}
+	_, rolledBack := o.rollbackSince(first)
+	current := o.giving(write.Name, before.Version).where(func(e Edit) bool { return e.Stack == first.Stack })
+	if write.Verb == Updated && write.Version < before.Version && len(current) > 0 && !rolledBack {
+		return violation(Unasked, "went back from version %d to %d", before.Version, write.Version)
+	}
 	again := before.had(write.Version, time.Time{})
-	if _, rolledBack := o.rollbackSince(first); again && before.Kind == Job && !rolledBack && o.from(first).all(wanting(write)) {
+	if again && before.Kind == Job && !rolledBack && o.from(first).all(wanting(write)) {
 		return violation(JobRerun, "was created again at version %d", write.Version)
 	}
 	// Repair waits for nothing, and it may also follow the delete of a recreate.

@@ -73,7 +73,7 @@ const (
 // Member is a member with one object.
 type Member struct {
 	Object
-	// Version stands for the content. No two contents have the same, and 0 is what someone else wrote.
+	// Version stands for the content. Newer content has a higher one, and 0 is what someone else wrote.
 	Version int
 	// Broken content makes the member fail once it is applied.
 	Broken bool

@@ -33,7 +33,8 @@ func (h *History) Story(v Violation) string {
 		text string
 	}
 	var lines []line
-	start, told := storyStart(all, writes, v.Write), map[Stack]string{}
+	// told has each stack's last spec as it was shown, and whether the controller is known to have seen it.
+	start, told, seen := storyStart(all, writes, v.Write), map[Stack]string{}, map[Stack]bool{}
 	for _, e := range all {
 		general := e.Stack == Stack{} && e.Action != Release && e.Action != Plant && e.Action != Destroy
 		text := e.describe(names)
@@ -41,9 +42,11 @@ func (h *History) Story(v Violation) string {
 		case !stacks.Has(e.Stack) && !general:
 		case e.At.Before(start) && (e.Action != Set || len(all.until(start).from(e)) > 1):
 			// Of the time before, only each stack's last spec matters.
-		case e.Action == Set && told[e.Stack] == text && e.Seen.IsZero():
+		case e.Action == Set && told[e.Stack] == text && (seen[e.Stack] || e.Seen.IsZero()):
 		default:
-			told[e.Stack] = text
+			if e.Action == Set || e.Action == Delete {
+				told[e.Stack], seen[e.Stack] = text, !e.Seen.IsZero()
+			}
 			if !e.Seen.IsZero() {
 				text += fmt.Sprintf(" (seen by %s)", e.Seen.Format(clock))
 			}

@@ -1,0 +1,270 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+)
+
+var (
+	one    = Stack{Namespace: "platform", Name: "one"}
+	two    = Stack{Namespace: "platform", Name: "two"}
+	tenant = Stack{Namespace: "tenant", Name: "tenant"}
+)
+
+// step adds one thing to a history, a second after the last.
+type step func(h *History, at time.Time)
+
+func play(steps ...[]step) *History {
+	h := &History{InFlight: time.Second / 2}
+	for i, step := range slices.Concat(steps...) {
+		step(h, time.Unix(int64(i+1), 0))
+	}
+	return h
+}
+
+func edit(e Edit) step {
+	return func(h *History, at time.Time) {
+		e.At = at
+		h.Edits = append(h.Edits, e)
+	}
+}
+
+func seen(h *History, at time.Time) { h.Edits[len(h.Edits)-1].Seen = at }
+
+func late(h *History, _ time.Time) { h.Writes[len(h.Writes)-1].Late = true }
+
+func byHand(h *History, _ time.Time) { h.Writes[len(h.Writes)-1].ByHand = true }
+
+func do(action Action, stack Stack) step { return edit(Edit{Action: action, Stack: stack}) }
+
+// set places a spec everywhere, unless it has clusters.
+func set(stack Stack, spec Spec, members ...Member) step {
+	if spec.Members = members; spec.Clusters == nil {
+		spec.Clusters = Clusters()
+	}
+	return edit(Edit{Action: Set, Stack: stack, Spec: spec})
+}
+
+func object(name string) Object {
+	if name == "job" {
+		return Object{Kind: Job, Name: name}
+	}
+	return Object{Kind: ConfigMap, Name: name}
+}
+
+func m(name string, version int, dependsOn ...string) Member {
+	return Member{Object: object(name), Version: version, DependsOn: dependsOn}
+}
+
+func (m Member) with(traits Member) Member {
+	traits.Object, traits.Version, traits.DependsOn = m.Object, m.Version, m.DependsOn
+	return traits
+}
+
+func state(cluster, name string, version int, holders ...Stack) State {
+	s := State{Cluster: cluster, Object: object(name), Version: version, UID: "first"}
+	for _, stack := range holders {
+		s.Claims = append(s.Claims, Claim{Stack: stack})
+	}
+	return s
+}
+
+func write(verb Verb, s State) step {
+	return func(h *History, at time.Time) { h.Writes = append(h.Writes, Write{At: at, Verb: verb, State: s}) }
+}
+
+func create(cluster, name string, version int, holders ...Stack) step {
+	return write(Created, state(cluster, name, version, holders...))
+}
+
+func update(cluster, name string, version int, holders ...Stack) step {
+	return write(Updated, state(cluster, name, version, holders...))
+}
+
+func remove(cluster, name string) step { return write(Deleted, state(cluster, name, 0)) }
+
+func faultsOf(violations []Violation) (faults []Fault) {
+	for _, violation := range violations {
+		faults = append(faults, violation.Fault)
+	}
+	return faults
+}
+
+func TestCheck(t *testing.T) {
+	const a, b = Canary, Prod
+	var (
+		plain, gated = Spec{}, Spec{Gated: true}
+		keep         = Member{OnRemoval: v1alpha1.RemovalKeep}
+		onlyA        = Member{Only: a}
+		recreate     = Member{Immutable: true, Recreate: true}
+		shared       = Member{Ownership: v1alpha1.OwnershipShared}
+		sharing      = write(Updated, State{Cluster: a, Object: object("db"), Version: 1, Claims: []Claim{{Stack: one, Shared: true}}})
+
+		db      = []step{set(one, plain, m("db", 1)), create(a, "db", 1, one)}
+		chain   = []step{set(one, plain, m("db", 1), m("web", 2, "db")), create(a, "db", 1, one), create(a, "web", 2, one)}
+		distant = []step{set(one, plain, m("db", 1).with(onlyA), m("web", 2, "db")), create(a, "db", 1, one), create(b, "web", 2, one)}
+		staged  = []step{set(one, gated, m("db", 1)), do(Approve, one), create(b, "db", 1, one)}
+		theirs  = []step{create(a, "db", 0), byHand}
+		job     = []step{set(one, plain, m("job", 1)), create(a, "job", 1, one)}
+	)
+	needs := func(need Need) Spec {
+		need.Stack = one
+		return Spec{Needs: []Need{need}}
+	}
+	waiter := func(stack Stack, need Need) []step {
+		return []step{
+			set(one, plain, m("db", 1)), create(a, "db", 1, one), create(b, "db", 1, one),
+			set(stack, needs(need), m("web", 2)), create(b, "web", 2, stack),
+		}
+	}
+	for name, c := range map[string]struct {
+		given, then []step
+		want        Fault
+	}{
+		"an update in order":                   {chain, []step{set(one, plain, m("db", 3), m("web", 4, "db")), update(a, "db", 3, one), update(a, "web", 4, one)}, ""},
+		"an update out of order":               {chain, []step{set(one, plain, m("db", 3), m("web", 4, "db")), update(a, "web", 4, one)}, OutOfOrder},
+		"a late write waits for nothing":       {chain, []step{set(one, plain, m("db", 3), m("web", 4, "db")), update(a, "web", 4, one), late}, ""},
+		"an edge that may not have been seen":  {nil, []step{set(one, plain, m("db", 1), m("web", 2)), set(one, plain, m("db", 1), m("web", 2, "db")), create(a, "web", 2, one)}, ""},
+		"a dependency that has failed":         {nil, []step{set(one, plain, m("db", 1).with(Member{Broken: true}), m("web", 2, "db")), create(a, "db", 1, one), create(a, "web", 2, one)}, OutOfOrder},
+		"a dependency in another cluster":      {distant, []step{set(one, plain, m("db", 3).with(onlyA), m("web", 4, "db")), update(b, "web", 4, one)}, OutOfOrder},
+		"a repair with its dependency changed": {chain, []step{set(one, plain, m("db", 3), m("web", 4, "db")), remove(a, "web"), byHand, create(a, "web", 2, one)}, ""},
+		"a rollback out of order": {chain, []step{
+			set(one, plain, m("db", 3), m("web", 4, "db")), update(a, "db", 3, one), update(a, "web", 4, one), do(Undo, one), update(a, "web", 2, one),
+		}, OutOfOrder},
+		"content of an invalid spec":     {db, []step{set(one, Spec{Invalid: true}, m("db", 2)), update(a, "db", 2, one)}, Unasked},
+		"a member outside its placement": {distant, []step{create(b, "db", 1, one)}, Unasked},
+		"going back with no rollback":    {db, []step{set(one, plain, m("db", 2)), update(a, "db", 2, one), update(a, "db", 1, one)}, Unasked},
+
+		"a stage with no approval":     {staged, []step{set(one, gated, m("db", 2)), update(b, "db", 2, one)}, Unapproved},
+		"the approval of a later spec": {staged, []step{set(one, gated, m("db", 2)), set(one, gated, m("db", 3)), seen, do(Approve, one), update(b, "db", 2, one)}, Unapproved},
+		"the approval of the last good spec": {staged, []step{
+			set(one, gated, m("db", 2)), set(one, Spec{Gated: true, Invalid: true}, m("db", 3)), do(Approve, one), update(b, "db", 2, one),
+		}, ""},
+		"a drop with no approval": {staged, []step{set(one, gated), remove(b, "db")}, WantedDeleted},
+
+		"a stack before the one that it needs": {db, []step{set(two, needs(Need{}), m("web", 2)), create(b, "web", 2, two)}, OutOfOrder},
+		"a need in all clusters":               {db, []step{set(two, needs(Need{AllClusters: true}), m("web", 2)), create(a, "web", 2, two)}, OutOfOrder},
+		"an optional need placed elsewhere": {nil, []step{
+			set(one, Spec{Clusters: []string{a}}, m("db", 1)), set(two, needs(Need{Optional: true}), m("web", 2)), create(b, "web", 2, two),
+		}, ""},
+		"overtaking a gated stack":      {waiter(two, Need{}), []step{set(one, gated, m("db", 3)), seen, set(two, needs(Need{}), m("web", 4)), update(b, "web", 4, two)}, Overtaking},
+		"overtaking an unseen spec":     {waiter(two, Need{}), []step{set(one, gated, m("db", 3)), set(two, needs(Need{}), m("web", 4)), update(b, "web", 4, two)}, ""},
+		"a change to some other member": {waiter(two, Need{}), []step{set(one, gated, m("db", 1), m("x", 3)), seen, set(two, needs(Need{Member: "db"}), m("web", 4)), update(b, "web", 4, two)}, ""},
+		"overtaking a rolled back stack": {waiter(two, Need{}), []step{
+			set(one, plain, m("db", 3)), seen, update(b, "db", 3, one), do(Undo, one), update(b, "db", 1, one), set(two, needs(Need{}), m("web", 4)), update(b, "web", 4, two),
+		}, Overtaking},
+
+		"a write while suspended":       {db, []step{do(Suspend, one), seen, set(one, plain, m("db", 2)), update(a, "db", 2, one)}, WhileSuspended},
+		"a delete in a suspended place": {db, []step{edit(Edit{Action: Suspend, Cluster: a}), seen, do(Delete, one), remove(a, "db")}, WhileSuspended},
+		"an unseen suspension":          {db, []step{do(Suspend, one), set(one, plain, m("db", 2)), update(a, "db", 2, one)}, ""},
+		"a write once resumed":          {db, []step{do(Suspend, one), seen, set(one, plain, m("db", 2)), do(Resume, one), update(a, "db", 2, one)}, ""},
+
+		"a Job runs again":           {job, []step{create(a, "job", 1, one)}, JobRerun},
+		"a Job's new spec runs":      {job, []step{set(one, plain, m("job", 2)), create(a, "job", 2, one)}, ""},
+		"a Job returns to a cluster": {job, []step{set(one, Spec{Clusters: []string{b}}, m("job", 1)), set(one, plain, m("job", 1)), create(a, "job", 1, one)}, ""},
+
+		"a wanted object":                {db, []step{set(one, plain, m("db", 2)), remove(a, "db")}, WantedDeleted},
+		"a drop in an invalid spec":      {db, []step{set(one, Spec{Invalid: true}), remove(a, "db")}, WantedDeleted},
+		"a drop that was overwritten":    {db, []step{set(one, plain), set(one, plain, m("db", 2)), remove(a, "db")}, ""},
+		"a rollback to before an object": {nil, []step{set(one, plain), set(one, plain, m("db", 1)), create(a, "db", 1, one), do(Undo, one), remove(a, "db")}, ""},
+		"a recreate":                     {nil, []step{set(one, plain, m("db", 1).with(recreate)), create(a, "db", 1, one), set(one, plain, m("db", 2).with(recreate)), remove(a, "db")}, ""},
+		"a recreate of a kept object": {nil, []step{
+			set(one, plain, m("db", 1).with(recreate)), create(a, "db", 1, one), set(one, Spec{OnRemoval: v1alpha1.RemovalKeep}, m("db", 2).with(recreate)), remove(a, "db"),
+		}, KeptDeleted},
+
+		"a Keep that the cluster skipped":    {staged, []step{set(one, gated, m("db", 1).with(keep)), seen, set(one, gated), do(Approve, one), remove(b, "db")}, KeptDeleted},
+		"a Keep that may not have been seen": {db, []step{set(one, plain, m("db", 1).with(keep)), set(one, plain), remove(a, "db")}, ""},
+		"a Keep that was taken back":         {db, []step{set(one, plain, m("db", 1).with(keep)), seen, set(one, plain, m("db", 1)), do(Delete, one), remove(a, "db")}, ""},
+		"a later Keep on the stack":          {db, []step{set(one, Spec{OnRemoval: v1alpha1.RemovalKeep}), remove(a, "db")}, KeptDeleted},
+
+		"a move":                       {db, []step{set(two, gated, m("db", 2)), set(one, plain), update(a, "db", 1, two)}, ""},
+		"a move by delete":             {db, []step{set(two, gated, m("db", 2)), set(one, plain), remove(a, "db")}, MovedDeleted},
+		"a move that was called off":   {db, []step{set(two, gated, m("db", 2)), set(one, plain), do(Delete, two), remove(a, "db")}, ""},
+		"a drop before the add":        {db, []step{set(one, plain), set(two, gated, m("db", 2)), remove(a, "db")}, ""},
+		"a tenant inherits":            {db, []step{set(tenant, plain, m("db", 2)), set(one, plain), update(a, "db", 1, tenant)}, TenantInherited},
+		"a tenant is no receiver":      {db, []step{set(tenant, plain, m("db", 2)), set(one, plain), remove(a, "db")}, ""},
+		"a tenant holds no removal":    {waiter(tenant, Need{}), []step{do(Delete, one), remove(b, "db")}, ""},
+		"an object with no claim":      {theirs, []step{set(one, plain, m("db", 1)), do(Delete, one), remove(a, "db")}, NotOurs},
+		"sharing, and withdrawing":     {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, do(Delete, one), update(a, "db", 0)}, ""},
+		"sharing, and deleting":        {theirs, []step{set(one, Spec{OnRemoval: v1alpha1.RemovalDelete}, m("db", 1).with(shared)), sharing, do(Delete, one), remove(a, "db")}, NotOurs},
+		"from sharing to exclusive":    {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, set(one, plain, m("db", 1)), update(a, "db", 1, one)}, NotOurs},
+		"adopting, and deleting":       {theirs, []step{set(one, plain, m("db", 1).with(Member{Ownership: v1alpha1.OwnershipAdopt})), update(a, "db", 1, one), do(Delete, one), remove(a, "db")}, KeptDeleted},
+		"a teardown in order":          {chain, []step{do(Delete, one), remove(a, "web"), remove(a, "db")}, ""},
+		"a teardown out of order":      {chain, []step{do(Delete, one), remove(a, "db")}, DeletedUnder},
+		"an edge that still runs":      {chain, []step{set(one, plain, m("db", 1), m("web", 3)), do(Delete, one), remove(a, "db")}, DeletedUnder},
+		"an edge dropped by itself":    {chain, []step{set(one, plain, m("db", 1), m("web", 2)), do(Delete, one), remove(a, "db")}, ""},
+		"edges on a cycle":             {chain, []step{set(one, plain, m("web", 3), m("db", 4, "web")), do(Delete, one), remove(a, "db")}, ""},
+		"a dependent that was kept":    {chain, []step{do(Delete, one), update(a, "web", 2), remove(a, "db")}, ""},
+		"a dependent in another place": {distant, []step{do(Delete, one), remove(a, "db")}, DeletedUnderDistant},
+		"an unjoined dependent":        {distant, []step{edit(Edit{Action: Unjoin, Cluster: b}), do(Delete, one), remove(a, "db")}, ""},
+		"a dependent with a finalizer": {nil, []step{
+			set(one, plain, m("db", 1), m("web", 2, "db").with(Member{Finalizer: true})), create(a, "db", 1, one), create(a, "web", 2, one), do(Delete, one), remove(a, "web"), remove(a, "db"),
+		}, DeletedUnder},
+		"a dependent stack":               {waiter(two, Need{}), []step{do(Delete, one), remove(b, "db")}, DeletedUnder},
+		"a needed stack prunes":           {waiter(two, Need{}), []step{set(one, plain), remove(b, "db")}, ""},
+		"a needed member is dropped":      {waiter(two, Need{Member: "db"}), []step{set(one, plain), remove(b, "db")}, DeletedUnder},
+		"an optional dependent stays":     {waiter(two, Need{Optional: true}), []step{do(Delete, one), remove(b, "db")}, ""},
+		"an optional dependent leaves":    {waiter(two, Need{Optional: true}), []step{do(Delete, two), do(Delete, one), remove(b, "db")}, DeletedUnder},
+		"another placement remains":       {waiter(two, Need{AllClusters: true}), []step{set(one, Spec{Clusters: []string{b}}, m("db", 1)), remove(a, "db")}, ""},
+		"no placement remains for a need": {waiter(two, Need{AllClusters: true}), []step{do(Delete, one), remove(a, "db")}, DeletedUnderDistant},
+	} {
+		t.Run(name, func(t *testing.T) {
+			violations := play(c.given, c.then).Check()
+			if c.want == "" {
+				NewWithT(t).Expect(violations).To(BeEmpty())
+			} else {
+				NewWithT(t).Expect(faultsOf(violations)).To(ConsistOf(c.want))
+			}
+		})
+	}
+}
+
+func TestUnsettled(t *testing.T) {
+	const a = Canary
+	inA := Spec{Clusters: []string{a}}
+	db := []step{set(one, inA, m("db", 1)), create(a, "db", 1, one)}
+	kept := []step{set(one, inA, m("db", 1).with(Member{OnRemoval: v1alpha1.RemovalKeep})), do(Delete, one), update(a, "db", 1)}
+	other, divided := state(a, "db", 1, one), state(a, "db", 1, one)
+	other.UID, divided.Replicas = "second", 2
+	for name, c := range map[string]struct {
+		then []step
+		live []State
+		want []Fault
+	}{
+		"converged":              {nil, []State{state(a, "db", 1, one)}, nil},
+		"old content":            {[]step{set(one, inA, m("db", 2))}, []State{state(a, "db", 1, one)}, []Fault{NotConverged}},
+		"another UID":            {nil, []State{other}, []Fault{NotConverged}},
+		"too many replicas":      {[]step{set(one, inA, m("db", 1).with(Member{Replicas: 1}))}, []State{divided}, []Fault{NotConverged}},
+		"a Job that never ran":   {[]step{set(one, inA, m("db", 1), m("job", 2))}, []State{state(a, "db", 1, one)}, []Fault{NotConverged}},
+		"torn down":              {[]step{do(Delete, one), remove(a, "db")}, nil, nil},
+		"left with its claim":    {[]step{do(Delete, one)}, []State{state(a, "db", 1, one)}, []Fault{Leaked}},
+		"left with no claim":     {[]step{do(Delete, one), update(a, "db", 1)}, []State{state(a, "db", 1)}, []Fault{Leaked}},
+		"kept":                   {kept, []State{state(a, "db", 1)}, nil},
+		"kept, and gone":         {kept, nil, []Fault{NotConverged}},
+		"shared, and unrestored": {[]step{create(a, "x", 0), byHand, update(a, "x", 2)}, []State{state(a, "db", 1, one), state(a, "x", 2)}, []Fault{NotOurs}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			NewWithT(t).Expect(faultsOf(play(db, c.then).Unsettled(c.live))).To(Equal(c.want))
+		})
+	}
+}
+
+func TestStoryLeavesOutWhatHasNoBearing(t *testing.T) {
+	h := play([]step{
+		set(one, Spec{}, m("db", 1)), create(Canary, "db", 1, one),
+		set(one, Spec{}, m("db", 2), m("x", 3)), seen, update(Canary, "db", 2, one), create(Canary, "x", 3, one),
+		set(two, Spec{}, m("y", 4)), set(one, Spec{}, m("db", 2), m("x", 5)), seen, remove(Canary, "db"), do(Delete, one),
+	})
+	var lines []string
+	for _, line := range strings.Split(h.Story(h.Check()[0]), "\n")[1:] {
+		line, _, _ = strings.Cut(line, " (seen")
+		lines = append(lines, strings.Join(strings.Fields(line)[1:], " "))
+	}
+	NewWithT(t).Expect(lines).To(Equal([]string{"a: create db@1 of one", "set one in [a b] {db@2}", "a: update db@2 of one", "a: delete db"}))
+}
