@@ -33,7 +33,7 @@ var (
 )
 
 // killsPerRound bounds how long a fault can hide: each round ends with everything converged and removed.
-const killsPerRound = 20
+const killsPerRound = 25
 
 func TestChaos(t *testing.T) {
 	log.SetLogger(logr.Discard())
@@ -57,7 +57,7 @@ func report(r *round, violations []model.Violation, logged []byte) []model.Fault
 		if other, found := shortest[violation.Fault]; !found || len(story) < len(other) {
 			shortest[violation.Fault] = story
 		}
-		whole = fmt.Appendf(whole, "%s\n\n", story)
+		whole = fmt.Appendf(whole, "%s\n", violation)
 	}
 	for _, edit := range r.history.Edits {
 		whole = fmt.Appendln(whole, edit.At.Format(time.StampMilli), edit)

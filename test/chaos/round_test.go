@@ -25,7 +25,11 @@ const (
 	// inFlight is well above the saboteur's longest delay.
 	inFlight = 1500 * time.Millisecond
 	// patience is how long a user waits for the controller to take an edit in, if at all.
-	patience = 500 * time.Millisecond
+	patience = 300 * time.Millisecond
+	// editGap is the mean time between edits.
+	editGap = 180 * time.Millisecond
+	// A controller finishes no removal in its first three seconds, so some must live longer.
+	longLife, longLifeEvery = 3300 * time.Millisecond, 7
 )
 
 // round is independent of all others: it has its own namespaces, and its own seed.
@@ -76,32 +80,45 @@ func (r *round) namespaces() []string { return []string{r.Platform, r.Tenant} }
 func (r *round) storm(kills int) {
 	fleet.faulty.Store(true)
 	defer fleet.faulty.Store(false)
-	for range kills {
+	for kill := range kills {
 		fleet.run(r.replicas)
-		// Now and then it lives long enough to finish a removal.
-		edits := 1 + r.random.IntN(3)
-		if r.random.IntN(5) == 0 {
-			edits = 18
+		span := 100*time.Millisecond + time.Duration(r.random.Int64N(int64(500*time.Millisecond)))
+		if kill%longLifeEvery == 0 {
+			span += longLife
 		}
-		for range edits {
-			edit, patient, pause := r.Next(), r.random.IntN(2) == 0, time.Duration(r.random.IntN(250))*time.Millisecond
-			if edit.Action == model.Approve || edit.Action == model.Undo {
-				r.awaitSeen(edit.Stack)
-			}
-			if r.make(edit) && edit.Action == model.Set && patient {
-				r.awaitSeen(edit.Stack)
-			}
-			<-time.After(pause)
-		}
+		r.editFor(span)
 		fleet.replicas[r.random.IntN(r.replicas)].Stop(syscall.SIGKILL)
 	}
 	// The last one meets faults too, and must recover from them with no restart.
 	fleet.run(r.replicas)
 }
 
-// awaitSeen gives up in silence: the controller may be slow, or the spec may not compile.
-func (r *round) awaitSeen(id model.Stack) {
-	_ = wait.PollUntilContextTimeout(ctx, patience/10, patience, true, func(context.Context) (bool, error) {
+// editFor makes a number of edits that depends on the span alone, so that a round can be replayed.
+func (r *round) editFor(span time.Duration) {
+	life, end := context.WithTimeout(ctx, span)
+	defer end()
+	for range 1 + int(span/editGap) {
+		edit, patient, pause := r.Next(), r.random.IntN(3) > 0, time.Duration(r.random.Int64N(int64(editGap)))
+		for ; edit.Action == model.Plant; edit = r.Next() {
+			r.make(edit)
+		}
+		if edit.Action == model.Approve || edit.Action == model.Undo {
+			awaitObserved(life, edit.Stack)
+		}
+		if r.make(edit) && edit.Action == model.Set && patient {
+			awaitObserved(life, edit.Stack)
+		}
+		select {
+		case <-time.After(pause):
+		case <-life.Done():
+		}
+	}
+	<-life.Done()
+}
+
+// awaitObserved gives up in silence, since the controller may be slow.
+func awaitObserved(life context.Context, id model.Stack) {
+	_ = wait.PollUntilContextTimeout(life, patience/10, patience, true, func(context.Context) (bool, error) {
 		stack := getStack(id)
 		return stack == nil || stack.Status.ObservedGeneration == stack.Generation, nil
 	})

@@ -14,13 +14,13 @@ func (g *Generator) specChange() func(*stack) {
 		change func(*stack)
 	}{
 		{12, func(s *stack) { g.bump(g.member(s)) }},
-		{12, g.bumpAll},
+		{16, g.bumpAll},
 		{12, g.add},
-		{13, g.drop},
-		{13, g.takeOver},
+		{16, g.drop},
+		{10, g.takeOver},
 		{7, g.toggleEdge},
-		{5, g.toggleNeed},
-		{10, func(s *stack) {
+		{4, g.changeNeed},
+		{14, func(s *stack) {
 			g.member(s).OnRemoval = pick(g, "", v1alpha1.RemovalKeep, v1alpha1.RemovalKeep, v1alpha1.RemovalDelete)
 		}},
 		{3, func(s *stack) { s.spec.OnRemoval = pick(g, "", "", v1alpha1.RemovalKeep, v1alpha1.RemovalDelete) }},
@@ -113,7 +113,13 @@ func (g *Generator) addMember(s *stack, member Member) {
 	s.spec.Members, g.object = append(s.spec.Members, member), member.Name
 }
 
-func (g *Generator) drop(s *stack) { g.dropMember(s, g.member(s).Name) }
+// drop prefers a member that is to be kept, since dropping is what puts that to the test.
+func (g *Generator) drop(s *stack) {
+	if i := slices.IndexFunc(s.spec.Members, func(member Member) bool { return member.OnRemoval == v1alpha1.RemovalKeep }); i >= 0 {
+		g.object = s.spec.Members[i].Name
+	}
+	g.dropMember(s, g.member(s).Name)
+}
 
 func (g *Generator) dropMember(s *stack, name string) {
 	s.spec.Members = slices.DeleteFunc(s.spec.Members, func(member Member) bool { return member.Name == name })
@@ -175,10 +181,10 @@ func (g *Generator) toggleEdge(s *stack) {
 	}
 }
 
-func (g *Generator) toggleNeed(s *stack) {
+func (g *Generator) changeNeed(s *stack) {
 	earlier := g.stacks[:slices.Index(g.stacks, s)]
-	if len(s.spec.Needs) > 0 || len(earlier) == 0 {
-		s.spec.Needs = nil
+	s.spec.Needs = nil
+	if len(earlier) == 0 || g.percent(25) {
 		return
 	}
 	target := pick(g, earlier...)

@@ -66,7 +66,10 @@ func NewGenerator(seed uint64, prefix string) *Generator {
 		}
 		g.stacks, g.focus = append(g.stacks, s), s
 		g.create(s)
-		g.queue = append(g.queue, s.set())
+		// The gate comes with the next edit, so that Prod too is likely to have something to lose.
+		first := s.set()
+		first.Spec.Gated, first.Spec.AutoRollback = false, false
+		g.queue = append(g.queue, first)
 	}
 	return g
 }
@@ -78,14 +81,12 @@ func pick[T any](g *Generator, among ...T) T { return among[g.random.IntN(len(am
 func (s *stack) set() Edit { return Edit{Action: Set, Stack: s.id, Spec: s.spec.clone()} }
 
 func (g *Generator) create(s *stack) {
-	s.deleted, s.spec = false, Spec{Clusters: Clusters(), Gated: g.percent(55)}
-	s.spec.AutoRollback = s.spec.Gated && g.percent(25)
+	s.deleted, s.spec = false, Spec{Clusters: Clusters(), Gated: g.percent(60)}
+	s.spec.AutoRollback = s.spec.Gated && g.percent(20)
 	for range 2 + g.random.IntN(2) {
 		g.add(s)
 	}
-	if g.percent(60) {
-		g.toggleNeed(s)
-	}
+	g.changeNeed(s)
 }
 
 // Next returns the next edit.

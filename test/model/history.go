@@ -118,6 +118,9 @@ func (es edits) until(at time.Time) edits {
 	return es
 }
 
+// inForceSince returns, of one stack's specs, the one that it had at some time and all that follow.
+func (es edits) inForceSince(at time.Time) edits { return es[max(0, len(es.until(at))-1):] }
+
 func (es edits) any(match func(Edit) bool) bool { return slices.ContainsFunc(es, match) }
 
 func (es edits) all(match func(Edit) bool) bool {

@@ -40,6 +40,8 @@ type Violation struct {
 	// others names the other objects that it is about, and stacks the other stacks.
 	others []string
 	stacks []Stack
+	// since is when its story starts, if not with the object's content.
+	since time.Time
 }
 
 func (v Violation) String() string {
@@ -221,15 +223,14 @@ func (o *oracle) checkSuspension(write Write, stack Stack) *Violation {
 		if e.Action != Suspend || e.Stack != stack && e.Cluster != write.Cluster || !e.seenBy(write.At.Add(-o.inFlight)) {
 			continue
 		}
-		later := o.edits[i:]
-		resumed := later.any(func(l Edit) bool {
+		resumed := o.edits[i:].any(func(l Edit) bool {
 			return l.Stack == e.Stack && l.Cluster == e.Cluster && (l.Action == Resume || l.Action == Unjoin)
 		})
 		// A stack that was deleted and made anew is not suspended.
-		specs := later.specsOf(e.Stack)
+		specs := o.specsOf(e.Stack).inForceSince(e.At)
 		deleted := slices.IndexFunc(specs, func(l Edit) bool { return l.Action == Delete })
 		if !resumed && (deleted < 0 || specs[deleted:].all(func(l Edit) bool { return l.Action == Delete })) {
-			return violation(WhileSuspended, "got a %s", write.Verb)
+			return &Violation{Fault: WhileSuspended, Why: "got a " + string(write.Verb), since: e.At}
 		}
 	}
 	return nil

@@ -163,6 +163,7 @@ func TestCheck(t *testing.T) {
 		"a write while suspended":       {db, []step{do(Suspend, one), seen, set(one, plain, m("db", 2)), update(a, "db", 2, one)}, WhileSuspended},
 		"a delete in a suspended place": {db, []step{edit(Edit{Action: Suspend, Cluster: a}), seen, do(Delete, one), remove(a, "db")}, WhileSuspended},
 		"an unseen suspension":          {db, []step{do(Suspend, one), set(one, plain, m("db", 2)), update(a, "db", 2, one)}, ""},
+		"a suspended stack made anew":   {db, []step{do(Delete, one), do(Suspend, one), seen, set(one, plain, m("db", 2)), update(a, "db", 2, one)}, ""},
 		"a write once resumed":          {db, []step{do(Suspend, one), seen, set(one, plain, m("db", 2)), do(Resume, one), update(a, "db", 2, one)}, ""},
 
 		"a Job runs again":           {job, []step{create(a, "job", 1, one)}, JobRerun},

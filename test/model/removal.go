@@ -118,11 +118,10 @@ func (o *oracle) mayDelete(object *track, policies edits, cause Edit) bool {
 func (o *oracle) checkReceivers(r removal) *Violation {
 	for _, stack := range o.stacks() {
 		specs := o.specsOf(stack)
-		current := len(specs.until(r.cause.At)) - 1
-		if stack == r.cause.Stack || !mayAffect(stack, r.cause.Stack) || current < 0 {
+		if stack == r.cause.Stack || !mayAffect(stack, r.cause.Stack) || len(specs.until(r.cause.At)) == 0 {
 			continue
 		}
-		if specs[current:].all(func(e Edit) bool { return !e.Spec.Invalid && e.Spec.wants(r.Cluster, r.Name) }) {
+		if specs.inForceSince(r.cause.At).all(func(e Edit) bool { return !e.Spec.Invalid && e.Spec.wants(r.Cluster, r.Name) }) {
 			return violation(MovedDeleted, "was deleted by %s while %s wanted it", r.cause.Stack.Name, stack.Name).about(stack)
 		}
 	}
@@ -170,8 +169,7 @@ func (o *oracle) holdsAcross(r removal, dependent *track, stack Stack, need Need
 	if need.Stack != r.cause.Stack || !need.covers(r.Name) || need.Member == "" && !r.leaving {
 		return false
 	}
-	specs := o.specsOf(stack)
-	leavingToo := specs[max(0, len(specs.until(r.cause.At))-1):].all(func(e Edit) bool { return e.Action == Delete })
+	leavingToo := o.specsOf(stack).inForceSince(r.cause.At).all(func(e Edit) bool { return e.Action == Delete })
 	if need.AllClusters {
 		nowhere := r.leaving && o.from(r.cause).all(func(e Edit) bool { return len(e.Spec.Clusters) == 0 })
 		return leavingToo || nowhere && !need.Optional

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ func (h *History) Story(v Violation) string {
 	}
 	var lines []line
 	// told has each stack's last spec as it was shown, and whether the controller is known to have seen it.
-	start, told, seen := storyStart(all, writes, v.Write), map[Stack]string{}, map[Stack]bool{}
+	start, told, seen := cmp.Or(v.since, storyStart(all, writes, v.Write)), map[Stack]string{}, map[Stack]bool{}
 	for _, e := range all {
 		general := e.Stack == Stack{} && e.Action != Release && e.Action != Plant && e.Action != Destroy
 		text := e.describe(names)
@@ -76,7 +77,7 @@ const clock = "15:04:05.000"
 func storyStart(all edits, writes []Write, fault Write) time.Time {
 	version := fault.Version
 	for _, w := range writes {
-		if w.Cluster == fault.Cluster && w.Name == fault.Name && w.Version != 0 && w.Version != fault.Version {
+		if w.Cluster == fault.Cluster && w.Name == fault.Name && w.Version != 0 && !w.At.Equal(fault.At) {
 			version = w.Version
 		}
 	}
