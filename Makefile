@@ -5,7 +5,7 @@ CONTROLLER_GEN := bin/tools/controller-gen
 GOLANGCI_LINT := bin/tools/golangci-lint
 
 # Each starts API servers of its own, so they run one at a time.
-SUITES := ./test/integration ./test/kubefed ./test/chaos ./test/release
+SUITES := ./test/integration ./test/kubefed ./test/chaos ./test/release ./test/upgrade
 
 BENCH ?= .
 KILLS ?= 200

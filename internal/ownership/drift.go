@@ -74,7 +74,7 @@ func lostFields(desired any, owned tree.Map, path fieldpath.Path) []loss {
 		case child == nil:
 		case below == nil:
 			losses = append(losses, leaves(child, at, isList && len(list) == 0)...)
-		case len(below) > 0 || step.Key != nil:
+		case len(below) > 0:
 			losses = append(losses, lostFields(child, below, at)...)
 		}
 	}
