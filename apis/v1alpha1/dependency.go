@@ -91,7 +91,27 @@ type HubDependency struct {
 	// dependency wherever it is placed.
 	// +optional
 	Scope Scope `json:"scope,omitempty"`
+
+	// revision says which revision of a FederatedStack will do. With Latest, the
+	// default, a revision that this stack has never completed waits in a cluster
+	// while a newer revision of the target has yet to reach it, or was rolled
+	// back. With member, only a revision that changes that member counts. With
+	// Any, whichever revision is ready there will do.
+	// +optional
+	Revision RevisionPolicy `json:"revision,omitempty"`
 }
+
+// RevisionPolicy says which revision of a stack meets a dependency on it.
+// +kubebuilder:validation:Enum=Latest;Any
+type RevisionPolicy string
+
+const (
+	// RevisionLatest holds new content back until the target's latest revision
+	// has reached the cluster.
+	RevisionLatest RevisionPolicy = "Latest"
+	// RevisionAny is met by whichever revision the cluster has.
+	RevisionAny RevisionPolicy = "Any"
+)
 
 // Level is how far a dependency must have come.
 type Level string

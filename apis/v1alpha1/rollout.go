@@ -160,4 +160,9 @@ type RevisionStatus struct {
 	// outcome is Complete or RolledBack, once it is either.
 	// +optional
 	Outcome RolloutPhase `json:"outcome,omitempty"`
+
+	// completedBefore is true when the same content once completed, although
+	// outcome does not say so now.
+	// +optional
+	CompletedBefore bool `json:"completedBefore,omitempty"`
 }

@@ -61,12 +61,18 @@ type StackBindingSpec struct {
 	// +optional
 	Assignment *Assignment `json:"assignment,omitempty"`
 
-	// previous lists earlier assignments whose objects may still be in the
-	// cluster, newest first. With assignment it is the inventory: nothing
+	// previous lists earlier assignments whose objects or content may still be in
+	// the cluster, newest first. With assignment it is the inventory: nothing
 	// outside it is ever deleted.
 	// +optional
 	// +listType=atomic
 	Previous []Assignment `json:"previous,omitempty"`
+
+	// holds lists the members that must stay for now, because objects in other
+	// clusters depend on them.
+	// +optional
+	// +listType=atomic
+	Holds []RemovalHold `json:"holds,omitempty"`
 
 	// leaving lists what is no longer selected for this cluster but is not yet
 	// being removed.
@@ -86,6 +92,12 @@ type StackBindingSpec struct {
 	// Jobs again. Requests are numbered upwards.
 	// +optional
 	Retries map[string]int64 `json:"retries,omitempty"`
+
+	// unchangedSince is an earlier generation of the binding that asked the same
+	// of the cluster, so that a status of that generation or a later one is still
+	// true of the members.
+	// +optional
+	UnchangedSince int64 `json:"unchangedSince,omitempty"`
 }
 
 // Assignment is a revision of a stack, and all that is needed to render it
@@ -118,6 +130,21 @@ type Assignment struct {
 	// has been seen again.
 	// +optional
 	SelectedFor types.UID `json:"selectedFor,omitempty"`
+
+	// skipped is true for an entry of previous that the cluster was never given.
+	// It is listed for what it says about removal.
+	// +optional
+	Skipped bool `json:"skipped,omitempty"`
+}
+
+// RemovalHold keeps a member in a cluster until a dependent is gone.
+type RemovalHold struct {
+	// member is the member that stays. Without it, all do.
+	// +optional
+	Member string `json:"member,omitempty"`
+
+	// message names the dependent and its cluster.
+	Message string `json:"message"`
 }
 
 // Leaving is a removal that has been put off.
@@ -175,6 +202,24 @@ type StackBindingStatus struct {
 	// +optional
 	Pruned bool `json:"pruned,omitempty"`
 
+	// unusedPrevious has the IDs of those entries of spec.previous of which the
+	// cluster has no object and no content.
+	// +optional
+	// +listType=atomic
+	UnusedPrevious []string `json:"unusedPrevious,omitempty"`
+
+	// unusedDependencies lists the inventory's dependencies across clusters that
+	// no object in this cluster has.
+	// +optional
+	// +listType=atomic
+	UnusedDependencies []RemoteDependency `json:"unusedDependencies,omitempty"`
+
+	// lastApplied says which content the members had that are not applied now. An
+	// object of theirs that someone deletes gets that content back.
+	// +optional
+	// +listType=atomic
+	LastApplied []AppliedMembers `json:"lastApplied,omitempty"`
+
 	// workloads has what the division of replicas goes by.
 	// +optional
 	// +listType=atomic
@@ -184,9 +229,15 @@ type StackBindingStatus struct {
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
-	// paused is true while a member, such as an Argo Rollout, waits on purpose.
+	// paused is true while a member waits on purpose, as an Argo Rollout can, or
+	// for a newer revision of another stack.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
+
+	// awaitsHandover is true when every conflict is over an object that another
+	// stack would hand over once it drops it.
+	// +optional
+	AwaitsHandover bool `json:"awaitsHandover,omitempty"`
 
 	// since is when the cluster last got a revision, or became ready, unready,
 	// paused or unreachable.
@@ -200,6 +251,34 @@ type StackBindingStatus struct {
 	// returnedAt is when the cluster last stopped being unreachable.
 	// +optional
 	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`
+}
+
+// RemoteDependency is a dependency on a stack wherever that is placed.
+type RemoteDependency struct {
+	// namespace is that of the stack that is depended on.
+	Namespace string `json:"namespace"`
+
+	// stack is its name.
+	Stack string `json:"stack"`
+
+	// member is unset when the whole stack is depended on.
+	// +optional
+	Member string `json:"member,omitempty"`
+
+	// leaving is true for the dependency of objects that are being removed, and
+	// false for that of objects that stay.
+	// +optional
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+// AppliedMembers are members that were last applied from one assignment.
+type AppliedMembers struct {
+	// assignment is the ID of spec.assignment, or of an entry of spec.previous.
+	Assignment string `json:"assignment"`
+
+	// members has their names.
+	// +listType=atomic
+	Members []string `json:"members"`
 }
 
 // MemberStatus is the state of one member in one cluster.

@@ -114,6 +114,17 @@ spec:
                             hold as well.
                           maxLength: 4096
                           type: string
+                        revision:
+                          description: |-
+                            revision says which revision of a FederatedStack will do. With Latest, the
+                            default, a revision that this stack has never completed waits in a cluster
+                            while a newer revision of the target has yet to reach it, or was rolled
+                            back. With member, only a revision that changes that member counts. With
+                            Any, whichever revision is ready there will do.
+                          enum:
+                          - Latest
+                          - Any
+                          type: string
                         scope:
                           description: |-
                             scope is SameCluster, the default, or AllClusters, to wait for the
@@ -342,6 +353,17 @@ spec:
                                   readyWhen is a CEL expression over the object on the hub, self, that must
                                   hold as well.
                                 maxLength: 4096
+                                type: string
+                              revision:
+                                description: |-
+                                  revision says which revision of a FederatedStack will do. With Latest, the
+                                  default, a revision that this stack has never completed waits in a cluster
+                                  while a newer revision of the target has yet to reach it, or was rolled
+                                  back. With member, only a revision that changes that member counts. With
+                                  Any, whichever revision is ready there will do.
+                                enum:
+                                - Latest
+                                - Any
                                 type: string
                               scope:
                                 description: |-
@@ -1429,6 +1451,11 @@ spec:
                 items:
                   description: RevisionStatus is one revision that the hub keeps.
                   properties:
+                    completedBefore:
+                      description: |-
+                        completedBefore is true when the same content once completed, although
+                        outcome does not say so now.
+                      type: boolean
                     created:
                       description: created is when the revision got its number.
                       format: date-time

@@ -148,6 +148,11 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  skipped:
+                    description: |-
+                      skipped is true for an entry of previous that the cluster was never given.
+                      It is listed for what it says about removal.
+                    type: boolean
                 required:
                 - number
                 - revision
@@ -159,6 +164,26 @@ spec:
                 x-kubernetes-validations:
                 - message: is immutable
                   rule: self == oldSelf
+              holds:
+                description: |-
+                  holds lists the members that must stay for now, because objects in other
+                  clusters depend on them.
+                items:
+                  description: RemovalHold keeps a member in a cluster until a dependent
+                    is gone.
+                  properties:
+                    member:
+                      description: member is the member that stays. Without it, all
+                        do.
+                      type: string
+                    message:
+                      description: message names the dependent and its cluster.
+                      type: string
+                  required:
+                  - message
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               leaving:
                 description: |-
                   leaving lists what is no longer selected for this cluster but is not yet
@@ -191,8 +216,8 @@ spec:
                 x-kubernetes-list-type: atomic
               previous:
                 description: |-
-                  previous lists earlier assignments whose objects may still be in the
-                  cluster, newest first. With assignment it is the inventory: nothing
+                  previous lists earlier assignments whose objects or content may still be in
+                  the cluster, newest first. With assignment it is the inventory: nothing
                   outside it is ever deleted.
                 items:
                   description: |-
@@ -274,6 +299,11 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    skipped:
+                      description: |-
+                        skipped is true for an entry of previous that the cluster was never given.
+                        It is listed for what it says about removal.
+                      type: boolean
                   required:
                   - number
                   - revision
@@ -302,6 +332,13 @@ spec:
               suspend:
                 description: suspend stops all writes to the cluster.
                 type: boolean
+              unchangedSince:
+                description: |-
+                  unchangedSince is an earlier generation of the binding that asked the same
+                  of the cluster, so that a status of that generation or a later one is still
+                  true of the members.
+                format: int64
+                type: integer
             required:
             - cluster
             - stack
@@ -310,6 +347,35 @@ spec:
           status:
             description: status says what the cluster has, member by member.
             properties:
+              awaitsHandover:
+                description: |-
+                  awaitsHandover is true when every conflict is over an object that another
+                  stack would hand over once it drops it.
+                type: boolean
+              lastApplied:
+                description: |-
+                  lastApplied says which content the members had that are not applied now. An
+                  object of theirs that someone deletes gets that content back.
+                items:
+                  description: AppliedMembers are members that were last applied from
+                    one assignment.
+                  properties:
+                    assignment:
+                      description: assignment is the ID of spec.assignment, or of
+                        an entry of spec.previous.
+                      type: string
+                    members:
+                      description: members has their names.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - assignment
+                  - members
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               members:
                 description: |-
                   members has the state of each member that is placed in the cluster, in
@@ -369,8 +435,9 @@ spec:
                 format: int64
                 type: integer
               paused:
-                description: paused is true while a member, such as an Argo Rollout,
-                  waits on purpose.
+                description: |-
+                  paused is true while a member waits on purpose, as an Argo Rollout can, or
+                  for a newer revision of another stack.
                 type: boolean
               pruned:
                 description: pruned is true once nothing of spec.previous is left
@@ -404,6 +471,44 @@ spec:
                   state is Ready, Progressing, Waiting, Suspended, Conflict, Failed,
                   Removing or Unreachable.
                 type: string
+              unusedDependencies:
+                description: |-
+                  unusedDependencies lists the inventory's dependencies across clusters that
+                  no object in this cluster has.
+                items:
+                  description: RemoteDependency is a dependency on a stack wherever
+                    that is placed.
+                  properties:
+                    leaving:
+                      description: |-
+                        leaving is true for the dependency of objects that are being removed, and
+                        false for that of objects that stay.
+                      type: boolean
+                    member:
+                      description: member is unset when the whole stack is depended
+                        on.
+                      type: string
+                    namespace:
+                      description: namespace is that of the stack that is depended
+                        on.
+                      type: string
+                    stack:
+                      description: stack is its name.
+                      type: string
+                  required:
+                  - namespace
+                  - stack
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              unusedPrevious:
+                description: |-
+                  unusedPrevious has the IDs of those entries of spec.previous of which the
+                  cluster has no object and no content.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               workloads:
                 description: workloads has what the division of replicas goes by.
                 items:
