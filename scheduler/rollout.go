@@ -44,8 +44,16 @@ type Participant struct {
 	Cause    string
 	// Relapsed is true if it was ready, and is not any more.
 	Relapsed bool
+	// Waits says what the latest revision has to wait for there, if anything. Meanwhile the cluster is not
+	// given it. If it has been already, it takes no slot and has no deadline.
+	Waits string
 	// At the latest revision, it Awaits these members in other clusters, and Provides these to others.
 	Awaits, Provides []string
+}
+
+// outOfReach is true for a cluster that cannot be brought to a revision now.
+func (p Participant) outOfReach(revision string) bool {
+	return p.Standing == Unreachable || p.Suspended && (p.Revision != revision || p.Standing != Ready && p.Standing != Failed)
 }
 
 // Rollout is all that a step of a rollout depends on.
@@ -109,7 +117,7 @@ type roll struct {
 	revisions map[string]string
 	// failed has the causes of the clusters that have failed at the latest revision.
 	failed map[string]string
-	// unreachable counts those of the stages so far.
+	// unreachable counts those of the stages so far, with the suspended.
 	unreachable int
 }
 
@@ -188,7 +196,7 @@ func (r *roll) failureOf(cluster Participant, in stage) string {
 	case !r.Strategy.fails || cluster.Revision != r.Latest:
 	case cluster.Standing == Failed:
 		return "failed: " + cluster.Cause
-	case cluster.Standing != Unready:
+	case cluster.Standing != Unready, cluster.Suspended, cluster.Waits != "":
 	case cluster.Relapsed && cluster.Since.After(resumed) && in.soak() > 0 && !slices.Contains(r.State.Passed, in.Name):
 		return "turned unhealthy during its soak: " + cluster.Cause
 	case r.Strategy.deadline > 0 && r.passed(latest(cluster.Since, r.Started, resumed).Add(r.Strategy.deadline)):
@@ -204,13 +212,16 @@ func (r *roll) advance(s stage) (v1alpha1.RolloutPhase, string) {
 		r.giveStable(s.clusters, false)
 		return v1alpha1.RolloutAwaitingApproval, "waits for approval"
 	}
-	var busy, lost []Participant
+	var busy, lost, waiting []Participant
 	var readySince time.Time
 	behind := 0
 	for _, cluster := range s.clusters {
 		switch {
-		case cluster.Standing == Unreachable:
+		case cluster.outOfReach(r.Latest):
 			lost = append(lost, cluster)
+		case cluster.Waits != "" && (cluster.Revision != r.Latest || cluster.Standing != Ready && cluster.Standing != Failed):
+			cluster.Cause = cluster.Waits
+			waiting = append(waiting, cluster)
 		case cluster.Revision != r.Latest:
 			behind++
 		case cluster.Standing == Ready:
@@ -223,12 +234,17 @@ func (r *roll) advance(s stage) (v1alpha1.RolloutPhase, string) {
 	if r.unreachable <= Tolerated(r.Strategy.maxUnreachable, len(r.Clusters)) {
 		lost = nil
 	}
-	busy = r.admit(s, busy, lost)
+	unreachable := slices.DeleteFunc(slices.Clone(lost), func(cluster Participant) bool { return cluster.Standing != Unreachable })
+	busy = r.admit(s, busy, unreachable)
 	switch {
-	case len(lost) > 0:
-		return v1alpha1.RolloutProgressing, fmt.Sprintf("%s: unreachable: %s", listOf(lost), lost[0].Cause)
+	case len(unreachable) > 0:
+		return v1alpha1.RolloutProgressing, fmt.Sprintf("%s: unreachable: %s", listOf(unreachable), unreachable[0].Cause)
 	case len(busy) > 0:
-		return v1alpha1.RolloutProgressing, listOf(slices.DeleteFunc(slices.Clone(busy), func(other Participant) bool { return other.Cause != busy[0].Cause })) + ": " + busy[0].Cause
+		return v1alpha1.RolloutProgressing, firstCause(busy)
+	case len(lost) > 0:
+		return v1alpha1.RolloutProgressing, listOf(lost) + ": suspended"
+	case len(waiting) > 0:
+		return v1alpha1.RolloutProgressing, firstCause(waiting)
 	case behind > 0:
 		return v1alpha1.RolloutProgressing, text.Count(behind, "cluster") + " to go"
 	case passed:
@@ -240,8 +256,14 @@ func (r *roll) advance(s stage) (v1alpha1.RolloutPhase, string) {
 	return "", ""
 }
 
+// firstCause gives the first cluster's cause, with all the clusters that share it.
+func firstCause(clusters []Participant) string {
+	cause := clusters[0].Cause
+	return listOf(slices.DeleteFunc(slices.Clone(clusters), func(other Participant) bool { return other.Cause != cause })) + ": " + cause
+}
+
 // admit gives the revision to as many clusters as the stage has room for, and adds them to the busy.
-// An unreachable one gets it when it returns, so that it takes its turn like any other.
+// One that is unreachable or suspended gets it when it is back, so that it takes its turn like any other.
 func (r *roll) admit(s stage, busy, lost []Participant) []Participant {
 	if r.State.Paused || r.State.Failure != "" && !r.State.Promoted {
 		return busy
@@ -252,8 +274,16 @@ func (r *roll) admit(s stage, busy, lost []Participant) []Participant {
 			room--
 		}
 	}
+	// absent has the members that are placed in a cluster that has been passed over.
+	var absent []string
 	for _, batch := range s.batches(r.Latest) {
-		batch = slices.DeleteFunc(batch, func(cluster Participant) bool { return cluster.Standing == Unreachable })
+		batch = slices.DeleteFunc(batch, func(cluster Participant) bool {
+			passedOver := cluster.Suspended || cluster.Waits != "" || slices.ContainsFunc(cluster.Awaits, func(member string) bool { return slices.Contains(absent, member) })
+			if passedOver {
+				absent = append(absent, cluster.Provides...)
+			}
+			return passedOver || cluster.Standing == Unreachable
+		})
 		if room -= len(batch); room < 0 {
 			break
 		}
