@@ -1,14 +1,18 @@
 package health
 
 import (
+	"context" //nolint:depguard // It only interrupts an evaluation.
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/interpreter"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/utils/ptr"
 )
 
 // The environment is the API server's, with its libraries and its cost limit for one evaluation.
@@ -41,7 +45,7 @@ func Compile(source string) (*Expression, error) {
 	if output := checked.OutputType(); output != cel.BoolType && output != cel.DynType {
 		return nil, fmt.Errorf("must give a bool, not %s", output)
 	}
-	program, err := env.Program(checked)
+	program, err := env.Program(checked, cel.InterruptCheckFrequency(celconfig.CheckFrequency))
 	if err != nil {
 		return nil, err
 	}
@@ -50,24 +54,44 @@ func Compile(source string) (*Expression, error) {
 
 func (e *Expression) String() string { return e.source }
 
+// ErrDeferred means that an expression has not been evaluated yet.
+var ErrDeferred = errors.New("waits for its turn to be evaluated")
+
 // Holds evaluates the expression. One that reads a field the object does not have yet is false.
 func (e *Expression) Holds(object *unstructured.Unstructured) (bool, error) {
-	value, _, err := e.program.Eval(map[string]any{"self": object.Object})
-	if err != nil {
-		if readsMissingField(err) {
-			return false, nil
-		}
+	holds, _, err := e.Evaluate(context.Background(), object)
+	return holds, err
+}
+
+// Evaluate is Holds, with the cost in CEL's units. It gives ErrDeferred if ctx ends first.
+func (e *Expression) Evaluate(ctx context.Context, object *unstructured.Unstructured) (holds bool, cost uint64, err error) {
+	value, details, err := e.program.ContextEval(ctx, map[string]any{"self": object.Object})
+	cost = ptr.Deref(details.ActualCost(), 0)
+	cancelled, wasCancelled := errors.AsType[interpreter.EvalCancelledError](err)
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return false, cost, ErrDeferred
+	case wasCancelled && cancelled.Cause == interpreter.CostLimitExceeded:
+		return false, max(cost, celconfig.PerCallLimit), err
+	case readsMissingField(err):
+		return false, cost, nil
+	case mayHoldSecrets(object):
 		// CEL quotes operands in its errors.
-		if object.GroupVersionKind().GroupKind().String() == "Secret" {
-			return false, errors.New("evaluation failed")
-		}
-		return false, err
+		return false, cost, errors.New("evaluation failed")
+	default:
+		return false, cost, err
 	}
 	holds, isBool := value.Value().(bool)
 	if !isBool {
-		return false, fmt.Errorf("gave %s, not a bool", value.Type().TypeName())
+		return false, cost, fmt.Errorf("gave %s, not a bool", value.Type().TypeName())
 	}
-	return holds, nil
+	return holds, cost, nil
+}
+
+// mayHoldSecrets is true for a Secret, and for the kinds that can wrap one.
+func mayHoldSecrets(object *unstructured.Unstructured) bool {
+	return object.GroupVersionKind().GroupKind().String() == "Secret" || strings.HasPrefix(object.GetKind(), "Federated")
 }
 
 // readsMissingField goes by the message because cel-go does not export these errors.

@@ -2,6 +2,7 @@
 package health
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -26,6 +27,8 @@ type Result struct {
 	Cause string
 	// Paused is true for an object that is NotReady on purpose, for as long as someone likes.
 	Paused bool
+	// Deferred is true for an object that is NotReady only because an expression is yet to be evaluated.
+	Deferred bool
 }
 
 // Rule holds a user's expressions. The zero value is the built-in rule.
@@ -35,6 +38,11 @@ type Rule struct {
 
 // Check judges an object.
 func Check(object *unstructured.Unstructured, rule Rule, traits Traits) Result {
+	return CheckWith((*Expression).Holds, object, rule, traits)
+}
+
+// CheckWith is Check for a caller that rations the evaluation of expressions.
+func CheckWith(evaluate func(*Expression, *unstructured.Unstructured) (bool, error), object *unstructured.Unstructured, rule Rule, traits Traits) Result {
 	if object.GetDeletionTimestamp() != nil {
 		return notReady("is being deleted")
 	}
@@ -43,7 +51,9 @@ func Check(object *unstructured.Unstructured, rule Rule, traits Traits) Result {
 		return notReady("has not yet observed generation %d", object.GetGeneration())
 	}
 	if rule.FailedWhen != nil {
-		switch holds, err := rule.FailedWhen.Holds(object); {
+		switch holds, err := evaluate(rule.FailedWhen, object); {
+		case errors.Is(err, ErrDeferred):
+			return Result{Cause: "has a failedWhen that " + err.Error(), Deferred: true}
 		case err != nil:
 			return failed("cannot be judged: failedWhen: %v", err)
 		case holds:
@@ -53,7 +63,9 @@ func Check(object *unstructured.Unstructured, rule Rule, traits Traits) Result {
 	if rule.ReadyWhen == nil {
 		return builtIn(object, traits)
 	}
-	switch holds, err := rule.ReadyWhen.Holds(object); {
+	switch holds, err := evaluate(rule.ReadyWhen, object); {
+	case errors.Is(err, ErrDeferred):
+		return Result{Cause: "has a readyWhen that " + err.Error(), Deferred: true}
 	case err != nil:
 		return failed("cannot be judged: readyWhen: %v", err)
 	case !holds:
