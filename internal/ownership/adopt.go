@@ -19,7 +19,7 @@ const kubeFedManager = "controller-manager"
 var deployers = []string{
 	"kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl-replace", "kubectl-edit", "kubectl-patch",
 	"kubectl-set", "kubectl-run", "kubectl-expose", "before-first-apply", "helm", "helm-controller", "kustomize-controller",
-	"argocd-controller", "argocd-application-controller", kubeFedManager,
+	"argocd-controller", "argocd-application-controller", kubeFedManager, formerManager,
 }
 
 // Adopt claims an object, and takes over the fields of the tool that installed it. The next apply
@@ -28,6 +28,8 @@ func Adopt(live *unstructured.Unstructured, owner Owner) *Amendment {
 	amendment := claiming(live, owner, Claim{})
 	// A later kubectl apply would go by this.
 	amendment.Annotations[corev1.LastAppliedConfigAnnotation] = nil
+	// The stack may have shared the object before, and will now put nothing back.
+	amendment.Annotations[plan.OriginalsAnnotation] = nil
 
 	var taken tree.Map
 	for _, entry := range managedFields(live) {
@@ -76,3 +78,26 @@ func adoptable(entry tree.Map, live *unstructured.Unstructured, owner Owner) (mo
 var retained = fieldpath.NewSet(
 	fieldpath.MakePathOrDie("metadata", "annotations"), fieldpath.MakePathOrDie("metadata", "finalizers"), fieldpath.MakePathOrDie("secrets"),
 )
+
+// formerManager holds the fields of an object that a stack had adopted, and now only shares.
+const formerManager = "fedstack-unadopted"
+
+// Unadopt turns the claim on an adopted object into a shared one. The stack lets go of all fields first,
+// so that they count as someone else's, and outlast it.
+func Unadopt(live *unstructured.Unstructured, owner Owner) *Amendment {
+	amendment := claiming(live, owner, Claim{Shared: true})
+	for _, entry := range managedFields(live) {
+		if entry["manager"] == owner.Manager() && entry["operation"] == "Apply" {
+			theirs := &fieldpath.Set{}
+			setOf(entry).Iterate(func(path fieldpath.Path) {
+				if !bookkeeping(path) {
+					theirs.Insert(path)
+				}
+			})
+			entry = withSet(entry, theirs)
+			entry["manager"], entry["operation"] = formerManager, "Update"
+		}
+		amendment.ManagedFields = append(amendment.ManagedFields, entry)
+	}
+	return amendment
+}

@@ -45,6 +45,8 @@ type Claim struct {
 	Run  string `json:"run,omitempty"`
 	// Created is true if a stack, not someone else, created the object.
 	Created bool `json:"created,omitempty"`
+	// Moved is true if another stack handed the object over.
+	Moved bool `json:"moved,omitempty"`
 	// Shared is true if the stack owns only some fields, and Lists has its entries of merged lists.
 	Shared bool          `json:"shared,omitempty"`
 	Lists  []ClaimedList `json:"lists,omitempty"`

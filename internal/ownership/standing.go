@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/tree"
@@ -29,6 +30,8 @@ type Standing struct {
 	Claim Claim
 	// Holder says whose the object is, if not the stack's alone. It reads well after the object's name.
 	Holder string
+	// Giver is the stack of the same hub that holds the object, if that could hand it over.
+	Giver types.NamespacedName
 	// Company is true when other stacks have claims, and Closed when one of those allows no sharing.
 	Company, Closed bool
 	// Federated is true when the holder is one of KubeFed's objects, from which a migration takes over.
@@ -66,6 +69,8 @@ func standingOf(live *unstructured.Unstructured, owner Owner) Standing {
 		standing.Federated = plan.IsFederated(claim.Owner().Stack)
 		if !claim.From(owner.Hub) {
 			standing.Holder += " of hub " + claim.Hub
+		} else if !claim.Shared || claim.Created {
+			standing.Giver = claim.Owner().Stack
 		}
 		// A stack of the same name on another hub has the same field manager and annotation.
 		standing.Closed = standing.Closed || !claim.Shared || claim.Stack == owner.Stack.String()

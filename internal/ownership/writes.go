@@ -35,7 +35,13 @@ func (i Intent) claim() Claim {
 		Hub: i.Owner.Hub, Stack: i.Owner.Stack.String(), Object: i.Node.ID.Key(), Hash: i.Node.Hash, Run: i.Node.Run,
 		Shared: i.Node.Policy.Ownership == v1alpha1.OwnershipShared, Lists: listsOf(i.Node),
 	}
-	claim.Created = i.Live == nil || slices.ContainsFunc(Claims(i.Live), func(other Claim) bool { return other.Created })
+	if i.Live == nil {
+		claim.Created = true
+		return claim
+	}
+	for _, live := range Claims(i.Live) {
+		claim.Created, claim.Moved = claim.Created || live.Created, claim.Moved || live.Moved && live.of(i.Owner)
+	}
 	return claim
 }
 
@@ -167,7 +173,7 @@ func claiming(live *unstructured.Unstructured, owner Owner, claim Claim) *Amendm
 // With spare, the heir treats the object as one that it found, and keeps it by default.
 func HandOver(live *unstructured.Unstructured, from, to Owner, spare bool) *Amendment {
 	claim := StandingOf(live, from).Claim
-	claim.Stack, claim.Hash, claim.Created = to.Stack.String(), "", claim.Created && !spare
+	claim.Stack, claim.Hash, claim.Created, claim.Moved = to.Stack.String(), "", claim.Created && !spare, true
 	amendment := Amend(live)
 	amendment.Annotations[plan.ClaimPrefix+from.key()] = nil
 	amendment.Annotations[plan.ClaimPrefix+to.key()] = new(claim.encode())
