@@ -16,12 +16,13 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/connection"
+	"fedstack.io/fedstack/internal/depends"
 	"fedstack.io/fedstack/internal/revision"
 	"fedstack.io/fedstack/internal/watch"
 )
 
-// unscheduled indexes the stacks whose latest spec has not reached their bindings.
-const unscheduled = "unscheduled"
+// underWay indexes the stacks whose latest spec may not have reached all their clusters.
+const underWay = "underWay"
 
 // Options are what the controller works with.
 type Options struct {
@@ -54,6 +55,10 @@ type dispatcher struct {
 	started   chan struct{}
 	lifetime  context.Context //nolint:containedctx // Workers outlive the events that start them.
 	guestsDue atomic.Bool
+	// guestsUnread says why some guests may be missing, if any may.
+	guestsUnread atomic.Pointer[string]
+	// intents has a knownIntent for each stack that is under way and has been asked about.
+	intents sync.Map
 
 	mu      sync.Mutex
 	workers map[string]*worker
@@ -62,8 +67,8 @@ type dispatcher struct {
 
 // Setup adds the controller to a manager.
 func Setup(ctx context.Context, manager ctrl.Manager, options Options) (Host, error) {
-	err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.FederatedStack{}, unscheduled, func(object client.Object) []string {
-		if stack, _ := object.(*v1alpha1.FederatedStack); stack.Status.ObservedGeneration != stack.Generation && stack.DeletionTimestamp.IsZero() {
+	err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.FederatedStack{}, underWay, func(object client.Object) []string {
+		if stack, _ := object.(*v1alpha1.FederatedStack); depends.UnderWay(stack) {
 			return []string{"true"}
 		}
 		return nil

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/internal/hub"
@@ -37,6 +38,8 @@ type Host interface {
 	Dismiss(cluster string, owner types.NamespacedName)
 	// ExpectGuests puts off all removal until done is called, since any guest may depend on what goes.
 	ExpectGuests() (done func())
+	// GuestsUnread holds all removal for as long as there is a cause for which guests may be missing.
+	GuestsUnread(cause string)
 	// Running is closed once guests can be invited.
 	Running() <-chan struct{}
 }
@@ -54,6 +57,12 @@ func (d *dispatcher) Dismiss(cluster string, owner types.NamespacedName) {
 func (d *dispatcher) ExpectGuests() func() {
 	d.guestsDue.Store(true)
 	return func() { d.guestsDue.Store(false) }
+}
+
+func (d *dispatcher) GuestsUnread(cause string) {
+	if last := d.guestsUnread.Swap(&cause); ptr.Deref(last, "") != cause {
+		d.topics.publish(topic{aspect: unreadGuests})
+	}
 }
 
 func (d *dispatcher) Running() <-chan struct{} { return d.started }
@@ -74,6 +83,7 @@ func (w *worker) reconcileGuest(ctx context.Context, owner types.NamespacedName)
 		}
 		return 0, err
 	}
+	p.here = hub.ClusterOf(record)
 	// The guest knows its tenant.
 	access, err := hub.AccessTo(ctx, p.client, cluster, hub.Tenant{})
 	if err != nil {
@@ -81,7 +91,7 @@ func (w *worker) reconcileGuest(ctx context.Context, owner types.NamespacedName)
 	}
 	catalog := cluster.Watches.Catalog()
 	input := propagate.Pass{
-		Plan: p.plans.ofGuest(owner, guest, setting{catalog: catalog, access: access}), Catalog: catalog, Suspended: hub.ClusterOf(record).Suspended,
+		Plan: p.plans.ofGuest(owner, guest, setting{catalog: catalog, access: access}), Catalog: catalog, Suspended: p.here.Suspended,
 		JudgeOnHub: p.judgeOnHub(ctx, catalog), Commit: func() error { return nil },
 	}
 	if input.Plan == nil {

@@ -2,9 +2,9 @@ package binding
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -14,12 +14,13 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/depends"
+	"fedstack.io/fedstack/internal/health"
 	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/kinds"
 	"fedstack.io/fedstack/internal/kubefed"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
-	"fedstack.io/fedstack/internal/text"
 	"fedstack.io/fedstack/internal/watch"
 	"fedstack.io/fedstack/scheduler"
 )
@@ -30,17 +31,16 @@ func unmet(format string, args ...any) propagate.Verdict {
 	return propagate.Verdict{Cause: fmt.Sprintf(format, args...)}
 }
 
-// judgeOnHub judges inKubefedCluster needs. A cause says little about another stack: each word
-// that changed there would be a status write here, and that stack may be another tenant's.
+// judgeOnHub judges inKubefedCluster needs.
 func (p pass) judgeOnHub(ctx context.Context, catalog *kinds.Catalog) func(plan.Need, func(plan.Need) propagate.Verdict) propagate.Verdict {
 	return func(need plan.Need, inCluster func(plan.Need) propagate.Verdict) propagate.Verdict {
 		key, isStack := need.Stack()
 		if !isStack {
-			return p.judgeFederated(need, catalog, inCluster)
+			return p.judgeFederated(ctx, need, catalog, inCluster)
 		}
 		verdict, err := p.judgeStack(ctx, key, need)
 		if err != nil {
-			p.unread = true
+			p.retryIn = recheck
 			return unmet("cannot be read: %v", err)
 		}
 		return verdict
@@ -48,111 +48,80 @@ func (p pass) judgeOnHub(ctx context.Context, catalog *kinds.Catalog) func(plan.
 }
 
 func (p pass) judgeStack(ctx context.Context, key types.NamespacedName, need plan.Need) (propagate.Verdict, error) {
-	p.subscriber.follow(topic{aspect: stackSpec, stack: key})
 	if need.ReadyWhen != nil {
 		p.subscriber.follow(topic{aspect: wholeStack, stack: key})
 	}
-	stack := &v1alpha1.FederatedStack{}
-	if err := p.client.Get(ctx, key, stack, peek...); err != nil {
-		return unmet("not found"), client.IgnoreNotFound(err)
+	stack, err := p.followStack(ctx, key)
+	if stack == nil {
+		return unmet("not found"), err
 	}
 	bound, known, err := p.watchedBindings(ctx, key, need)
 	if err != nil || !known {
 		return propagate.Verdict{}, err
 	}
-	// A binding that was written for this very spec need not wait for the status to say so.
-	reflected := !need.AllClusters && stack.DeletionTimestamp.IsZero() && bindings.Reflects(bound[p.cluster], stack)
-	if cause := bindings.WhyUnscheduled(stack); cause != "" && (!reflected || stack.Status.ObservedGeneration == stack.Generation) {
-		return unmet("%s", cause), nil
-	}
-	verdict, err := p.judgeBindings(ctx, stack, need, bound)
-	version := stackVersion{uid: stack.UID, generation: stack.Generation, need: need}
-	if err != nil || !verdict.Met || reflected || p.confirmed[version] {
-		return verdict, err
-	}
-	// The watch may trail the status above, and show the stack ready at an earlier spec.
-	if bound, err = p.bindingsInScope(ctx, p.fresh, key, need); err != nil {
-		return propagate.Verdict{}, err
-	}
-	if verdict, err = p.judgeBindings(ctx, stack, need, bound); verdict.Met {
-		p.confirm(version)
+	waiter := depends.Waiter{Cluster: p.cluster, Binding: p.binding}
+	waiter.Completed = p.binding != nil && (p.binding.Spec.RollingBack || depends.Completed(p.own, p.binding.Spec.Assignment.Revision))
+	target := depends.Target{FederatedStack: stack, Bindings: bound, Open: p.Revisions.Opener(ctx, key)}
+	verdict, err := waiter.Judge(need, target, func(only string) (map[string]scheduler.Cluster, error) {
+		return p.clustersFor(ctx, key.Namespace, only)
+	})
+	switch {
+	case err != nil:
+	case !verdict.Met && (need.AllClusters || !target.Selects(need.Member, p.here)):
+		// Any cycle that the plans of no one cluster show has such an edge.
+		if path := p.cycleThrough(ctx, need); path != "" {
+			verdict = propagate.Verdict{Cause: path, Permanent: true}
+		}
+	case verdict.Met && need.ReadyWhen != nil:
+		var content map[string]any
+		if content, err = runtime.DefaultUnstructuredConverter.ToUnstructured(stack); err == nil {
+			content["kind"] = v1alpha1.StackKind
+			behind := verdict.Behind
+			verdict = p.judgeExpression(need, &unstructured.Unstructured{Object: content})
+			verdict.Behind = behind
+		}
 	}
 	return verdict, err
 }
 
-// stackVersion is one spec of a stack, as some need sees it.
-type stackVersion struct {
-	uid        types.UID
-	generation int64
-	need       plan.Need
+// followStack returns a stack, or nil.
+func (p pass) followStack(ctx context.Context, key types.NamespacedName) (*v1alpha1.FederatedStack, error) {
+	p.subscriber.follow(topic{aspect: stackSpec, stack: key})
+	stack := &v1alpha1.FederatedStack{}
+	if err := p.client.Get(ctx, key, stack, peek...); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return stack, nil
 }
 
-// confirm notes that a need has been met by a fresh read, which then need not be repeated.
-func (t *task) confirm(version stackVersion) {
-	if t.confirmed == nil || len(t.confirmed) > maxConfirmed {
-		t.confirmed = map[stackVersion]bool{}
-	}
-	t.confirmed[version] = true
-}
-
-const maxConfirmed = 128
-
-func (p pass) judgeBindings(ctx context.Context, stack *v1alpha1.FederatedStack, need plan.Need, bound map[string]*v1alpha1.StackBinding) (propagate.Verdict, error) {
-	// After a rollback, the stack's spec says nothing of the revision that this need is from.
-	bySpec := client.ObjectKeyFromObject(stack) != p.stack || !p.binding.Spec.RollingBack
-	if bySpec && need.Member != "" && !slices.ContainsFunc(stack.Spec.Members, func(member v1alpha1.Member) bool { return member.Name == need.Member }) {
-		return unmet("the stack has no such member"), nil
-	}
-	if need.ReadyWhen != nil {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(stack)
-		if err != nil {
-			return propagate.Verdict{}, err
-		}
-		if verdict := judgeExpression(need, &unstructured.Unstructured{Object: content}); !verdict.Met {
-			return verdict, nil
-		}
-	}
-
-	behind := map[string]string{}
-	for cluster, binding := range bound {
-		if bindings.Places(binding, need.Member) && !bindings.Idle(binding, need.Member) {
-			behind[cluster] = p.whyBehind(binding, need)
-		}
-	}
-	// Skipping a cluster that the scheduler has only not got to yet would break the order.
-	if bySpec && (need.AllClusters || len(behind) == 0) {
-		due, err := p.clustersDue(ctx, stack, need)
-		if err != nil {
-			return propagate.Verdict{}, err
-		}
-		for _, cluster := range due {
-			if _, placed := behind[cluster]; !placed && !bindings.Idle(bound[cluster], need.Member) {
-				behind[cluster] = notYet(need)
-			}
-		}
-	}
-	return p.acrossScope(need, behind), nil
-}
-
-func notYet(need plan.Need) string {
-	if need.Until == v1alpha1.LevelApplied {
-		return "not applied"
-	}
-	return "not ready"
-}
-
-func (p pass) whyBehind(binding *v1alpha1.StackBinding, need plan.Need) string {
-	if bindings.StackOf(binding) == p.stack {
-		own, other := p.binding.Spec.Assignment, binding.Spec.Assignment
-		// A cluster whose turn is still to come need not wait for one that is ahead of it.
-		if other.Revision != own.Revision && (other.Number < own.Number || p.binding.Spec.RollingBack) {
-			return notYet(need)
-		}
-	}
-	if bindings.Reached(binding, need.Member, need.Until) {
+// cycleThrough goes by specs, and so says nothing for a binding that is not at its stack's.
+func (p pass) cycleThrough(ctx context.Context, need plan.Need) string {
+	if p.binding == nil || !bindings.Reflects(p.binding, p.own) && p.binding.Spec.Assignment.Revision != depends.LatestRevision(p.own) {
 		return ""
 	}
-	return notYet(need)
+	confined := p.confined(ctx, p.stack.Namespace) != plan.No
+	return depends.Cycle(p.stack, need, func(key types.NamespacedName) *v1alpha1.FederatedStack {
+		if !plan.MayAffect(p.stack, confined, key) || !plan.MayAffect(key, p.confined(ctx, key.Namespace) != plan.No, p.stack) {
+			return nil
+		}
+		stack, _ := p.followStack(ctx, key) // The cache fails only as it stops.
+		if stack == nil || bindings.Frozen(stack) {
+			return nil
+		}
+		return stack
+	})
+}
+
+// confined follows a namespace of the hub, and says whether it lacks cluster access.
+func (p pass) confined(ctx context.Context, namespace string) plan.Answer {
+	p.subscriber.follow(tenancyOf(namespace))
+	switch tenant, err := hub.TenantOf(ctx, p.client, namespace, p.Namespace); {
+	case err != nil:
+		return plan.Unknown
+	case tenant.ClusterAccess:
+		return plan.No
+	}
+	return plan.Yes
 }
 
 // watchedBindings follows the bindings that a need is judged by. They are not known while they load.
@@ -175,74 +144,35 @@ func (p pass) watchedBindings(ctx context.Context, stack types.NamespacedName, n
 		}
 		return bound, answer.Known, answer.Err
 	}
-	bound, err = p.bindingsInScope(ctx, p.manager.GetCache(), stack, need)
+	if need.AllClusters {
+		bound, err = bindings.OfStack(ctx, p.manager.GetCache(), stack)
+	} else {
+		bound, err = bindings.InClusters(ctx, p.manager.GetCache(), stack, p.cluster)
+	}
 	return bound, true, err
 }
 
-func (p pass) bindingsInScope(ctx context.Context, reader client.Reader, stack types.NamespacedName, need plan.Need) (map[string]*v1alpha1.StackBinding, error) {
-	if need.AllClusters {
-		return bindings.OfStack(ctx, reader, stack)
+// clustersFor returns the clusters that a namespace may use, or with a name only that one, which is the pass's.
+func (p pass) clustersFor(ctx context.Context, namespace, only string) (map[string]scheduler.Cluster, error) {
+	p.subscriber.follow(tenancyOf(namespace))
+	tenant, err := hub.TenantOf(ctx, p.client, namespace, p.Namespace)
+	clusters := map[string]scheduler.Cluster{only: p.here}
+	if err == nil && only == "" {
+		p.subscriber.follow(topic{aspect: fleet})
+		clusters, err = hub.Clusters(ctx, p.client, p.Namespace)
 	}
-	return bindings.InClusters(ctx, reader, stack, p.cluster)
+	maps.DeleteFunc(clusters, func(_ string, cluster scheduler.Cluster) bool { return !tenant.Clusters.Matches(cluster) })
+	return clusters, err
 }
 
-// clustersDue returns the clusters, within a need's scope, that its target's placement selects.
-func (p pass) clustersDue(ctx context.Context, stack *v1alpha1.FederatedStack, need plan.Need) ([]string, error) {
-	p.subscriber.follow(topic{aspect: fleet})
-	joined, err := hub.Clusters(ctx, p.client, p.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	p.subscriber.follow(tenancyOf(stack.Namespace))
-	tenant, err := hub.TenantOf(ctx, p.client, stack.Namespace, p.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	clusters := slices.DeleteFunc(slices.Collect(maps.Values(joined)), func(cluster scheduler.Cluster) bool { return cluster.Draining || !tenant.Clusters.Matches(cluster) })
-	placements := []*v1alpha1.Placement{stack.Spec.Placement}
-	for _, member := range stack.Spec.Members {
-		if member.Name == need.Member && member.Placement != nil {
-			placements = append(placements, member.Placement)
+func (p pass) judgeFederated(ctx context.Context, need plan.Need, catalog *kinds.Catalog, inCluster func(plan.Need) propagate.Verdict) propagate.Verdict {
+	federated, resource, verdict := propagate.Find(need, p.hubWatcher, p.HubWatches.Catalog())
+	// Only the hub's discovery shows that a kind is in no namespace, and so not in the stack's.
+	if resource.Kind != "" && !resource.Namespaced && plan.FederatedOwner(resource.Kind, "", "").Namespace != p.stack.Namespace && p.confined(ctx, p.stack.Namespace) != plan.No {
+		if need.On.Namespace, need.Discreet = "", true; need.ReadyWhen != nil {
+			return propagate.Verdict{Cause: plan.Request{Stack: p.stack}.ReadsBeyond(need), Permanent: true}
 		}
 	}
-	for _, placement := range placements {
-		matcher, err := scheduler.ByPlacement(placement)
-		if err != nil {
-			return nil, err
-		}
-		clusters = slices.DeleteFunc(clusters, func(cluster scheduler.Cluster) bool { return !matcher.Matches(cluster) })
-	}
-	var due []string
-	for _, cluster := range clusters {
-		if need.AllClusters || cluster.Name == p.cluster {
-			due = append(due, cluster.Name)
-		}
-	}
-	return due, nil
-}
-
-// acrossScope judges a need by why its target is behind in each cluster that it is placed in. The
-// cause is empty where it is not behind.
-func (p pass) acrossScope(need plan.Need, behind map[string]string) propagate.Verdict {
-	if !need.AllClusters {
-		cause, placed := behind[p.cluster]
-		if !placed {
-			return propagate.Verdict{Met: need.Optional, Cause: "not placed in this cluster"}
-		}
-		return propagate.Verdict{Met: cause == "", Cause: cause}
-	}
-	if len(behind) == 0 {
-		return propagate.Verdict{Met: need.Optional, Cause: "not placed in any cluster"}
-	}
-	late := slices.DeleteFunc(slices.Sorted(maps.Keys(behind)), func(cluster string) bool { return behind[cluster] == "" })
-	if len(late) > 0 {
-		return unmet("%s in %s", notYet(need), text.List(late))
-	}
-	return met
-}
-
-func (p pass) judgeFederated(need plan.Need, catalog *kinds.Catalog, inCluster func(plan.Need) propagate.Verdict) propagate.Verdict {
-	federated, _, verdict := propagate.Find(need, p.hubWatcher, p.HubWatches.Catalog())
 	if federated == nil {
 		return verdict
 	}
@@ -253,10 +183,10 @@ func (p pass) judgeFederated(need plan.Need, catalog *kinds.Catalog, inCluster f
 	if verdict := p.judgeVersion(federated); !verdict.Met {
 		return verdict
 	}
-	if verdict := judgeExpression(need, federated); !verdict.Met {
+	if verdict := p.judgeExpression(need, federated); !verdict.Met {
 		return verdict
 	}
-	verdict = p.acrossScope(need, codes)
+	verdict = depends.AcrossScope(need, p.cluster, codes)
 	if _, placed := codes[p.cluster]; !verdict.Met || !placed || need.Until != v1alpha1.LevelReady {
 		return verdict
 	}
@@ -281,13 +211,13 @@ func (p pass) judgeVersion(federated *unstructured.Unstructured) propagate.Verdi
 	return met
 }
 
-func judgeExpression(need plan.Need, object *unstructured.Unstructured) propagate.Verdict {
+func (p pass) judgeExpression(need plan.Need, object *unstructured.Unstructured) propagate.Verdict {
 	if need.ReadyWhen == nil {
 		return met
 	}
-	holds, err := need.ReadyWhen.Holds(object)
+	holds, err := p.evaluator.Holds(need.ReadyWhen, object)
 	if err != nil {
-		return propagate.Verdict{Cause: "readyWhen: " + err.Error(), Permanent: true}
+		return propagate.Verdict{Cause: "readyWhen: " + err.Error(), Permanent: !errors.Is(err, health.ErrDeferred)}
 	}
 	return propagate.Verdict{Met: holds, Cause: "does not meet readyWhen: " + need.ReadyWhen.String()}
 }

@@ -15,6 +15,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/depends"
 	"fedstack.io/fedstack/internal/revision"
 )
 
@@ -66,8 +67,10 @@ func (d *dispatcher) bindingChanged(old, now *v1alpha1.StackBinding) {
 	switch {
 	case now == nil:
 		d.dismiss(cluster, client.ObjectKeyFromObject(old), nil)
-	// Our own report needs no answer, but one that has been wiped does.
-	case respecified, !bindings.Reported(now) && bindings.Reported(old):
+	case respecified:
+		d.admit(cluster, client.ObjectKeyFromObject(now), func(w *worker) { w.interrupt(client.ObjectKeyFromObject(now)) })
+	// Our own report needs no answer, unless it has been wiped, or lets the plan drop its earlier revisions.
+	case !bindings.Reported(now) && bindings.Reported(old), len(bindings.Previous(now)) < len(bindings.Previous(old)):
 		d.admit(cluster, client.ObjectKeyFromObject(now), nil)
 	}
 	if respecified {
@@ -88,8 +91,12 @@ func (d *dispatcher) stackChanged(old, now *v1alpha1.FederatedStack) {
 		}
 	}
 	if old == nil || now == nil || old.UID != now.UID || old.Generation != now.Generation || bindings.WhyUnscheduled(old) != bindings.WhyUnscheduled(now) ||
-		old.Status.ObservedGeneration != now.Status.ObservedGeneration {
+		old.Status.ObservedGeneration != now.Status.ObservedGeneration || old.Status.Revision != now.Status.Revision ||
+		old.Annotations[v1alpha1.RolloutAnnotation] != now.Annotations[v1alpha1.RolloutAnnotation] {
 		d.topics.publish(topic{aspect: stackSpec, stack: stack})
+	}
+	if now == nil || !depends.UnderWay(now) {
+		d.intents.Delete(stack)
 	}
 }
 

@@ -3,12 +3,16 @@ package binding
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/depends"
 	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
@@ -30,65 +34,135 @@ func (p pass) consultNeighbours(ctx context.Context, input *propagate.Pass) (cur
 			return false, err
 		}
 	}
-	return p.plans.among(own, func(neighbours *plan.Neighbours) {
+	current = p.plans.among(own, func(neighbours *plan.Neighbours) {
 		cycles := neighbours.Cycles(own)
 		input.Cycles = cycles.Paths
 		p.setCycle(p.task, cycles.Stacks)
 		if retiring {
-			input.Dependents, input.Heirs = neighbours.Dependents(own), neighbours.Heirs(own)
+			input.Consult(neighbours, own)
 		}
-	}), nil
+	})
+	if breakCycles := input.BreakCycles; breakCycles != nil {
+		input.BreakCycles = func(mayRun plan.MayRun) []plan.Dependents {
+			p.plans.mu.Lock()
+			defer p.plans.mu.Unlock()
+			return breakCycles(mayRun)
+		}
+	}
+	for id, heir := range input.Heirs {
+		if !plan.IsFederated(heir) && p.confined(ctx, heir.Namespace) == plan.Unknown {
+			delete(input.Heirs, id)
+			input.Reserve(id, heir, "its namespace cannot be read")
+		}
+	}
+	return current, nil
 }
 
-func (p pass) refreshNeighbours(ctx context.Context, input *propagate.Pass) (err error) {
+func (p pass) refreshNeighbours(ctx context.Context, input *propagate.Pass) error {
 	own := input.Plan
 	p.subscriber.follow(topic{aspect: neighbourSpecs, cluster: p.cluster})
-	// In this order, a stack that is being scheduled is seen by one read or the other.
-	if input.Reserved, err = p.reserved(ctx, own); err != nil {
+	p.subscriber.follow(topic{aspect: unreadGuests})
+	input.Unreadable = cmp.Or(input.Unreadable, ptr.Deref(p.guestsUnread.Load(), ""))
+	// In this order, a stack that is being scheduled, or a binding that is being replaced, is seen by one read or another.
+	var stacks v1alpha1.FederatedStackList
+	var list v1alpha1.StackBindingList
+	err := p.client.List(ctx, &stacks, client.MatchingFields{underWay: "true"}, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)
+	before, beforeErr := p.Revisions.SavedIn(ctx, p.cluster)
+	listErr := p.fresh.List(ctx, &list, client.MatchingFields{bindings.ClusterField: p.cluster}, client.UnsafeDisableDeepCopy)
+	after, afterErr := p.Revisions.SavedIn(ctx, p.cluster)
+	if err := cmp.Or(err, beforeErr, listErr, afterErr); err != nil {
 		return err
 	}
-	var all v1alpha1.StackBindingList
-	if err := p.fresh.List(ctx, &all, client.MatchingFields{bindings.ClusterField: p.cluster}, client.UnsafeDisableDeepCopy); err != nil {
-		return err
+	all := make([]*v1alpha1.StackBinding, len(list.Items))
+	for i := range list.Items {
+		all[i] = &list.Items[i]
 	}
+	all = slices.Concat(all, after, before)
+
 	settings := map[string]setting{}
 	settingOf := func(namespace string) setting {
 		if _, known := settings[namespace]; !known {
-			// A namespace that cannot be read gives the narrowest access.
-			tenant, _ := hub.TenantOf(ctx, p.client, namespace, p.Namespace)
+			// With a namespace that cannot be read, its stacks hold all that they might.
 			access := own.Access
-			access.Confined = !tenant.ClusterAccess
+			access.Confined = p.confined(ctx, namespace) == plan.Yes
 			settings[namespace] = setting{catalog: input.Catalog, access: access}
 		}
 		return settings[namespace]
 	}
-	p.plans.refresh(ctx, all.Items, settingOf, own.Stack)
+	unreadable := p.plans.refresh(ctx, all, settingOf, own.Stack)
+	slices.SortFunc(unreadable, func(a, b types.NamespacedName) int { return strings.Compare(a.String(), b.String()) })
+	for _, stack := range unreadable {
+		if plan.MayAffect(stack, settingOf(stack.Namespace).access.Confined, own.Stack) {
+			p.subscriber.follow(topic{aspect: storedRevisions, stack: stack})
+			input.Unreadable, p.retryIn = cmp.Or(input.Unreadable, "a revision of stack "+stack.String()+" cannot be read, and may depend on it"), lostRecheck
+		}
+	}
+	p.reserve(ctx, input, stacks.Items, all)
 	return ctx.Err()
 }
 
-// reserved finds retired objects that are in the spec of a stack that has not been scheduled yet.
-// Moving an object takes two edits, and they may be reconciled in either order.
-func (p pass) reserved(ctx context.Context, own *plan.Plan) (map[plan.ID]types.NamespacedName, error) {
-	var stacks v1alpha1.FederatedStackList
-	if err := p.client.List(ctx, &stacks, client.MatchingFields{unscheduled: "true"}, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
-		return nil, err
+// reserve keeps the retired objects that a stack which is under way is about to want.
+func (p pass) reserve(ctx context.Context, input *propagate.Pass, stacks []v1alpha1.FederatedStack, bound []*v1alpha1.StackBinding) {
+	if len(stacks) == 0 {
+		return
 	}
-	reserved := map[plan.ID]types.NamespacedName{}
-	for i := range stacks.Items {
-		stack := &stacks.Items[i]
-		key := client.ObjectKeyFromObject(stack)
-		if key == own.Stack {
+	bindingOf := make(map[types.NamespacedName]*v1alpha1.StackBinding, len(bound))
+	for _, binding := range slices.Backward(bound) {
+		bindingOf[bindings.StackOf(binding)] = binding
+	}
+	slices.SortFunc(stacks, func(a, b v1alpha1.FederatedStack) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	for i := range stacks {
+		stack, key := &stacks[i], client.ObjectKeyFromObject(&stacks[i])
+		p.subscriber.follow(tenancyOf(key.Namespace))
+		tenant, err := hub.TenantOf(ctx, p.client, key.Namespace, p.Namespace)
+		if key == p.stack || err == nil && (!plan.MayAffect(key, !tenant.ClusterAccess, p.stack) || !tenant.Clusters.Matches(p.here)) {
 			continue
 		}
-		objects, open := plan.Foreseen(stack)
-		tenant, _ := hub.TenantOf(ctx, p.client, key.Namespace, p.Namespace) // With an error, it has no access.
-		for _, node := range own.Retire {
-			assumed := node.ID
-			assumed.Namespace = cmp.Or(assumed.Namespace, key.Namespace)
-			if objects.Has(assumed) || open && (tenant.ClusterAccess || node.ID.Namespace == key.Namespace) {
-				reserved[node.ID] = key
-			}
+		receiver := depends.Receiver{Stack: stack, Binding: bindingOf[key], Intent: func() *plan.Intent { return p.intentOf(ctx, stack) }}
+		if !receiver.Reserve(input.Plan, p.here, &input.Neighbourhood) {
+			continue
+		}
+		p.subscriber.follow(topic{aspect: wholeStack, stack: key})
+		p.subscriber.follow(topic{aspect: storedRevisions, stack: key})
+		// It may have changed before it was followed.
+		if now, err := p.followStack(ctx, key); now == nil || err != nil || now.ResourceVersion != stack.ResourceVersion {
+			p.task.wake()
 		}
 	}
-	return reserved, nil
+}
+
+// knownIntent is a stack's intent, with all that it was made from.
+type knownIntent struct {
+	intentKey
+	intent *plan.Intent
+}
+
+type intentKey struct {
+	uid        types.UID
+	generation int64
+	latest     string
+	pending    bool
+}
+
+// intentOf returns nil if the stack's latest revision cannot be read.
+func (p pass) intentOf(ctx context.Context, stack *v1alpha1.FederatedStack) *plan.Intent {
+	name := client.ObjectKeyFromObject(stack)
+	key := intentKey{uid: stack.UID, generation: stack.Generation, latest: depends.LatestRevision(stack), pending: bindings.WhyUnscheduled(stack) != ""}
+	stored, _ := p.intents.Load(name)
+	if known, _ := stored.(knownIntent); known.intentKey == key {
+		return known.intent
+	}
+	var latest *plan.Revision
+	if key.latest != "" {
+		var err error
+		if latest, err = p.Revisions.Open(ctx, name, key.latest); err != nil && !key.pending {
+			p.retryIn = lostRecheck
+			return nil
+		}
+	}
+	known := knownIntent{intentKey: key, intent: plan.IntentOf(stack, latest, key.pending)}
+	p.intents.Store(name, known)
+	return known.intent
 }

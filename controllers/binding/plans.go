@@ -1,8 +1,8 @@
 package binding
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -47,42 +47,24 @@ type setting struct {
 	access  plan.Access
 }
 
-// of returns a binding's plan.
-func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, in setting) (*rendered, error) {
+// of returns a binding's plan. With exact, it is made again as soon as it can do with fewer revisions.
+func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, in setting, exact bool) (*rendered, error) {
 	stack := bindings.StackOf(binding)
-	open := func(assignment v1alpha1.Assignment) (plan.Assigned, error) {
-		content, err := p.revisions.Open(ctx, stack, assignment.Revision)
-		if err != nil {
-			err = fmt.Errorf("reading revision %d: %w", assignment.Number, err)
-		}
-		return plan.Assigned{Assignment: assignment, Content: content}, err
+	open := p.revisions.Opener(ctx, stack)
+	fits := func(r *rendered) bool {
+		return r.isOf(binding, in) && (!exact || len(r.request.Previous)+len(r.lost) == len(bindings.Previous(binding)))
 	}
 	p.mu.Lock()
 	cached := p.rendered[stack]
 	p.mu.Unlock()
-	if cached.isOf(binding, in) && !slices.ContainsFunc(cached.lost, func(lost v1alpha1.Assignment) bool { _, err := open(lost); return err == nil }) {
+	if fits(cached) && !slices.ContainsFunc(cached.lost, func(lost v1alpha1.Assignment) bool { _, err := open(lost.Revision); return err == nil }) {
 		return cached, nil
 	}
 
 	fresh := &rendered{uid: binding.UID, generation: binding.Generation, request: plan.Request{Stack: stack, Cluster: p.cluster, Catalog: in.catalog, Access: in.access}}
-	if assignment := binding.Spec.Assignment; assignment != nil {
-		current, err := open(*assignment)
-		if err != nil {
-			return nil, err
-		}
-		fresh.request.Current = &current
-	}
-	for i, assignment := range binding.Spec.Previous {
-		previous, err := open(assignment)
-		// The first of a teardown has the last word on what is kept, so there is no going on without it.
-		switch {
-		case err == nil:
-			fresh.request.Previous = append(fresh.request.Previous, previous)
-		case ctx.Err() != nil, i == 0 && binding.Spec.Assignment == nil:
-			return nil, err
-		default:
-			fresh.lost = append(fresh.lost, assignment)
-		}
+	var err error
+	if fresh.request.Current, fresh.request.Previous, fresh.lost, err = bindings.Open(binding, open); cmp.Or(err, ctx.Err()) != nil {
+		return nil, cmp.Or(err, ctx.Err())
 	}
 	fresh.plan = plan.Render(fresh.request)
 
@@ -90,7 +72,7 @@ func (p *plans) of(ctx context.Context, binding *v1alpha1.StackBinding, in setti
 	defer p.mu.Unlock()
 	// A neighbour may have rendered this binding meanwhile, or a newer version of it.
 	now := p.rendered[stack]
-	if now != cached && now.isOf(binding, in) {
+	if now != cached && fits(now) {
 		return now, nil
 	}
 	if now == nil || now.uid != fresh.uid || now.generation <= fresh.generation {
@@ -107,14 +89,18 @@ func (p *plans) remove(stack types.NamespacedName) {
 	p.neighbours.Remove(stack)
 }
 
-// refresh brings the plans of all but one stack in line with the cluster's bindings and guests.
-func (p *plans) refresh(ctx context.Context, all []v1alpha1.StackBinding, settingOf func(namespace string) setting, own types.NamespacedName) {
+// refresh brings the plans of all but one stack in line with the cluster's bindings and guests. It returns the
+// stacks of which some revision cannot be read.
+func (p *plans) refresh(ctx context.Context, all []*v1alpha1.StackBinding, settingOf func(namespace string) setting, own types.NamespacedName) (unreadable []types.NamespacedName) {
 	listed := make(map[types.NamespacedName]bool, len(all))
-	for i := range all {
-		stack := bindings.StackOf(&all[i])
-		if listed[stack] = true; stack != own && bindings.Genuine(&all[i]) {
-			// A stack whose revision is lost says so itself, and must not stop the others for good.
-			_, _ = p.of(ctx, &all[i], settingOf(stack.Namespace))
+	for _, binding := range all {
+		stack := bindings.StackOf(binding)
+		if stack == own || listed[stack] || !bindings.Genuine(binding) {
+			continue
+		}
+		listed[stack] = true
+		if rendered, err := p.of(ctx, binding, settingOf(stack.Namespace), false); err != nil || len(rendered.lost) > 0 {
+			unreadable = append(unreadable, stack)
 		}
 	}
 	p.mu.Lock()
@@ -131,6 +117,7 @@ func (p *plans) refresh(ctx context.Context, all []v1alpha1.StackBinding, settin
 			p.neighbours.Remove(stack)
 		}
 	}
+	return unreadable
 }
 
 // among calls read, unless own has been overtaken by a newer plan of its stack, and reports which.

@@ -19,11 +19,14 @@ import (
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
 	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/scheduler"
 )
 
-// reservationCheck is how soon to look again at a stack that is about to be scheduled. If it turns
-// out to be placed here, its binding wakes this one before that.
-const reservationCheck = 250 * time.Millisecond
+// recheck is how soon to look again at what sends no event when it changes.
+const recheck = 250 * time.Millisecond
+
+// lostRecheck is how soon to try again to read a revision, in case the fault was the request's.
+const lostRecheck = 5 * time.Second
 
 // peek reads the cache's own copy, as it is now.
 var peek = []client.GetOption{client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency}
@@ -33,6 +36,9 @@ type pass struct {
 	*worker
 	*task
 	binding *v1alpha1.StackBinding
+	// own is the binding's stack, and here its cluster.
+	own  *v1alpha1.FederatedStack
+	here scheduler.Cluster
 }
 
 func (w *worker) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -64,7 +70,7 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 		}
 		// Nothing is written to a cluster before its binding is held, so one that is not has nothing there.
 		untouched := p.binding.Spec.Assignment == nil && !hub.Held(p.binding)
-		return 0, p.publish(ctx, v1alpha1.StackBindingStatus{State: v1alpha1.StateUnreachable, Message: cause, Pruned: untouched})
+		return 0, p.publish(ctx, unobserved(p.binding, v1alpha1.StackBindingStatus{State: v1alpha1.StateUnreachable, Message: cause, Pruned: untouched}))
 	}
 
 	stack, err := p.ownStack(ctx)
@@ -77,6 +83,7 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 	case overtaken(p.binding, stack):
 		return 0, nil
 	}
+	p.own, p.here = stack, hub.ClusterOf(record)
 	if err := p.takeBack(ctx); err != nil {
 		return 0, err
 	}
@@ -86,7 +93,7 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	// A stack may always leave a cluster.
-	if p.binding.Spec.Assignment != nil && !tenant.Clusters.Matches(hub.ClusterOf(record)) {
+	if p.binding.Spec.Assignment != nil && !tenant.Clusters.Matches(p.here) {
 		return 0, p.halt(ctx, v1alpha1.StateFailed, tenant.Refusal)
 	}
 	catalog := cluster.Watches.Catalog()
@@ -94,13 +101,13 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 	if in.access, err = hub.AccessTo(ctx, p.client, cluster, tenant); err != nil {
 		return 0, err
 	}
-	rendered, err := p.plans.of(ctx, p.binding, in)
+	rendered, err := p.plans.of(ctx, p.binding, in, true)
 	if err != nil || len(rendered.lost) > 0 {
 		p.subscriber.follow(topic{aspect: storedRevisions, stack: p.stack})
-		rendered, err = p.plans.of(ctx, p.binding, in)
+		rendered, err = p.plans.of(ctx, p.binding, in, true)
 	}
 	if err != nil {
-		return 0, p.halt(ctx, v1alpha1.StateFailed, err.Error())
+		return lostRecheck, p.halt(ctx, v1alpha1.StateFailed, err.Error())
 	}
 	runs, err := propagate.RunsOf(p.binding)
 	if err != nil {
@@ -108,11 +115,14 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 	}
 
 	// After a restart, a request to suspend may be yet to reach the binding.
-	suspended := p.binding.Spec.Suspend || bindings.RequestsOf(stack).Suspends(hub.ClusterOf(record).Suspended, p.cluster)
+	suspended := p.binding.Spec.Suspend || bindings.RequestsOf(stack).Suspends(p.here.Suspended, p.cluster)
 	input := propagate.Pass{
 		Plan: rendered.plan, Catalog: catalog, Suspended: suspended, Runs: runs, Retries: p.binding.Spec.Retries, Contested: p.contested(),
-		JudgeOnHub: p.judgeOnHub(ctx, catalog),
-		Commit:     func() error { return hub.Hold(ctx, p.client, p.binding) },
+		LastApplied: bindings.LastApplied(p.binding), JudgeOnHub: p.judgeOnHub(ctx, catalog),
+		Commit: func() error { return hub.Hold(ctx, p.client, p.binding) },
+	}
+	if input.RemoteHolds = p.binding.Spec.Holds; len(rendered.lost) > 0 {
+		input.Unreadable, p.retryIn = fmt.Sprintf("revision %d cannot be read", rendered.lost[0].Number), lostRecheck
 	}
 	return p.propagate(ctx, cluster, input, rendered.lost)
 }
@@ -153,13 +163,13 @@ func overtaken(binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack) b
 
 func (p pass) halt(ctx context.Context, state v1alpha1.State, message string) error {
 	p.disconnect()
-	return p.publish(ctx, v1alpha1.StackBindingStatus{State: state, Message: text.Line(message)})
+	return p.publish(ctx, unobserved(p.binding, v1alpha1.StackBindingStatus{State: state, Message: text.Line(message)}))
 }
 
 // run takes a plan as far as it goes now.
 func (p pass) run(ctx context.Context, cluster *connection.Connection, input propagate.Pass) (propagate.Outcome, error) {
 	if len(input.Plan.Retire) > 0 && p.guestsDue.Load() {
-		return propagate.Outcome{Passing: true, RetryAfter: reservationCheck}, nil
+		return propagate.Outcome{Passing: true, RetryAfter: recheck}, nil
 	}
 	if current, err := p.consultNeighbours(ctx, &input); err != nil || !current {
 		return propagate.Outcome{Passing: true, RetryAfter: time.Millisecond}, err
@@ -168,17 +178,19 @@ func (p pass) run(ctx context.Context, cluster *connection.Connection, input pro
 		p.disconnect()
 		p.session = propagate.NewSession(cluster, p.stack, p.doubts, p.wake)
 	}
+	input.Evaluator = p.evaluator
+	p.evaluator.Begin(ctx, input.Plan)
 	outcome, err := p.session.Run(ctx, input)
+	if resume := p.evaluator.End(); resume > 0 {
+		outcome.RetryAfter, outcome.Passing = hub.Sooner(outcome.RetryAfter, resume), outcome.Passing || resume <= time.Millisecond
+	}
 	// What failed because the connection closed says nothing, and the registry wakes the binding.
 	if cluster.Lifetime.Err() != nil {
 		outcome.Passing = true
 	} else if outcome.Failures != nil {
 		ctrl.LoggerFrom(ctx).Error(outcome.Failures, "Some writes failed and will be retried")
 	}
-	if len(input.Reserved) > 0 || p.unread {
-		p.unread = false
-		outcome.RetryAfter = hub.Sooner(outcome.RetryAfter, reservationCheck)
-	}
+	outcome.RetryAfter, p.retryIn = hub.Sooner(outcome.RetryAfter, p.retryIn), 0
 	return outcome, err
 }
 
@@ -192,11 +204,14 @@ func (p pass) propagate(ctx context.Context, cluster *connection.Connection, inp
 	case outcome.Passing:
 		return outcome.RetryAfter, nil
 	}
-	report := withLost(outcome.Report, lost)
+	report := withLost(outcome.Report, lost, input.Plan.Leaving)
 	if err := p.vacate(ctx, input, report); err != nil {
 		return 0, err
 	}
-	status := statusOf(p.binding, report)
+	status := bindings.StatusOf(p.binding, report)
+	if len(input.Plan.Faults) > 0 {
+		status = unobserved(p.binding, status)
+	}
 	if wait := p.putOff(p.binding, status); wait > 0 {
 		return hub.Sooner(outcome.RetryAfter, wait), nil
 	}

@@ -1,53 +1,55 @@
 package binding
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/metrics"
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/propagate"
 	"fedstack.io/fedstack/scheduler"
 )
 
-func statusOf(binding *v1alpha1.StackBinding, report propagate.Report) v1alpha1.StackBindingStatus {
-	status := v1alpha1.StackBindingStatus{State: report.State, Message: report.Message, Members: report.Members, Pruned: report.Pruned, Paused: report.Paused, Workloads: report.Workloads}
-	ready := 0
-	for _, member := range report.Members {
-		if member.State == v1alpha1.StateReady {
-			ready++
-		}
+// unobserved carries over what is known of the cluster's content, into a status that was made without looking.
+func unobserved(binding *v1alpha1.StackBinding, status v1alpha1.StackBindingStatus) v1alpha1.StackBindingStatus {
+	if bindings.Described(binding) {
+		status.UnusedPrevious = binding.Status.UnusedPrevious
 	}
-	status.ReadyMembers = fmt.Sprintf("%d/%d", ready, len(report.Members))
-	if bindings.Lingers(binding) {
-		status.State, status.Message = v1alpha1.StateRemoving, ""
+	members := map[string][]string{}
+	for member, assignment := range bindings.LastApplied(binding) {
+		members[assignment] = append(members[assignment], member)
 	}
-	status.Message = cmp.Or(status.Message, bindings.LeavingMessage(binding))
+	for _, assignment := range slices.Sorted(maps.Keys(members)) {
+		status.LastApplied = append(status.LastApplied, v1alpha1.AppliedMembers{Assignment: assignment, Members: slices.Sorted(slices.Values(members[assignment]))})
+	}
 	return status
 }
 
 // withLost keeps revisions that cannot be read in the inventory, where a restore may yet bring them.
-func withLost(report propagate.Report, lost []v1alpha1.Assignment) propagate.Report {
+func withLost(report propagate.Report, lost []v1alpha1.Assignment, leaving bool) propagate.Report {
 	if len(lost) == 0 {
 		return report
 	}
-	if report.Pruned && (report.State == v1alpha1.StateReady || report.State == v1alpha1.StateRemoving) {
+	if report.State == v1alpha1.StateReady || report.State == v1alpha1.StateRemoving {
 		wayOut := "delete this cluster's binding"
-		if report.State == v1alpha1.StateRemoving {
+		if leaving {
 			wayOut = "run fedstackctl abandon"
 		}
 		report.State = v1alpha1.StateFailed
-		report.Message = fmt.Sprintf("revision %d cannot be read, so its objects cannot be removed: restore it, or to forget them %s", lost[0].Number, wayOut)
+		report.Message = fmt.Sprintf("revision %d cannot be read, so nothing is removed: restore it, or to forget its objects %s", lost[0].Number, wayOut)
 	}
-	report.Pruned = false
+	report.Pruned, report.UnusedDependencies = false, nil
+	for _, assignment := range lost {
+		report.InUse.Insert(plan.AssignmentID(assignment))
+	}
 	return report
 }
 
@@ -81,39 +83,8 @@ func (p *progress) putOff(binding *v1alpha1.StackBinding, status v1alpha1.StackB
 	return briefWait - time.Since(p.specAt)
 }
 
-// stamp gives a status the times of its changes, which deadlines, soaks and failover go by.
-func stamp(status *v1alpha1.StackBindingStatus, binding *v1alpha1.StackBinding, at time.Time) {
-	old, now := &binding.Status, new(metav1.NewMicroTime(at.Truncate(time.Microsecond)))
-	status.ObservedGeneration, status.Since, status.ReturnedAt = binding.Generation, old.Since, old.ReturnedAt
-	if binding.Spec.Assignment != nil {
-		status.Revision = binding.Spec.Assignment.Revision
-	}
-	was, is := bindings.StandingOf(old), bindings.StandingOf(status)
-	switch {
-	case was != is:
-		status.Since, status.Relapsed = now, was == scheduler.Ready && is == scheduler.Unready && bindings.Reported(binding)
-	case status.Revision != old.Revision && is != scheduler.Unreachable:
-		status.Since = now
-	default:
-		status.Relapsed = old.Relapsed
-	}
-	if was == scheduler.Unreachable && is != was {
-		status.ReturnedAt = now
-	}
-	for i := range status.Workloads {
-		workload := &status.Workloads[i]
-		for _, earlier := range old.Workloads {
-			if earlier.Workload == workload.Workload && workload.Blocked == "" {
-				if workload.UnblockedAt = earlier.UnblockedAt; earlier.Blocked != "" {
-					workload.UnblockedAt = now
-				}
-			}
-		}
-	}
-}
-
 func (p pass) publish(ctx context.Context, status v1alpha1.StackBindingStatus) error {
-	stamp(&status, p.binding, time.Now())
+	bindings.StampStatus(&status, p.binding, time.Now())
 	if equality.Semantic.DeepEqual(p.binding.Status, status) {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 type aspect int
 
 const (
-	// stackSpec is a stack's existence, its spec, and whether that is scheduled.
+	// stackSpec is a stack's existence, its spec, whether that is scheduled, and how its rollout stands.
 	stackSpec aspect = iota
 	// wholeStack is any change to a stack, its status included.
 	wholeStack
@@ -23,6 +23,8 @@ const (
 	tenancy
 	// fleet is which clusters are joined, and their labels.
 	fleet
+	// unreadGuests is whether all guests are known.
+	unreadGuests
 )
 
 // topic is something on the hub that a binding may wait for. Topics are narrow, so that a change

@@ -4,10 +4,12 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -18,7 +20,11 @@ import (
 	"fedstack.io/fedstack/internal/watch"
 )
 
-const reconcilesPerCluster = 8
+// One namespace can never take all of a cluster's reconciles.
+const (
+	reconcilesPerCluster   = 12
+	reconcilesPerNamespace = 8
+)
 
 // worker reconciles the bindings of one cluster. It outlives the cluster's connections, so that
 // bindings are told when there is none.
@@ -45,9 +51,9 @@ type task struct {
 	session    *propagate.Session
 	doubts     *propagate.Doubts
 	progress
-	confirmed map[stackVersion]bool
-	// unread is true when a read of this pass has failed, which no event will follow.
-	unread bool
+	evaluator *propagate.Evaluator
+	// retryIn is set when a read of this pass has failed, which no event may follow.
+	retryIn time.Duration
 	// emptied is true once the stack has left the cluster. Other bindings' reconciles read it.
 	emptied atomic.Bool
 	// cycle is the stacks that the last reconcile found on a cycle with this one.
@@ -58,7 +64,7 @@ func newWorker(d *dispatcher, cluster string) *worker {
 	return &worker{
 		dispatcher: d,
 		cluster:    cluster,
-		queue:      workqueue.NewTypedRateLimitingQueue(hub.Backoff()),
+		queue:      hub.NewFairQueue(reconcilesPerNamespace),
 		plans:      &plans{cluster: cluster, revisions: d.Revisions, rendered: map[types.NamespacedName]*rendered{}, guests: map[types.NamespacedName]Guest{}, neighbours: plan.NewNeighbours()},
 		done:       make(chan struct{}),
 		known:      sets.New[types.NamespacedName](),
@@ -104,12 +110,22 @@ func (w *worker) taskFor(key, stack types.NamespacedName) *task {
 			stack:      stack,
 			wake:       wake,
 			doubts:     propagate.NewDoubts(w.since),
+			evaluator:  propagate.NewEvaluator(clock.RealClock{}),
 			subscriber: &subscriber{topics: &w.topics, wake: wake, followed: map[topic]bool{}},
 			hubWatcher: w.HubWatches.NewWatcher(wake),
 		}
 		w.tasks[key] = t
 	}
 	return t
+}
+
+// interrupt stops the evaluation of a binding's expressions, which may be of a spec that is gone.
+func (w *worker) interrupt(key types.NamespacedName) {
+	w.tasksMu.Lock()
+	defer w.tasksMu.Unlock()
+	if t := w.tasks[key]; t != nil {
+		t.evaluator.Interrupt()
+	}
 }
 
 func (w *worker) forget(key types.NamespacedName) {

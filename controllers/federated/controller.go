@@ -24,7 +24,8 @@ import (
 	"fedstack.io/fedstack/internal/watch"
 )
 
-const workers = 8
+// workers is more than one namespace may use at a time.
+const workers = 12
 
 // Options are what the controller works with.
 type Options struct {

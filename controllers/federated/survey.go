@@ -1,12 +1,14 @@
 package federated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -49,6 +51,14 @@ type listing struct {
 	err   error
 }
 
+// failure says that objects which may be served cannot be read, or is empty. Those that the controller has no right to read are not served.
+func (l listing) failure(kind string) string {
+	if l.known || l.err == nil || apierrors.IsForbidden(l.err) {
+		return ""
+	}
+	return "the objects of kind " + kind + " cannot be read on the hub"
+}
+
 func (r *reconciler) list(kind schema.GroupVersionKind, namespace string) listing {
 	catalog := r.HubWatches.Catalog()
 	r.watcher.FollowKinds(catalog)
@@ -82,7 +92,9 @@ func (r *reconciler) survey(ctx context.Context) error {
 	loading := !settled(configs) || !settled(preferences)
 	served, namespaces, failures := r.serve(ctx, configs)
 	seen, unknown, tenants := sets.New[types.NamespacedName](), sets.New[string](), map[string]hub.Tenant{}
+	unread := configs.failure("FederatedTypeConfig")
 	for _, t := range served {
+		unread = cmp.Or(unread, t.failure(t.config.Spec.FederatedType.Kind), namespaces.failure("FederatedNamespace"))
 		// Unknown never means delete, nor does it mean that nothing is to be placed.
 		if loading = loading || !settled(t.listing); !t.known || t.config.GetNamespaced() && !namespaces.known || !settled(preferences) {
 			unknown.Insert(t.config.Spec.FederatedType.Kind)
@@ -91,11 +103,17 @@ func (r *reconciler) survey(ctx context.Context) error {
 		for key, object := range t.objects {
 			basis := basis{config: t.config, object: object, fleet: r.fleet, tenant: hub.Tenant{ClusterAccess: true, Clusters: scheduler.Everywhere()}}
 			if key.Namespace != "" {
-				if _, read := tenants[key.Namespace]; !read {
-					tenants[key.Namespace], err = hub.TenantOf(ctx, r.cache, key.Namespace, r.Namespace)
-					failures = append(failures, err)
+				var read bool
+				if basis.tenant, read = tenants[key.Namespace]; !read {
+					basis.tenant, err = hub.TenantOf(ctx, r.cache, key.Namespace, r.Namespace)
 				}
-				basis.tenant = tenants[key.Namespace]
+				if !read && err != nil {
+					// The object keeps the view that it has, if any.
+					seen.Insert(plan.FederatedOwner(object.GetKind(), key.Namespace, key.Name))
+					unread = cmp.Or(unread, "namespace "+key.Namespace+" cannot be read on the hub")
+					continue
+				}
+				tenants[key.Namespace] = basis.tenant
 			}
 			if t.config.GetNamespaced() {
 				basis.namespace = namespaces.objects[types.NamespacedName{Namespace: key.Namespace, Name: key.Namespace}]
@@ -110,6 +128,7 @@ func (r *reconciler) survey(ctx context.Context) error {
 		r.dropAllBut(seen, unknown)
 		r.watcher.EndRound()
 	}
+	r.Host.GuestsUnread(unread)
 	if !loading {
 		r.complete()
 	}

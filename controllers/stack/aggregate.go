@@ -12,7 +12,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/assign"
@@ -55,8 +54,8 @@ type row struct {
 	v1alpha1.ClusterStatus
 	placed bool
 	// settled rows do not keep the stack from being ready.
-	settled bool
-	rank    int
+	settled, tolerated bool
+	rank               int
 }
 
 // aggregate folds any number of bindings into a status of bounded size.
@@ -68,7 +67,7 @@ func aggregate(f findings) v1alpha1.FederatedStackStatus {
 		Revision:           f.stack.Status.Revision,
 		Rollout:            f.assigned.Rollout,
 	}
-	if f.records != nil {
+	if len(f.records) > 0 {
 		status.Revision = f.records[0].Number
 	}
 	var placed, up int
@@ -87,7 +86,7 @@ func aggregate(f findings) v1alpha1.FederatedStackStatus {
 			status.Clusters = append(status.Clusters, row.ClusterStatus)
 		}
 		if row.placed {
-			if placed++; row.settled && row.State != v1alpha1.StateUnreachable {
+			if placed++; row.settled && !row.tolerated {
 				up++
 			}
 		}
@@ -118,7 +117,7 @@ func aggregate(f findings) v1alpha1.FederatedStackStatus {
 func rowsOf(f findings) []row {
 	rows := slices.AppendSeq(make([]row, 0, len(f.rows)), maps.Values(f.rows))
 	if f.stack.DeletionTimestamp.IsZero() {
-		tolerate(rows, f.stack.Spec.MaxUnreachable)
+		tolerate(rows, &f.stack.Spec)
 	}
 	rank := func(r row) int {
 		position := 2 * slices.Index(urgency, r.State)
@@ -137,30 +136,42 @@ func rowsOf(f findings) []row {
 	return rows
 }
 
-// tolerate settles the unreachable clusters, if they are few enough and some other is ready.
-func tolerate(rows []row, limit *intstr.IntOrString) {
+// tolerate settles the unreachable clusters, if they are few enough and some other is ready. As in the stages
+// of a rollout, clusters that are suspended count with them.
+func tolerate(rows []row, spec *v1alpha1.FederatedStackSpec) {
 	var lost []*row
 	ready := false
 	for i := range rows {
-		if ready = ready || rows[i].placed && rows[i].settled; rows[i].State == v1alpha1.StateUnreachable {
+		ready = ready || rows[i].placed && rows[i].settled
+		passedOver := rows[i].State == v1alpha1.StateSuspended && !rows[i].settled && spec.Rollout != nil && !spec.Suspend
+		if rows[i].State == v1alpha1.StateUnreachable || passedOver {
 			lost = append(lost, &rows[i])
 		}
 	}
-	if ready && len(lost) <= scheduler.Tolerated(limit, len(rows)) {
+	if ready && len(lost) <= scheduler.Tolerated(spec.MaxUnreachable, len(rows)) {
 		for _, row := range lost {
-			row.settled = true
+			row.settled, row.tolerated = true, true
 		}
 	}
 }
 
-func rowOf(binding *v1alpha1.StackBinding, pending bool) row {
+func rowOf(binding *v1alpha1.StackBinding, decision assign.Decision) row {
 	r := row{ClusterStatus: bindings.Row(binding), placed: binding.Spec.Assignment != nil && !bindings.Lingers(binding)}
-	if pending && r.State == v1alpha1.StateReady {
-		r.State, r.Message = v1alpha1.StatePending, fmt.Sprintf("%s, at revision %d", awaitsTurn, binding.Spec.Assignment.Number)
+	if decision.Pending && r.State == v1alpha1.StateReady {
+		r.State, r.Message = pending(decision)
+		r.Message = text.Line(fmt.Sprintf("%s, at revision %d", r.Message, binding.Spec.Assignment.Number))
 	}
 	r.settled = bindings.Lingers(binding) || r.State == v1alpha1.StateReady ||
-		r.State == v1alpha1.StateSuspended && binding.Status.Pruned && r.placed && bindings.Reached(binding, "", v1alpha1.LevelReady)
+		r.State == v1alpha1.StateSuspended && !decision.Pending && binding.Status.Pruned && r.placed && bindings.Reached(binding, "", v1alpha1.LevelReady)
 	return r
+}
+
+// pending gives the state of a cluster that is yet to be given the latest revision.
+func pending(decision assign.Decision) (v1alpha1.State, string) {
+	if decision.Waits != "" {
+		return v1alpha1.StateWaiting, decision.Waits
+	}
+	return v1alpha1.StatePending, awaitsTurn
 }
 
 // verdict names the one condition that is true, if any is.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/assign"
 	"fedstack.io/fedstack/internal/revision"
 	"fedstack.io/fedstack/scheduler"
 )
@@ -26,7 +27,7 @@ func binding(cluster string, state v1alpha1.State, message string) *v1alpha1.Sta
 func of(all ...*v1alpha1.StackBinding) findings {
 	f := findings{stack: &v1alpha1.FederatedStack{}, rows: map[string]row{}}
 	for _, binding := range all {
-		f.rows[binding.Spec.Cluster] = rowOf(binding, false)
+		f.rows[binding.Spec.Cluster] = rowOf(binding, assign.Decision{})
 	}
 	return f
 }

@@ -24,12 +24,14 @@ import (
 	"fedstack.io/fedstack/internal/assign"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/revision"
 	"fedstack.io/fedstack/internal/watch"
 	"fedstack.io/fedstack/scheduler"
 )
 
-const workers = 8
+// workers is more than one namespace may use at a time.
+const workers = 12
 
 // Options are what the controller works with.
 type Options struct {
@@ -53,17 +55,23 @@ type reconciler struct {
 
 	mu    sync.Mutex
 	memos map[types.NamespacedName]*memo
+	// followers has, by stack, the others whose bindings depend on how it stands.
+	followers map[types.NamespacedName]sets.Set[types.NamespacedName]
 }
 
 // Setup adds the controller to a manager.
-func Setup(manager ctrl.Manager, options Options) error {
+func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
+	if err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.FederatedStack{}, byRemoteDependency, remoteDependenciesOf); err != nil {
+		return err
+	}
 	r := &reconciler{
 		Options: options, client: manager.GetClient(), live: manager.GetAPIReader(), recorder: manager.GetEventRecorder("fedstack"),
-		started: sync.OnceValue(time.Now), memos: map[types.NamespacedName]*memo{},
+		started: sync.OnceValue(time.Now), memos: map[types.NamespacedName]*memo{}, followers: map[types.NamespacedName]sets.Set[types.NamespacedName]{},
 	}
 	return ctrl.NewControllerManagedBy(manager).
 		Named("stack").
 		For(&v1alpha1.FederatedStack{}).
+		Watches(&v1alpha1.FederatedStack{}, on(func(_ context.Context, stack client.Object) { r.tellFollowers(client.ObjectKeyFromObject(stack)) })).
 		Watches(&v1alpha1.StackBinding{}, on(r.bindingChanged)).
 		Watches(&corev1.Secret{}, on(r.secretChanged)).
 		Watches(&kubefedv1.KubeFedCluster{}, on(func(ctx context.Context, cluster client.Object) {
@@ -77,11 +85,13 @@ func Setup(manager ctrl.Manager, options Options) error {
 func (r *reconciler) bindingChanged(_ context.Context, object client.Object) {
 	binding, _ := object.(*v1alpha1.StackBinding)
 	r.tell(bindings.StackOf(binding), binding.Spec.Cluster)
+	r.tellFollowers(bindings.StackOf(binding))
 }
 
 func (r *reconciler) secretChanged(_ context.Context, secret client.Object) {
 	if stack, found := revision.StackOf(secret); found {
 		r.tell(stack, "")
+		r.tellFollowers(stack)
 	}
 }
 
@@ -92,6 +102,7 @@ func (r *reconciler) tellAll(ctx context.Context, namespace, cluster string) {
 	}
 	for i := range stacks.Items {
 		r.tell(client.ObjectKeyFromObject(&stacks.Items[i]), cluster)
+		r.tellFollowers(client.ObjectKeyFromObject(&stacks.Items[i]))
 	}
 }
 
@@ -106,7 +117,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return hub.Result(0, err)
 	}
-	p.stack.ObjectMeta, p.memo = *p.stack.ObjectMeta.DeepCopy(), r.memoOf(p.key)
+	p.stack.ObjectMeta, p.memo = *p.stack.ObjectMeta.DeepCopy(), r.memoOf(p.stack)
 	if !p.memo.compile(p.stack, r.HubWatches.Catalog()) {
 		return hub.Result(0, nil)
 	}
@@ -125,6 +136,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		} else {
 			err = p.tearDown(ctx)
 		}
+		p.unfollowRest()
 	}
 	if p.released || hub.Stale(err) {
 		return hub.Result(0, err)
@@ -137,6 +149,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 func (p *pass) widen(ctx context.Context) (err error) {
 	if p.bindings, err = bindings.OfStack(ctx, p.client, p.key); err == nil {
 		p.joined, err = hub.Clusters(ctx, p.client, p.Namespace)
+	}
+	if err == nil {
+		err = p.restoreSaved(ctx)
 	}
 	return err
 }
@@ -161,8 +176,18 @@ type pass struct {
 	// bindings is by cluster, and follows the writes of this pass.
 	bindings map[string]*v1alpha1.StackBinding
 
+	// follows has the other stacks that the pass has read.
+	follows sets.Set[types.NamespacedName]
+	// unread is why one of them could not be read.
+	unread error
+	// latest is the revision that clusters are to get.
+	latest *plan.Revision
+	// holding is true if a removal waits for another cluster.
+	holding bool
+
 	// What the pass found, for the status.
 	records  []revision.Record
+	derived  []revision.Record
 	assigned assign.Result
 	joined   map[string]scheduler.Cluster
 	unbound  []v1alpha1.ClusterStatus

@@ -1,50 +1,33 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/assign"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/revision"
 )
 
 const defaultHistoryLimit = 10
 
-// history is a stack's revisions, newest first.
-type history struct {
-	records  []revision.Record
-	stackUID types.UID
-}
-
-func (h history) latest() revision.Record { return h.records[0] }
-
-func (h history) assignments() map[string]v1alpha1.Assignment {
-	byHash := make(map[string]v1alpha1.Assignment, len(h.records))
-	for _, record := range h.records {
-		byHash[record.Hash] = record.Assignment()
-	}
-	return byHash
-}
-
 // record makes content the stack's latest revision. Content that was there before gets a new
 // number, as with a Deployment.
-func (p *pass) record(ctx context.Context, content *plan.Revision) (history, error) {
+func (p *pass) record(ctx context.Context, content *plan.Revision) (err error) {
 	if p.only != nil {
 		p.records = p.kept.records
-		return history{records: p.records, stackUID: p.stack.UID}, nil
+		return nil
 	}
-	records, err := p.Revisions.History(ctx, p.key)
+	records, derived, err := p.Revisions.History(ctx, p.key)
 	if err != nil {
-		return history{}, err
+		return err
 	}
 	latest := revision.Record{Hash: content.Hash, Number: 1, StackUID: p.stack.UID}
 	if content.Selects() {
@@ -53,79 +36,108 @@ func (p *pass) record(ctx context.Context, content *plan.Revision) (history, err
 	if len(records) > 0 {
 		latest.Number += records[0].Number
 	}
-	if known := slices.IndexFunc(records, func(record revision.Record) bool { return record.Hash == content.Hash }); known < 0 {
-		err = p.Revisions.Save(ctx, content, latest)
-	} else {
-		if latest.StackUID = records[known].StackUID; known == 0 {
+	p.derived = slices.DeleteFunc(slices.Clone(derived), func(record revision.Record) bool { return record.Hash == content.Hash })
+	switch known := slices.IndexFunc(records, func(record revision.Record) bool { return record.Hash == content.Hash }); {
+	case known >= 0:
+		if latest.StackUID, latest.DependsOn = records[known].StackUID, records[known].DependsOn; known == 0 {
 			latest.Number--
 		}
 		if latest != records[known] {
 			err = p.Revisions.Update(ctx, p.key, latest)
 		}
 		records = slices.Delete(records, known, known+1)
+	case len(p.derived) < len(derived):
+		latest.DependsOn = revision.DependsOn(content)
+		err = p.Revisions.Update(ctx, p.key, latest)
+	default:
+		latest.DependsOn = revision.DependsOn(content)
+		err = cmp.Or(p.noteDependencies(ctx, records), p.Revisions.Save(ctx, content, latest))
 	}
-	if err != nil {
-		return history{}, err
+	if err == nil {
+		p.records = slices.Insert(records, 0, latest)
 	}
-	p.records = slices.Insert(records, 0, latest)
-	return history{records: p.records, stackUID: p.stack.UID}, nil
+	return err
 }
 
-func pruned(binding *v1alpha1.StackBinding) bool {
-	return bindings.Reported(binding) && binding.Status.Pruned
+// noteDependencies completes the record of the revision that is about to be replaced, if an earlier release
+// stored it. Until now, the spec has said what it depends on.
+func (p *pass) noteDependencies(ctx context.Context, records []revision.Record) error {
+	if len(records) == 0 || records[0].DependsOn != "" {
+		return nil
+	}
+	if content, err := p.Revisions.Open(ctx, p.key, records[0].Hash); err == nil {
+		records[0].DependsOn = revision.DependsOn(content)
+	}
+	if records[0].DependsOn == "" {
+		return nil
+	}
+	return p.Revisions.Update(ctx, p.key, records[0])
 }
 
-// earlierOf returns every assignment whose objects may be in a binding's cluster, newest first.
-// With no binding to say, that is every revision. So is it for revisions that came from a backup,
-// which may have been restored after their binding was made anew.
-func earlierOf(old *v1alpha1.StackBinding, history history) []v1alpha1.Assignment {
-	var earlier []v1alpha1.Assignment
-	if old != nil && old.Spec.Assignment != nil {
-		earlier = append(earlier, *old.Spec.Assignment)
-	}
-	if old != nil && !pruned(old) {
-		earlier = append(earlier, old.Spec.Previous...)
-	}
-	for _, record := range history.records {
-		if old == nil || record.StackUID != history.stackUID {
-			earlier = append(earlier, record.Assignment())
-		}
-	}
-	return earlier
+// lastGood is the revision that a stack stays on while its spec does not compile.
+type lastGood struct {
+	content *plan.Revision
+	// keep is that with the Keep settings of the spec, or nil if those add nothing.
+	keep *plan.Revision
 }
 
-// inventory drops the earlier assignments that add no object to the current and the later ones.
-// One whose revision cannot be read stays: it may be yet to be restored.
-func (p *pass) inventory(ctx context.Context, current *v1alpha1.Assignment, earlier []v1alpha1.Assignment) []v1alpha1.Assignment {
-	var kept []v1alpha1.Assignment
-	var coverage plan.Coverage
-	adds := func(assignment v1alpha1.Assignment) bool {
-		content, err := p.Revisions.Open(ctx, p.key, assignment.Revision)
-		return err != nil || coverage.Add(content, assignment.Omit)
+// openLastGood reads the history, and its latest revision. That is nil if there is none to go on with.
+func (p *pass) openLastGood(ctx context.Context) (good *lastGood, err error) {
+	if p.records, p.derived, err = p.Revisions.History(ctx, p.key); err != nil || len(p.records) == 0 {
+		return nil, err
 	}
-	counted := current == nil
-	for _, assignment := range earlier {
-		same := func(other v1alpha1.Assignment) bool {
-			return other.Revision == assignment.Revision && equality.Semantic.DeepEqual(other.Omit, assignment.Omit)
-		}
-		if current != nil && same(*current) || slices.ContainsFunc(kept, same) {
-			continue
-		}
-		if !counted {
-			counted = true
-			adds(*current)
-		}
-		if adds(assignment) || current == nil && len(kept) == 0 {
-			kept = append(kept, assignment)
-		}
+	if good = p.memo.lastGood; good != nil && good.content.Hash == p.records[0].Hash {
+		return good, nil
 	}
-	return kept
+	good = &lastGood{}
+	if good.content, err = p.Revisions.Open(ctx, p.key, p.records[0].Hash); revision.Lost(err) {
+		return nil, nil //nolint:nilnil // The bindings that need it say so.
+	} else if err != nil {
+		return nil, err
+	}
+	if good.keep, err = good.content.WithKeepOf(&p.stack.Spec); good.keep == good.content {
+		good.keep = nil
+	}
+	if err == nil {
+		p.memo.lastGood = good
+	}
+	return good, err
+}
+
+func (p *pass) historyLimit() int {
+	return int(ptr.Deref(p.stack.Spec.RevisionHistoryLimit, defaultHistoryLimit))
+}
+
+func (p *pass) inventories(ctx context.Context) *assign.Inventories {
+	inventories := &assign.Inventories{Open: p.Revisions.Opener(ctx, p.key), Cache: p.memo.inventories}
+	for age, record := range p.records {
+		inventories.History = append(inventories.History, assign.Stored{Assignment: record.Assignment(), Restored: record.StackUID != p.stack.UID, Expired: age > p.historyLimit()})
+	}
+	for _, record := range p.derived {
+		inventories.Derived = append(inventories.Derived, assign.Stored{Assignment: record.Assignment(), Restored: record.StackUID != p.stack.UID, Expired: true})
+	}
+	return inventories
+}
+
+// storeDerived stores the revisions that the inventories have made.
+func (p *pass) storeDerived(ctx context.Context, inventories *assign.Inventories) error {
+	if p.only != nil && len(inventories.Unstored) > 0 {
+		return errEntangled
+	}
+	for hash, derived := range inventories.Unstored {
+		record := revision.Record{Hash: hash, Number: derived.Number, StackUID: p.stack.UID, Derived: true, DependsOn: revision.DependsOn(derived.Content)}
+		if err := p.Revisions.Save(ctx, derived.Content, record); err != nil {
+			return err
+		}
+		p.derived = append(p.derived, record)
+	}
+	return nil
 }
 
 // tidy runs once every binding is written. It marks restored revisions as taken into account, and
-// deletes those past the limit that no binding names.
-func (p *pass) tidy(ctx context.Context, history history) error {
-	keep := sets.New(p.assigned.State.Stable)
+// deletes those past the limit that no binding names or may come to name.
+func (p *pass) tidy(ctx context.Context, needed sets.Set[string]) error {
+	keep := needed.Clone().Insert(p.assigned.State.Stable)
 	for _, binding := range p.bindings {
 		if binding.Spec.Assignment != nil {
 			keep.Insert(binding.Spec.Assignment.Revision)
@@ -134,17 +146,18 @@ func (p *pass) tidy(ctx context.Context, history history) error {
 			keep.Insert(assignment.Revision)
 		}
 	}
-	limit := int(ptr.Deref(p.stack.Spec.RevisionHistoryLimit, defaultHistoryLimit))
 	expired := sets.New[string]()
-	for age, record := range history.records {
-		switch {
-		case record.StackUID != p.stack.UID:
-			history.records[age].StackUID = p.stack.UID
-			if err := p.Revisions.Update(ctx, p.key, history.records[age]); err != nil {
-				return err
+	for _, records := range [][]revision.Record{p.records, p.derived} {
+		for age, record := range records {
+			switch {
+			case record.StackUID != p.stack.UID:
+				records[age].StackUID = p.stack.UID
+				if err := p.Revisions.Update(ctx, p.key, records[age]); err != nil {
+					return err
+				}
+			case !keep.Has(record.Hash) && (record.Derived || age > p.historyLimit() && p.memo.invalid == nil):
+				expired.Insert(record.Hash)
 			}
-		case age > limit && !keep.Has(record.Hash):
-			expired.Insert(record.Hash)
 		}
 	}
 	if len(expired) == 0 {
@@ -159,16 +172,18 @@ const maxListedRevisions = 101
 
 // listed returns the status of each stored revision, for those who may not read the system namespace.
 func listed(f findings, ready bool) []v1alpha1.RevisionStatus {
-	if f.records == nil {
+	if len(f.records) == 0 {
 		return f.stack.Status.History
 	}
 	var entries []v1alpha1.RevisionStatus
 	for _, record := range f.records[:min(len(f.records), maxListedRevisions)] {
 		entry := v1alpha1.RevisionStatus{Number: record.Number, Revision: record.Hash, Created: metav1.NewTime(f.now.Truncate(time.Second))}
+		completed := false
 		for _, old := range f.stack.Status.History {
 			if old.Revision == entry.Revision && old.Number == entry.Number {
 				entry = old
 			}
+			completed = completed || old.Revision == entry.Revision && (old.Outcome == v1alpha1.RolloutComplete || old.CompletedBefore)
 		}
 		switch state, latest := f.assigned.State, len(entries) == 0; {
 		case latest && state.Rejected:
@@ -178,6 +193,7 @@ func listed(f findings, ready bool) []v1alpha1.RevisionStatus {
 		case latest && entry.Outcome == v1alpha1.RolloutRolledBack:
 			entry.Outcome = ""
 		}
+		entry.CompletedBefore = completed && entry.Outcome != v1alpha1.RolloutComplete
 		entries = append(entries, entry)
 	}
 	return entries

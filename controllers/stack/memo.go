@@ -6,9 +6,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/assign"
+	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/kinds"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/source"
@@ -24,11 +27,21 @@ type memo struct {
 	// invalid is why there is no revision: a fault, or a *source.PendingError.
 	invalid error
 	settled *settled
+	// inventories lasts as long as the compiled revision, and so does lastGood, which stands in for a missing one.
+	inventories assign.Cache
+	lastGood    *lastGood
+	// restored is true until the first pass has succeeded, if the stack came with a finalizer and no status.
+	restored bool
+	// recovered is the generation for which lost bindings were last looked for.
+	recovered int64
+	// unwritable is the generation for which not even the smallest status fits.
+	unwritable int64
 	// published is when the status was last written, and rewritten when the spec last caused a binding to be.
 	published, rewritten time.Time
 
-	// news is guarded by the reconciler's lock.
-	news news
+	// These are guarded by the reconciler's lock.
+	news    news
+	follows sets.Set[types.NamespacedName]
 }
 
 // compilation is all that a compiled revision depends on.
@@ -38,11 +51,15 @@ type compilation struct {
 	sources    string
 }
 
-func (r *reconciler) memoOf(key types.NamespacedName) *memo {
+func (r *reconciler) memoOf(stack *v1alpha1.FederatedStack) *memo {
+	key := client.ObjectKeyFromObject(stack)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.memos[key] == nil {
-		r.memos[key] = &memo{news: news{clusters: sets.New[string]()}, sources: r.HubWatches.NewWatcher(func() { r.queue.Add(reconcile.Request{NamespacedName: key}) })}
+		r.memos[key] = &memo{
+			news: news{clusters: sets.New[string]()}, sources: r.HubWatches.NewWatcher(func() { r.queue.Add(reconcile.Request{NamespacedName: key}) }),
+			restored: hub.Held(stack) && stack.Status.ObservedGeneration == 0,
+		}
 	}
 	return r.memos[key]
 }
@@ -52,6 +69,7 @@ func (r *reconciler) forget(key types.NamespacedName) {
 	defer r.mu.Unlock()
 	if m := r.memos[key]; m != nil {
 		m.sources.Close()
+		r.unfollow(key, m.follows)
 		delete(r.memos, key)
 	}
 }
@@ -71,7 +89,7 @@ func (m *memo) compile(stack *v1alpha1.FederatedStack, catalog *kinds.Catalog) b
 		return false
 	}
 	if now := (compilation{uid: stack.UID, generation: stack.Generation, sources: found.Version()}); now != m.of {
-		m.of = now
+		m.of, m.inventories, m.lastGood = now, assign.Cache{}, nil
 		if m.compiled, m.invalid = found.Compile(); m.invalid == nil && found.Err != nil {
 			m.compiled, m.invalid = nil, found.Err
 		}

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -92,8 +91,8 @@ func (p *pass) independent() bool {
 		}
 	}
 	rollout := p.assigned.Rollout
-	return p.recheck == 0 && (rollout == nil || rollout.Phase == v1alpha1.RolloutComplete) &&
-		len(p.records) <= 1+int(ptr.Deref(p.stack.Spec.RevisionHistoryLimit, defaultHistoryLimit))
+	return p.recheck == 0 && !p.holding && len(p.follows)+len(p.derived) == 0 && p.memo.invalid == nil && (rollout == nil || rollout.Phase == v1alpha1.RolloutComplete) &&
+		len(p.records) <= 1+p.historyLimit()
 }
 
 // rows returns the stack's row for each cluster, and keeps them if the next pass can build on them.
@@ -106,8 +105,8 @@ func (p *pass) rows(succeeded bool) map[string]row {
 		delete(rows, cluster)
 	}
 	for cluster, binding := range p.bindings {
-		if _, joined := p.joined[cluster]; joined {
-			rows[cluster] = rowOf(binding, p.assigned.Clusters[cluster].Pending)
+		if _, joined := p.joined[cluster]; joined || binding.Spec.Assignment == nil {
+			rows[cluster] = rowOf(binding, p.assigned.Clusters[cluster])
 		}
 	}
 	for _, cluster := range p.unbound {

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/text"
 )
 
@@ -39,7 +38,8 @@ func (p *pass) publish(ctx context.Context, failure error) (time.Duration, error
 		stack: p.stack, rows: p.rows(failure == nil), refusal: p.refusal,
 		now: time.Now(), records: p.records, assigned: p.assigned, invalid: p.memo.invalid, failure: failure,
 	})
-	if equality.Semantic.DeepEqual(old, status) {
+	forms := formsOf(status, old)
+	if slices.ContainsFunc(forms, func(form v1alpha1.FederatedStackStatus) bool { return equality.Semantic.DeepEqual(old, form) }) || p.memo.unwritable == p.stack.Generation {
 		return 0, nil
 	}
 	// Others wait for a new generation to be observed, and for the stack to turn ready or not.
@@ -51,7 +51,7 @@ func (p *pass) publish(ctx context.Context, failure error) (time.Duration, error
 	if wait := briefEdit - time.Since(p.memo.rewritten); wait > 0 && applying {
 		return wait, nil
 	}
-	if err := p.client.Status().Update(ctx, &v1alpha1.FederatedStack{ObjectMeta: hub.Version(p.stack.ObjectMeta), Status: status}); err != nil {
+	if err := p.writeStatus(ctx, forms); err != nil {
 		return 0, client.IgnoreNotFound(err)
 	}
 	p.memo.published, p.memo.rewritten = time.Now(), time.Time{}

@@ -3,14 +3,12 @@ package stack
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/assign"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
-	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/scheduler"
 )
 
@@ -22,10 +20,13 @@ func (p *pass) schedule(ctx context.Context) error {
 	if err := p.replaceDeleted(ctx); err != nil {
 		return err
 	}
-	if p.memo.invalid != nil {
+	good := &lastGood{content: p.memo.compiled}
+	var err error
+	if p.memo.invalid == nil {
+		err = p.record(ctx, good.content)
+	} else if good, err = p.openLastGood(ctx); good == nil && err == nil {
 		return p.freeze(ctx)
 	}
-	history, err := p.record(ctx, p.memo.compiled)
 	if err != nil {
 		return err
 	}
@@ -33,14 +34,15 @@ func (p *pass) schedule(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result := assign.Decide(assign.Input{
-		Now: time.Now(), Started: p.started(), Stack: p.stack, Latest: p.memo.compiled, Stored: history.assignments(),
-		Open:     func(hash string) (*plan.Revision, error) { return p.Revisions.Open(ctx, p.key, hash) },
-		Clusters: p.joined, Permitted: tenant.Clusters, Bindings: p.bindings,
-	})
-	if p.assigned = result; !result.Recheck.IsZero() {
-		p.recheck = max(time.Until(result.Recheck), time.Millisecond)
+	p.latest = good.content
+	input, inventories := p.input(ctx), p.inventories(ctx)
+	input.Latest, input.Frozen, input.Permitted, input.Waits, inventories.Keep = p.latest, p.memo.invalid != nil, tenant.Clusters, p.waits(ctx).In, good.keep
+	result := assign.Decide(input)
+	if p.unread != nil {
+		return p.unread
 	}
+	p.assigned = result
+	p.recheckAt(result.Recheck)
 	if p.only != nil {
 		maps.DeleteFunc(result.Clusters, func(cluster string, _ assign.Decision) bool { return !p.only.Has(cluster) })
 		if !p.independent() {
@@ -56,15 +58,50 @@ func (p *pass) schedule(ctx context.Context) error {
 			return err
 		}
 	}
-	wanted := make(map[string]*v1alpha1.StackBindingSpec, len(result.Clusters))
 	for cluster, decision := range result.Clusters {
 		p.noteUnbound(cluster, decision, tenant)
-		wanted[cluster] = p.specFor(ctx, cluster, decision, history)
 	}
-	if err := p.write(ctx, wanted); err != nil || p.only != nil {
+	if err := p.commit(ctx, input, result.Specs(input, inventories), inventories); err != nil || p.only != nil {
 		return err
 	}
-	return p.tidy(ctx, history)
+	p.memo.restored = false
+	return p.tidy(ctx, inventories.Needed)
+}
+
+// input has what both scheduling and a teardown go by.
+func (p *pass) input(ctx context.Context) assign.Input {
+	stored := make(map[string]v1alpha1.Assignment, len(p.records))
+	for _, record := range p.records {
+		stored[record.Hash] = record.Assignment()
+	}
+	return assign.Input{Now: time.Now(), Started: p.started(), Stack: p.stack, Stored: stored, Open: p.Revisions.Opener(ctx, p.key), Clusters: p.joined, Bindings: p.bindings}
+}
+
+// commit completes the specs of the bindings, and writes them.
+func (p *pass) commit(ctx context.Context, input assign.Input, specs assign.Specs, inventories *assign.Inventories) error {
+	for _, cluster := range p.lostBindings() {
+		if specs.Of[cluster] == nil {
+			specs.Recover(input, cluster, inventories)
+		}
+	}
+	if err := p.storeDerived(ctx, inventories); err != nil {
+		return err
+	}
+	if err := p.hold(ctx, input, &specs); err != nil {
+		return err
+	}
+	p.recheckAt(specs.Recheck)
+	if err := p.write(ctx, specs.Of); err != nil {
+		return err
+	}
+	p.memo.recovered = p.stack.Generation
+	return nil
+}
+
+func (p *pass) recheckAt(moment time.Time) {
+	if !moment.IsZero() {
+		p.recheck = hub.Sooner(p.recheck, max(time.Until(moment), time.Millisecond))
+	}
 }
 
 // noteUnbound gives a row in the status to a cluster that has no binding to speak for it.
@@ -77,51 +114,21 @@ func (p *pass) noteUnbound(cluster string, decision assign.Decision, tenant hub.
 		note(v1alpha1.StateUnreachable, bindings.NotJoined)
 	case p.bindings[cluster] != nil:
 	case decision.Pending && decision.Assignment == nil:
-		note(v1alpha1.StatePending, awaitsTurn)
+		note(pending(decision))
 	case decision.Verdict == scheduler.Refuse:
 		// A selector is narrowed in silence, but a name was asked for.
-		if p.refusal = tenant.Refusal; p.stack.Spec.Placement.Clusters != nil {
+		if p.refusal = tenant.Refusal; p.stack.Spec.Placement != nil && p.stack.Spec.Placement.Clusters != nil {
 			note(v1alpha1.StateFailed, tenant.Refusal)
 		}
 	}
 }
 
-// freeze leaves every cluster on the revision that it has. Only suspend and retry still get through.
+// freeze is for a stack that has no revision to go on with. Only suspend and retry still get through.
 func (p *pass) freeze(ctx context.Context) error {
-	wanted := make(map[string]*v1alpha1.StackBindingSpec, len(p.bindings))
+	wanted, requests := make(map[string]*v1alpha1.StackBindingSpec, len(p.bindings)), bindings.RequestsOf(p.stack)
 	for cluster, binding := range p.bindings {
 		wanted[cluster] = binding.Spec.DeepCopy()
+		requests.PassOn(wanted[cluster], p.joined[cluster].Suspended)
 	}
 	return p.write(ctx, wanted)
-}
-
-// specFor returns what a cluster's binding should say, or nil if there should be none.
-func (p *pass) specFor(ctx context.Context, cluster string, decision assign.Decision, history history) *v1alpha1.StackBindingSpec {
-	old := p.bindings[cluster]
-	switch {
-	case decision.Verdict == scheduler.Forget, decision.Assignment == nil && old == nil:
-		return nil
-	case decision.Verdict == scheduler.Remove, decision.Assignment == nil && decision.Pending:
-		return p.removalOf(ctx, old, history)
-	}
-	return &v1alpha1.StackBindingSpec{
-		Stack: p.key.Name, Cluster: cluster, Assignment: decision.Assignment, Leaving: decision.Leaving, RollingBack: p.assigned.State.Rejected,
-		Previous: p.inventory(ctx, decision.Assignment, earlierOf(old, history)),
-	}
-}
-
-// removalOf returns the spec that empties a binding's cluster, or nil once it is empty.
-func (p *pass) removalOf(ctx context.Context, old *v1alpha1.StackBinding, history history) *v1alpha1.StackBindingSpec {
-	if old.Spec.Assignment == nil && (pruned(old) || bindings.Abandoned(old)) {
-		return nil
-	}
-	// The latest revision comes first although the cluster may never have had it: its onRemoval
-	// and its edges are the ones that count.
-	latest := history.latest().Assignment()
-	earlier := earlierOf(old, history)
-	if len(earlier) > 0 {
-		latest.ClusterLabels, latest.Omit = earlier[0].ClusterLabels, earlier[0].Omit
-	}
-	previous := p.inventory(ctx, nil, slices.Insert(earlier, 0, latest))
-	return &v1alpha1.StackBindingSpec{Stack: p.key.Name, Cluster: old.Spec.Cluster, Previous: previous}
 }

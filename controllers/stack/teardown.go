@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/assign"
 	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/hub"
 	"fedstack.io/fedstack/internal/plan"
@@ -12,7 +13,7 @@ import (
 
 // tearDown empties the clusters of a deleted stack, and then lets the stack go.
 func (p *pass) tearDown(ctx context.Context) error {
-	if len(p.bindings) > 0 {
+	if len(p.bindings)+len(p.lostBindings()) > 0 {
 		if err := p.emptyClusters(ctx); err != nil || len(p.bindings) > 0 {
 			return err
 		}
@@ -33,19 +34,11 @@ func (p *pass) emptyClusters(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	history, err := p.record(ctx, content)
-	if err != nil {
+	if err := p.record(ctx, content); err != nil {
 		return err
 	}
-	wanted := make(map[string]*v1alpha1.StackBindingSpec, len(p.bindings))
-	for cluster, binding := range p.bindings {
-		// The workloads of a cluster that has been unjoined stay where they are.
-		wanted[cluster] = nil
-		if _, joined := p.joined[cluster]; joined {
-			wanted[cluster] = p.removalOf(ctx, binding, history)
-		}
-	}
-	return p.write(ctx, wanted)
+	input, inventories := p.input(ctx), p.inventories(ctx)
+	return p.commit(ctx, input, assign.Teardown(input, inventories), inventories)
 }
 
 // lastWord is the revision to tear down by: the spec's, or if that does not compile, the last that did.
@@ -53,7 +46,7 @@ func (p *pass) lastWord(ctx context.Context) (*plan.Revision, error) {
 	if p.memo.invalid == nil {
 		return p.memo.compiled, nil
 	}
-	records, err := p.Revisions.History(ctx, p.key)
+	records, _, err := p.Revisions.History(ctx, p.key)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,11 @@ type Input struct {
 	Clusters  map[string]scheduler.Cluster
 	Permitted scheduler.Matcher
 	Bindings  map[string]*v1alpha1.StackBinding
+	// Frozen is true while the spec does not compile. Latest is then the last revision that did, and the stack
+	// keeps its clusters and its number of replicas.
+	Frozen bool
+	// Waits says why a cluster has to wait for a newer revision of another stack, if it has to. It may be nil.
+	Waits func(cluster string, omit []string) string
 	// Eventually asks for where it all ends: no stage to pass, and no cluster or replica to wait for.
 	Eventually bool
 }
@@ -41,6 +46,8 @@ type Decision struct {
 	Assignment *v1alpha1.Assignment
 	// Pending is true while the cluster's turn for the latest revision has not come.
 	Pending bool
+	// Waits is set if that is because of another stack.
+	Waits string
 }
 
 // Result is the outcome for the fleet.
@@ -65,11 +72,12 @@ type assigner struct {
 	// outgoing has, by cluster, the members whose replicas wait for replacements.
 	outgoing map[string][]string
 	idle     map[string][]string
+	waits    map[string]string
 }
 
-// Decide makes the assignments of a stack that has compiled.
+// Decide makes the assignments of a stack.
 func Decide(in Input) Result {
-	a := &assigner{Input: in, schedules: map[string]scheduler.Result{}, outgoing: map[string][]string{}, idle: map[string][]string{}}
+	a := &assigner{Input: in, schedules: map[string]scheduler.Result{}, outgoing: map[string][]string{}, idle: map[string][]string{}, waits: map[string]string{}}
 	a.roll()
 	if a.divide(); len(a.outgoing) > 0 {
 		clear(a.schedules)
@@ -99,25 +107,40 @@ func (a *assigner) open(hash string) *plan.Revision {
 	if hash == a.Latest.Hash {
 		return a.Latest
 	}
-	if _, stored := a.Stored[hash]; !stored {
+	if _, stored := a.Stored[hash]; !stored || a.Open == nil {
 		return nil
 	}
 	content, _ := a.Open(hash) // The bindings that need it report why.
 	return content
 }
 
+func (a *assigner) placement() scheduler.Matcher {
+	if !a.Frozen {
+		placement, _ := scheduler.ByPlacement(a.Stack.Spec.Placement) // Compiling has checked it.
+		return placement
+	}
+	var placed []string
+	for cluster := range a.Bindings {
+		if a.last(cluster) != nil {
+			placed = append(placed, cluster)
+		}
+	}
+	return scheduler.ByName(placed...)
+}
+
 func (a *assigner) schedule(content *plan.Revision) scheduler.Result {
 	if result, done := a.schedules[content.Hash]; done {
 		return result
 	}
-	placement, _ := scheduler.ByPlacement(a.Stack.Spec.Placement) // Compiling has checked it.
 	input := scheduler.Input{
 		Now: a.Now, RemovalDelay: ptr.Deref(a.Stack.Spec.RemovalDelay, metav1.Duration{Duration: scheduler.DefaultRemovalDelay}).Duration,
-		Placement: placement, Permitted: &a.Permitted, Narrowed: content.Narrowed(),
+		Placement: a.placement(), Permitted: &a.Permitted, Narrowed: content.Narrowed(),
 		Clusters: slices.AppendSeq(make([]scheduler.Cluster, 0, len(a.Clusters)), maps.Values(a.Clusters)), Current: make(map[string]scheduler.Current, len(a.Bindings)),
 	}
 	if a.Eventually {
 		input.RemovalDelay = 0
+	} else if input.RemovalDelay < 0 {
+		input.RemovalDelay = scheduler.DefaultRemovalDelay
 	}
 	for cluster, binding := range a.Bindings {
 		input.Current[cluster] = scheduler.Current{
@@ -133,6 +156,11 @@ func (a *assigner) schedule(content *plan.Revision) scheduler.Result {
 		}
 	}
 	result := scheduler.Schedule(input)
+	for cluster, binding := range a.Bindings {
+		if a.Frozen && bindings.Lingers(binding) && !a.Clusters[cluster].Draining {
+			result.Clusters[cluster] = scheduler.Decision{Verdict: scheduler.Linger, Leaving: binding.Spec.Leaving}
+		}
+	}
 	a.schedules[content.Hash] = result
 	a.recheckAt(result.Recheck)
 	return result
@@ -145,6 +173,9 @@ func (a *assigner) decide(cluster string, decision scheduler.Decision) Decision 
 	}
 	hash := a.revisions[cluster]
 	result.Pending = decision.Verdict == scheduler.Place && hash != a.Latest.Hash && !a.Result.State.Rejected || decision.Verdict == scheduler.Place && hash == ""
+	if result.Pending {
+		result.Waits = a.waits[cluster]
+	}
 	content := a.open(hash)
 	if content == nil || decision.Verdict != scheduler.Place {
 		if result.Assignment = a.last(cluster).DeepCopy(); result.Assignment != nil && content != nil {

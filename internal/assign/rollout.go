@@ -3,6 +3,7 @@ package assign
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/text"
 	"fedstack.io/fedstack/scheduler"
 )
@@ -19,15 +21,22 @@ import (
 func (a *assigner) roll() {
 	decisions := a.schedule(a.Latest).Clusters
 	a.revisions = make(map[string]string, len(decisions))
+	state := bindings.RolloutOf(a.Stack)
+	// An edit that does not compile lifts no stage.
+	staged := a.Stack.Spec.Rollout != nil || state.Paused || state.Revision == a.Latest.Hash && (state.Rejected || a.Frozen)
+	// A cluster that waits on its earlier revision can still be given more or fewer replicas.
+	divided := slices.ContainsFunc(a.Stack.Spec.Members, func(member v1alpha1.Member) bool { return member.Replicas != nil })
 	for cluster, decision := range decisions {
-		if decision.Verdict == scheduler.Place {
-			a.revisions[cluster] = a.Latest.Hash
-		} else if last := a.last(cluster); last != nil {
+		if decision.Verdict == scheduler.Place && a.Waits != nil && (staged || divided) {
+			a.waits[cluster] = a.Waits(cluster, decision.Omit)
+		}
+		if last := a.last(cluster); last != nil && (decision.Verdict != scheduler.Place || a.waits[cluster] != "") {
 			a.revisions[cluster] = last.Revision
+		} else if decision.Verdict == scheduler.Place {
+			a.revisions[cluster] = a.Latest.Hash
 		}
 	}
-	state := bindings.RolloutOf(a.Stack)
-	if a.Eventually || a.Stack.Spec.Rollout == nil && !state.Paused && (!state.Rejected || state.Revision != a.Latest.Hash) {
+	if a.Eventually || !staged {
 		return
 	}
 	// The rollout may have been added in the same edit as the change.
@@ -36,12 +45,17 @@ func (a *assigner) roll() {
 			state.Stable = earlier.Revision
 		}
 	}
-	strategy, _ := scheduler.StrategyOf(&a.Stack.Spec) // Compiling has checked it.
+	strategy, err := scheduler.StrategyOf(&a.Stack.Spec)
+	paused := state.Paused
+	if a.Frozen && (err != nil || a.Stack.Spec.Rollout == nil) {
+		strategy, state.Paused = scheduler.Strategy{}, true
+	}
 	step := scheduler.Roll(scheduler.Rollout{
-		Now: a.Now, Started: a.Started, Strategy: strategy, State: state, Latest: a.Latest.Hash, Clusters: a.participants(decisions),
+		Now: a.Now, Started: a.Started, Strategy: strategy, State: state, Latest: a.Latest.Hash, Clusters: append(a.participants(decisions), a.unplaced(decisions)...),
 		Stored: func(hash string) bool { _, stored := a.Stored[hash]; return stored },
 	})
 	maps.Copy(a.revisions, step.Revisions)
+	step.State.Paused = paused
 	if step.State.Rejected {
 		step.Status.Message = fmt.Sprintf("revision %d is rolled back to %d: %s", a.Stored[a.Latest.Hash].Number, a.Stored[step.State.Stable].Number, step.Status.Message)
 	}
@@ -54,14 +68,15 @@ func (a *assigner) participants(decisions map[string]scheduler.Decision) []sched
 	var all []scheduler.Participant
 	var omits [][]string
 	crossings, awaited := map[string][]string{}, sets.New[string]()
+	suspended := bindings.RequestsOf(a.Stack).Suspended
 	for name, decision := range decisions {
 		cluster, joined := a.Clusters[name]
 		last := a.last(name)
 		if decision.Verdict != scheduler.Place && (joined || last == nil || decision.Verdict == scheduler.Forget) {
 			continue
 		}
-		cluster.Name = name
-		participant, omit := scheduler.Participant{Cluster: cluster, Unjoined: !joined}, decision.Omit
+		cluster.Name, cluster.Suspended = name, cluster.Suspended || suspended.Has(name)
+		participant, omit := scheduler.Participant{Cluster: cluster, Unjoined: !joined, Waits: a.waits[name]}, decision.Omit
 		if last != nil {
 			binding := a.Bindings[name]
 			participant.Revision, participant.Cause, participant.Relapsed = last.Revision, bindings.Row(binding).Message, binding.Status.Relapsed
@@ -89,4 +104,17 @@ func (a *assigner) participants(decisions map[string]scheduler.Decision) []sched
 		}
 	}
 	return all
+}
+
+// unplaced returns the clusters that a frozen stack selects, but has yet to reach. Their stages must not pass for empty.
+func (a *assigner) unplaced(decisions map[string]scheduler.Decision) (waiting []scheduler.Participant) {
+	if !a.Frozen || bindings.RolloutOf(a.Stack).Stable != "" {
+		return nil
+	}
+	for name, cluster := range a.Clusters {
+		if decisions[name].Verdict != scheduler.Place && !cluster.Draining && a.Permitted.Matches(cluster) && plan.MayPlace(a.Stack.Spec.Placement, cluster) {
+			waiting = append(waiting, scheduler.Participant{Cluster: cluster, Waits: "waits for a spec that compiles"})
+		}
+	}
+	return waiting
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -17,36 +18,114 @@ import (
 	"fedstack.io/fedstack/scheduler"
 )
 
-// divide gives each cluster its shares. The rules are those of the spec, whichever revision a cluster has.
+// workload is one object whose replicas are divided.
+type workload struct {
+	key, member string
+	// of is the newest revision in force that has it.
+	of   *plan.Revision
+	rule v1alpha1.Replicas
+}
+
+// divide gives each cluster its shares, of the latest revision's workloads and of those that it has dropped or
+// renamed, wherever they still run or may come back.
 func (a *assigner) divide() {
 	a.shares = map[string][]v1alpha1.Share{}
-	for _, member := range a.Stack.Spec.Members {
-		if member.Replicas != nil && a.Latest.Workload(member.Name) != "" {
-			a.divideMember(&member)
+	totals, inForce := a.totals(), a.inForce()
+	var all []workload
+	add := func(found workload) {
+		if !slices.ContainsFunc(all, func(other workload) bool { return other.key == found.key }) {
+			all = append(all, found)
 		}
 	}
-	// A workload that the spec has dropped keeps its shares wherever it may still run, or come back.
-	for cluster, hash := range a.revisions {
-		for _, share := range ptr.Deref(a.last(cluster), v1alpha1.Assignment{}).Shares {
-			has := func(content *plan.Revision) bool { return content != nil && content.MemberWith(share.Workload) != "" }
-			if !has(a.Latest) && (has(a.open(hash)) || has(a.open(a.Result.State.Stable))) {
-				a.shares[cluster] = append(a.shares[cluster], share)
+	for _, member := range a.Stack.Spec.Members {
+		if !a.Latest.CanDivide(member.Name, member.Replicas) {
+			continue
+		}
+		key := a.Latest.Workload(member.Name)
+		if _, divided := totals[key]; divided || !a.Frozen {
+			add(workload{key: key, member: member.Name, of: a.Latest, rule: *member.Replicas})
+		}
+		// After a rollback, the member may have an earlier workload again.
+		if stable := a.open(a.Result.State.Stable); a.Result.State.Rejected && stable != nil && stable.CanDivide(member.Name, member.Replicas) {
+			if key := stable.Workload(member.Name); a.Latest.MemberWith(key) == "" {
+				add(workload{key: key, member: member.Name, of: stable, rule: *member.Replicas})
 			}
 		}
 	}
+	latest := slices.Clone(all)
+	for _, key := range slices.Sorted(maps.Keys(totals)) {
+		index := slices.IndexFunc(inForce, func(content *plan.Revision) bool { return content.MemberWith(key) != "" })
+		if index >= 0 && (a.Frozen || a.Latest.MemberWith(key) == "") {
+			found := workload{key: key, member: inForce[index].MemberWith(key), of: inForce[index]}
+			found.rule = found.ruleAmong(latest, totals[key])
+			add(found)
+		}
+	}
+	for _, found := range all {
+		a.divideWorkload(found, totals[found.key])
+	}
 }
 
-func (a *assigner) divideMember(member *v1alpha1.Member) {
-	division := scheduler.Division{
-		Now: a.Now, Started: a.Started, Workload: a.Latest.Workload(member.Name), Rule: *member.Replicas, Failover: a.Stack.Spec.Failover,
+// ruleAmong returns the rule of the workload that has taken this one's place. With none, its replicas stay as they are.
+func (w workload) ruleAmong(latest []workload, total *int32) v1alpha1.Replicas {
+	successors := slices.DeleteFunc(slices.Clone(latest), func(other workload) bool { return w.of.MemberWith(other.key) != "" })
+	for _, other := range successors {
+		if other.member == w.member || len(successors) == 1 && !w.of.HasMember(other.member) {
+			return other.rule
+		}
 	}
-	rule, _ := json.Marshal(member.Replicas) //nolint:errchkjson // An API type always encodes.
+	return v1alpha1.Replicas{Total: ptr.Deref(total, 0)}
+}
+
+// totals has, by workload, the replicas that the bindings have been given. That is nil if none has been.
+func (a *assigner) totals() map[string]*int32 {
+	totals := map[string]*int32{}
+	for cluster := range a.Bindings {
+		for _, share := range ptr.Deref(a.last(cluster), v1alpha1.Assignment{}).Shares {
+			total := totals[share.Workload]
+			if share.Replicas != nil {
+				total = new(ptr.Deref(total, 0) + *share.Replicas - share.Outgoing)
+			}
+			totals[share.Workload] = total
+		}
+	}
+	return totals
+}
+
+// inForce returns the revisions that some cluster is to have, or may go back to, newest first.
+func (a *assigner) inForce() (revisions []*plan.Revision) {
+	hashes := sets.New(a.Result.State.Stable)
+	divided := false
+	for cluster, hash := range a.revisions {
+		hashes.Insert(hash)
+		divided = divided || a.last(cluster) != nil && len(a.last(cluster).Shares) > 0
+	}
+	if !divided {
+		return nil
+	}
+	for _, hash := range slices.SortedFunc(maps.Keys(hashes), func(x, y string) int { return cmp.Compare(a.Stored[y].Number, a.Stored[x].Number) }) {
+		if content := a.open(hash); content != nil {
+			revisions = append(revisions, content)
+		}
+	}
+	return revisions
+}
+
+func (a *assigner) divideWorkload(divided workload, total *int32) {
+	division := scheduler.Division{Now: a.Now, Started: a.Started, Workload: divided.key, Rule: divided.rule, Failover: a.Stack.Spec.Failover}
+	if a.Frozen && total != nil {
+		division.Rule.Total, division.Rule.Rebalance = *total, false
+	}
+	if failover := division.Failover; failover != nil && failover.After != nil && failover.After.Duration < 0 {
+		division.Failover = &v1alpha1.Failover{}
+	}
+	rule, _ := json.Marshal(divided.rule) //nolint:errchkjson // An API type always encodes.
 	ruleHash := text.Hash(rule)
 	decisions := a.schedule(a.Latest).Clusters
 	var holders []string
 	for _, cluster := range slices.Sorted(maps.Keys(decisions)) {
 		if verdict := decisions[cluster].Verdict; verdict == scheduler.Place || verdict != scheduler.Forget && a.last(cluster) != nil {
-			host, holder := a.hostOf(cluster, member.Name, division.Workload)
+			host, holder := a.hostOf(cluster, divided)
 			host.Basis = text.Hash([]byte(ruleHash + a.revisions[cluster]))
 			division.Hosts, holders = append(division.Hosts, host), append(holders, holder)
 		}
@@ -54,14 +133,14 @@ func (a *assigner) divideMember(member *v1alpha1.Member) {
 	shares := scheduler.Apportion(division)
 	a.recheckAt(shares.Recheck)
 	if shares.Unplaced > 0 {
-		a.Result.Notice = fmt.Sprintf("%s: replicas.clusters leaves no place for %d of its %d replicas", member.Name, shares.Unplaced, member.Replicas.Total)
+		a.Result.Notice = fmt.Sprintf("%s: replicas.clusters leaves no place for %d of its %d replicas", divided.member, shares.Unplaced, division.Rule.Total)
 	}
 	for i, share := range shares.Of {
 		cluster := division.Hosts[i].Name
 		if a.Eventually && share.Replicas != nil {
 			share.Replicas, share.Outgoing = new(*share.Replicas-share.Outgoing), 0
 		}
-		if holders[i] != "" {
+		if holders[i] != "" || divided.of != a.Latest && division.Hosts[i].Last.Workload != "" {
 			a.shares[cluster] = append(a.shares[cluster], share)
 		}
 		if division.Hosts[i].Admission == scheduler.Excluded && ptr.Deref(share.Replicas, 0) > 0 && !a.Eventually {
@@ -71,28 +150,28 @@ func (a *assigner) divideMember(member *v1alpha1.Member) {
 }
 
 // hostOf also names the member that has the workload at the cluster's revision, if any does.
-func (a *assigner) hostOf(cluster, member, workload string) (host scheduler.Host, holder string) {
+func (a *assigner) hostOf(cluster string, divided workload) (host scheduler.Host, holder string) {
 	host.Name = cluster
 	content := a.open(a.revisions[cluster])
 	if content != nil {
-		holder = content.MemberWith(workload)
+		holder = content.MemberWith(divided.key)
 	}
 	if holder == "" {
-		content = a.Latest
+		content = divided.of
 	}
-	member = cmp.Or(holder, member)
+	member := cmp.Or(holder, divided.member)
 	decision := a.schedule(content).Clusters[cluster]
 	leaving := slices.ContainsFunc(decision.Leaving, func(leaving v1alpha1.Leaving) bool { return leaving.Member == member })
 	switch {
 	case decision.Verdict == scheduler.Remove, slices.Contains(decision.Omit, member):
 		host.Admission = scheduler.Excluded
-	case decision.Verdict != scheduler.Place, leaving:
+	case decision.Verdict != scheduler.Place, leaving, holder == "" && divided.of != a.Latest:
 		host.Admission = scheduler.Frozen
 	case holder == "":
 		host.Admission = scheduler.Expected
 	}
 	if last := a.last(cluster); last != nil {
-		a.hear(&host, a.Bindings[cluster], workload)
+		a.hear(&host, a.Bindings[cluster], divided.key)
 	}
 	if a.Eventually && host.Admission == scheduler.Admitted && host.Report == nil {
 		host.Admission = scheduler.Expected

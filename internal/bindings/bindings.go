@@ -104,6 +104,12 @@ func Reported(binding *v1alpha1.StackBinding) bool {
 	return binding.Status.ObservedGeneration == binding.Generation
 }
 
+// Described is true when a binding's status still says what the cluster has, although it may be about an
+// earlier spec.
+func Described(binding *v1alpha1.StackBinding) bool {
+	return Reported(binding) || binding.Spec.UnchangedSince > 0 && binding.Status.ObservedGeneration >= binding.Spec.UnchangedSince
+}
+
 // Places reports whether a binding, which may be nil, puts a member in its cluster. The empty
 // member stands for the stack.
 func Places(binding *v1alpha1.StackBinding, member string) bool {
@@ -113,7 +119,7 @@ func Places(binding *v1alpha1.StackBinding, member string) bool {
 // Reached reports whether a member, or with the empty name every member, has come as far as level.
 // What the binding is pruning does not matter to that.
 func Reached(binding *v1alpha1.StackBinding, member string, level v1alpha1.Level) bool {
-	return Reported(binding) && reached(&binding.Status, member, level)
+	return Described(binding) && reached(&binding.Status, member, level)
 }
 
 func reached(of *v1alpha1.StackBindingStatus, member string, level v1alpha1.Level) bool {
@@ -177,6 +183,13 @@ func WhyUnscheduled(stack *v1alpha1.FederatedStack) string {
 	return ""
 }
 
+// Frozen is true while a stack stays on its last good revision, because its spec does not compile or lacks a source.
+func Frozen(stack *v1alpha1.FederatedStack) bool {
+	ready := meta.FindStatusCondition(stack.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && stack.Status.ObservedGeneration == stack.Generation &&
+		(ready.Reason == v1alpha1.ReasonInvalidSpec || ready.Reason == v1alpha1.ReasonWaitingForSource)
+}
+
 // Row says how a binding's cluster stands. Its status alone may describe an earlier spec.
 func Row(binding *v1alpha1.StackBinding) v1alpha1.ClusterStatus {
 	row := v1alpha1.ClusterStatus{Name: binding.Spec.Cluster, State: binding.Status.State, Message: text.Line(binding.Status.Message)}
@@ -209,6 +222,8 @@ func StandingOf(status *v1alpha1.StackBindingStatus) scheduler.Standing {
 		return scheduler.Unreported
 	case status.State == v1alpha1.StateUnreachable:
 		return scheduler.Unreachable
+	case status.State == v1alpha1.StateConflict && status.AwaitsHandover:
+		return scheduler.Held
 	case status.State == v1alpha1.StateFailed, status.State == v1alpha1.StateConflict:
 		return scheduler.Failed
 	case reached(status, "", v1alpha1.LevelReady):
@@ -227,7 +242,7 @@ func specOf(stack *v1alpha1.FederatedStack) string {
 }
 
 // Stamp labels a binding that is about to be written for a stack's latest spec. With scheduled false, that
-// spec could not be taken into account.
+// spec has not reached the binding: it does not compile, or the cluster's turn has not come.
 func Stamp(binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack, scheduled bool) {
 	metav1.SetMetaDataLabel(&binding.ObjectMeta, shard.SlotLabel, shard.SlotOf(binding.Spec.Cluster))
 	if scheduled {

@@ -37,6 +37,11 @@ func (r Requests) Suspends(clusterSuspended bool, cluster string) bool {
 	return r.everywhere || clusterSuspended || r.Suspended.Has(cluster)
 }
 
+// PassOn puts the requests for a cluster in the spec of its binding.
+func (r Requests) PassOn(spec *v1alpha1.StackBindingSpec, clusterSuspended bool) {
+	spec.Suspend, spec.Retries = r.Suspends(clusterSuspended, spec.Cluster), r.RetriesIn(spec.Cluster)
+}
+
 // RetriesIn returns the last request for each member in a cluster, or nil.
 func (r Requests) RetriesIn(cluster string) map[string]int64 {
 	retries := maps.Clone(r.Retries[cluster])

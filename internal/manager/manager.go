@@ -145,7 +145,7 @@ func (p *process) assemble(ctx context.Context) (ctrl.Manager, error) {
 		return nil, err
 	}
 	clusters := connection.NewRegistry(p.ProbePeriod, nil)
-	return manager, errors.Join(p.addScheduling(manager, revisions, clusters.Lively), p.addPropagation(ctx, manager, revisions, clusters, nil))
+	return manager, errors.Join(p.addScheduling(ctx, manager, revisions, clusters.Lively), p.addPropagation(ctx, manager, revisions, clusters, nil))
 }
 
 // managerOptions are for a manager that serves no port, and caches the bindings of some slots.
@@ -180,9 +180,9 @@ func (p *process) prepare(ctx context.Context, manager ctrl.Manager) (*revision.
 }
 
 // addScheduling adds the half that works on the hub alone.
-func (p *process) addScheduling(manager ctrl.Manager, revisions *revision.Store, lively func(string) bool) error {
+func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revisions *revision.Store, lively func(string) bool) error {
 	return errors.Join(
-		stack.Setup(manager, stack.Options{Namespace: p.Namespace, Revisions: revisions, HubWatches: p.hubWatches, Lively: lively}),
+		stack.Setup(ctx, manager, stack.Options{Namespace: p.Namespace, Revisions: revisions, HubWatches: p.hubWatches, Lively: lively}),
 		inventory.Setup(manager, p.direct, p.hubWatches),
 		manager.Add(&metrics.Census{Cache: manager.GetCache()}),
 	)

@@ -76,7 +76,7 @@ func (p *process) lead(ctx context.Context) error {
 		term, end := context.WithCancel(term)
 		defer context.AfterFunc(ctx, end)()
 		err := p.runHalf(term, nil, func(manager ctrl.Manager, revisions *revision.Store) error {
-			return p.addScheduling(manager, revisions, nil)
+			return p.addScheduling(term, manager, revisions, nil)
 		})
 		if ctx.Err() != nil {
 			return nil

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/tree"
 )
@@ -19,6 +21,17 @@ type Access struct {
 	HubUser string
 	// IsHub is true when the cluster is the hub itself, and so holds the stack's sources.
 	IsHub bool
+}
+
+// MayAffect is the one rule between stacks: a stack may hold another's removal, fail it with a cycle, or
+// inherit its objects only if they share a namespace of the hub, or it has cluster access.
+func MayAffect(actor types.NamespacedName, confined bool, subject types.NamespacedName) bool {
+	return !confined || actor.Namespace == subject.Namespace
+}
+
+// MayAffect applies the rule to a plan's stack.
+func (p *Plan) MayAffect(subject types.NamespacedName) bool {
+	return MayAffect(p.Stack, p.Access.Confined, subject)
 }
 
 // Covers reports whether the hub has rights in a namespace, or with "" in the cluster as a whole.
@@ -64,9 +77,14 @@ func (r Request) restrictNeed(need *Need) (refusal string) {
 	need.Discreet = r.Access.Confined && need.On.Namespace != r.Stack.Namespace
 	isSecret := strings.TrimPrefix(need.On.Kind, FederatedPrefix) == SecretKind.Kind
 	if need.Discreet && (isSecret || need.ReadyWhen != nil) {
-		return r.needsClusterAccess(fmt.Sprintf("waiting for %s would read beyond the stack's namespace", need))
+		return r.ReadsBeyond(*need)
 	}
 	return ""
+}
+
+// ReadsBeyond is the refusal of a confined stack's need that would show it what is not its own.
+func (r Request) ReadsBeyond(need Need) string {
+	return r.needsClusterAccess(fmt.Sprintf("waiting for %s would read beyond the stack's namespace", need))
 }
 
 // isBareHome is true for the stack's own Namespace, with nothing to set, where the stack may not

@@ -56,21 +56,27 @@ func hubDependency(entry v1alpha1.HubDependency, namespace string) (dependency, 
 		return compiled, err
 	}
 	compiled.Member, compiled.Optional = entry.Member, entry.Optional
-	compiled.AllClusters = entry.Scope == v1alpha1.ScopeAllClusters
+	compiled.AllClusters, compiled.AnyRevision = entry.Scope == v1alpha1.ScopeAllClusters, entry.Revision == v1alpha1.RevisionAny
 	switch {
-	case entry.Kind == StackKind.Kind && (entry.APIVersion == "" || compiled.On.Group == StackKind.Group):
+	case namesStack(entry):
 		compiled.On.GroupKind = StackKind
 		compiled.Until = cmp.Or(entry.Until, v1alpha1.LevelReady)
 	case !strings.HasPrefix(entry.Kind, FederatedPrefix):
 		return compiled, fmt.Errorf("kind must be FederatedStack or a KubeFed Federated<Kind>; to wait for a %s, use inTargetCluster", entry.Kind)
 	case entry.Member != "":
 		return compiled, errors.New("only a FederatedStack has members")
+	case entry.Revision != "":
+		return compiled, errors.New("only a FederatedStack has revisions")
 	case compiled.AllClusters && entry.Until == v1alpha1.LevelReady:
 		return compiled, errors.New("KubeFed reports no readiness, so with scope AllClusters until must be Applied")
 	default:
 		compiled.Until = cmp.Or(entry.Until, v1alpha1.LevelApplied)
 	}
 	return compiled, nil
+}
+
+func namesStack(entry v1alpha1.HubDependency) bool {
+	return entry.Kind == StackKind.Kind && (entry.APIVersion == "" || strings.HasPrefix(entry.APIVersion, StackKind.Group+"/"))
 }
 
 func newDependency(where Where, reference v1alpha1.ObjectReference, readyWhen, namespace string) (dependency, error) {

@@ -18,6 +18,8 @@ type reliance struct {
 	nodes []*Node
 	// gates is true for a need that holds back the current revision. The others only order removal.
 	gates bool
+	// upcoming is true for a need of the current revision, or of one that is yet to reach the cluster.
+	upcoming bool
 }
 
 func (p *Plan) noteReliances(rendered layer, current bool, catalog *kinds.Catalog) {
@@ -25,10 +27,14 @@ func (p *Plan) noteReliances(rendered layer, current bool, catalog *kinds.Catalo
 	note := func(need Need, nodes ...*Node) {
 		if _, found := position[need]; !found {
 			position[need] = len(p.reliances)
-			p.reliances = append(p.reliances, reliance{need: need, gates: current && !need.Inferred})
+			p.reliances = append(p.reliances, reliance{need: need, gates: current && !need.Inferred, upcoming: current || rendered.skipped})
 		}
 		entry := &p.reliances[position[need]]
-		entry.nodes = append(entry.nodes, nodes...)
+		for _, node := range nodes {
+			if p.byID[node.ID] != nil {
+				entry.nodes = append(entry.nodes, node)
+			}
+		}
 	}
 	for _, member := range rendered.members {
 		for need, nodes := range member.OutsideNeeds {
@@ -94,13 +100,30 @@ func (n *Neighbours) Remove(stack types.NamespacedName) {
 
 func byStack(a, b *Plan) int { return strings.Compare(a.Stack.String(), b.Stack.String()) }
 
-// Heirs returns, for the retired objects of a plan, a stack that wants each.
-func (n *Neighbours) Heirs(of *Plan) map[ID]types.NamespacedName {
-	heirs := map[ID]types.NamespacedName{}
+// Heirs is what other stacks mean for the retired objects of a plan.
+type Heirs struct {
+	// Ready has a stack that takes each object over, and Waiting one that will once its plan has no faults.
+	Ready, Waiting map[ID]types.NamespacedName
+	// Givers has a stack that has retired the object too, and so may have just handed it to this one.
+	Givers map[ID]types.NamespacedName
+}
+
+// Heirs finds, for the retired objects of a plan, the stacks that want them and may have them.
+func (n *Neighbours) Heirs(of *Plan) Heirs {
+	heirs := Heirs{Ready: map[ID]types.NamespacedName{}, Waiting: map[ID]types.NamespacedName{}, Givers: map[ID]types.NamespacedName{}}
 	for _, node := range of.Retire {
-		for _, plan := range slices.Backward(n.having[node.ID]) {
-			if plan.wanted[node.ID] && len(plan.Faults) == 0 {
-				heirs[node.ID] = plan.Stack
+		for _, other := range slices.Backward(n.having[node.ID]) {
+			switch {
+			case other.Stack == of.Stack:
+			case !other.wanted[node.ID]:
+				if of.MayAffect(other.Stack) && other.MayAffect(of.Stack) {
+					heirs.Givers[node.ID] = other.Stack
+				}
+			case !other.MayAffect(of.Stack), other.byID[node.ID].Policy.Refusal != "":
+			case len(other.Faults) > 0:
+				heirs.Waiting[node.ID] = other.Stack
+			default:
+				heirs.Ready[node.ID] = other.Stack
 			}
 		}
 	}
@@ -125,7 +148,7 @@ func (n *Neighbours) Cycles(plan *Plan) Cycles {
 		return Cycles{}
 	}
 	cycles := Cycles{Paths: map[Need]string{}, Stacks: sets.New[types.NamespacedName]()}
-	joint := n.join(reached, true)
+	joint := n.joinWanted(reached)
 	for i, reliance := range plan.reliances {
 		var steps []string
 		for _, v := range joint.CycleThrough(plan.link(i)) {
@@ -150,7 +173,7 @@ func (n *Neighbours) isAcyclic(plan *Plan) bool {
 	}
 	n.acyclic[plan] = false
 	for _, reliance := range plan.reliances {
-		if reliance.gates && slices.ContainsFunc(n.providers(plan, reliance.need), func(provider *Plan) bool { return !n.isAcyclic(provider) }) {
+		if reliance.gates && slices.ContainsFunc(n.peers(plan, reliance.need), func(provider *Plan) bool { return !n.isAcyclic(provider) }) {
 			return false
 		}
 	}
@@ -158,56 +181,27 @@ func (n *Neighbours) isAcyclic(plan *Plan) bool {
 	return true
 }
 
-// Dependents are objects of one stack that must be gone before some retired objects may go.
-type Dependents struct {
-	Stack types.NamespacedName
-	Nodes []*Node
-	Hold  []*Node
-}
-
-// Dependents returns what, in any stack, depends on the retired objects of a plan by a need
-// outside its own stack. Needs on a cycle are left out: no order could satisfy them.
-func (n *Neighbours) Dependents(plan *Plan) []Dependents {
-	var components map[vertex]int
-	if reached := n.reach(plan, false); slices.Contains(reached, plan) {
-		components = n.join(reached, false).Components()
-	}
-	var all []Dependents
-	for _, other := range n.plans {
-		// Or any tenant could keep the platform from removing anything.
-		if other.Access.Confined && other.Stack.Namespace != plan.Stack.Namespace {
-			continue
-		}
-		for i, reliance := range other.reliances {
-			if !slices.Contains(n.providers(other, reliance.need), plan) {
-				continue
-			}
-			linkComponent, linked := components[other.link(i)]
-			hold := slices.DeleteFunc(plan.retiredTargets(reliance.need), func(node *Node) bool {
-				return linked && linkComponent == components[plan.object(node.ID)]
-			})
-			if len(hold) > 0 {
-				all = append(all, Dependents{Stack: other.Stack, Nodes: other.holders(reliance), Hold: hold})
-			}
-		}
-	}
-	slices.SortStableFunc(all, func(a, b Dependents) int { return strings.Compare(a.Stack.String(), b.Stack.String()) })
-	return all
-}
-
-// holders returns the objects that keep a need's target in this cluster. Those that can live with
-// the target placed elsewhere, or nowhere, hold it only while they are on their way out themselves.
-func (p *Plan) holders(of reliance) []*Node {
-	if !of.need.Optional && !of.need.AllClusters {
-		return of.nodes
-	}
-	return slices.DeleteFunc(slices.Clone(of.nodes), func(node *Node) bool { return p.wanted[node.ID] })
-}
-
 func (p *Plan) link(index int) vertex { return vertex{stack: p.Stack, role: aLink, index: index} }
 
-// providers returns the plans that a need of from leads to.
+// providers returns the plans that a need of from leads to, and that from may affect.
 func (n *Neighbours) providers(from *Plan, need Need) []*Plan {
+	return without(n.targets(from, need), func(provider *Plan) bool { return !from.MayAffect(provider.Stack) })
+}
+
+// peers returns the providers that may affect from in turn. A cycle fails only those: it would show each
+// stack the members of the others, and let any of them stop the rest.
+func (n *Neighbours) peers(from *Plan, need Need) []*Plan {
+	return without(n.providers(from, need), func(provider *Plan) bool { return !provider.MayAffect(from.Stack) })
+}
+
+func without(plans []*Plan, unwanted func(*Plan) bool) []*Plan {
+	if !slices.ContainsFunc(plans, unwanted) {
+		return plans
+	}
+	return slices.DeleteFunc(slices.Clone(plans), unwanted)
+}
+
+func (n *Neighbours) targets(from *Plan, need Need) []*Plan {
 	if need.Where == OnHub {
 		stack, isStack := need.Stack()
 		provider := n.plans[stack]
@@ -221,7 +215,7 @@ func (n *Neighbours) providers(from *Plan, need Need) []*Plan {
 	}
 	if need.Inferred && from.byID[need.On] != nil {
 		// Inside one stack, inferred edges are the plan's own business.
-		return slices.DeleteFunc(slices.Clone(n.having[need.On]), func(plan *Plan) bool { return plan == from })
+		return without(n.having[need.On], func(plan *Plan) bool { return plan == from })
 	}
 	return n.having[need.On]
 }
@@ -237,18 +231,6 @@ func (p *Plan) wantedTargets(need Need) []*Node {
 	return ofMember(p.Want, need.Member)
 }
 
-// retiredTargets returns the objects whose removal would take a need's target away. A stack or
-// member that stays is still there for its dependents, whatever it prunes.
-func (p *Plan) retiredTargets(need Need) []*Node {
-	switch {
-	case need.Where == InCluster && !p.wanted[need.On]:
-		return []*Node{p.byID[need.On]}
-	case need.Where == OnHub && len(p.wantedTargets(need)) == 0:
-		return ofMember(p.Retire, need.Member)
-	}
-	return nil
-}
-
 func ofMember(nodes []*Node, member string) []*Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node *Node) bool { return member != "" && node.Member != member })
 }
@@ -256,13 +238,16 @@ func ofMember(nodes []*Node, member string) []*Node {
 // reach returns the plans that a plan's needs lead to, however indirectly.
 func (n *Neighbours) reach(start *Plan, gatesOnly bool) []*Plan {
 	var reached []*Plan
-	seen := map[*Plan]bool{}
+	seen, follow := map[*Plan]bool{}, n.providers
+	if gatesOnly {
+		follow = n.peers
+	}
 	for queue := []*Plan{start}; len(queue) > 0; queue = queue[1:] {
 		for _, reliance := range queue[0].reliances {
 			if gatesOnly && !reliance.gates {
 				continue
 			}
-			for _, provider := range n.providers(queue[0], reliance.need) {
+			for _, provider := range follow(queue[0], reliance.need) {
 				if !seen[provider] {
 					seen[provider] = true
 					reached = append(reached, provider)
@@ -274,30 +259,22 @@ func (n *Neighbours) reach(start *Plan, gatesOnly bool) []*Plan {
 	return reached
 }
 
-// join makes one graph of several plans: of what they wait for, or of what holds their removal.
-func (n *Neighbours) join(plans []*Plan, gatesOnly bool) *graph.Graph[vertex] {
+// joinWanted makes one graph of what several plans wait for.
+func (n *Neighbours) joinWanted(plans []*Plan) *graph.Graph[vertex] {
 	joint := graph.New[vertex]()
 	for _, plan := range plans {
-		edges, targets := plan.edges, (*Plan).retiredTargets
-		if gatesOnly {
-			edges, targets = edges[:plan.wantEdges], (*Plan).wantedTargets
-		}
-		for _, edge := range edges {
+		for _, edge := range plan.edges[:plan.wantEdges] {
 			joint.AddEdge(edge.From, edge.To)
 		}
 		for i, reliance := range plan.reliances {
-			if gatesOnly && !reliance.gates {
+			if !reliance.gates {
 				continue
 			}
-			nodes := reliance.nodes
-			if !gatesOnly {
-				nodes = plan.holders(reliance)
-			}
-			for _, node := range nodes {
+			for _, node := range reliance.nodes {
 				joint.AddEdge(plan.object(node.ID), plan.link(i))
 			}
-			for _, provider := range n.providers(plan, reliance.need) {
-				for _, node := range targets(provider, reliance.need) {
+			for _, provider := range n.peers(plan, reliance.need) {
+				for _, node := range provider.wantedTargets(reliance.need) {
 					joint.AddEdge(plan.link(i), provider.object(node.ID))
 				}
 			}

@@ -36,6 +36,16 @@ type vertex struct {
 type order struct {
 	plan  *Plan
 	graph *graph.Graph[vertex]
+	// offered has every edge, and yielded is true once an earlier revision's has been left out.
+	offered []versionedEdge
+	yielded bool
+}
+
+// versionedEdge is an edge with the version of the object that has it. That is nil for an edge that
+// only passes order on.
+type versionedEdge struct {
+	graph.Edge[vertex]
+	version *Node
 }
 
 func newOrder(plan *Plan) *order { return &order{plan: plan, graph: graph.New[vertex]()} }
@@ -59,6 +69,8 @@ func (o *order) add(age int, rendered layer) {
 
 	reported := age > 0
 	for i, added := range o.graph.AddYielding(edges) {
+		o.offered = append(o.offered, versionedEdge{Edge: edges[i], version: byID[edges[i].From.id]})
+		o.yielded = o.yielded || !added && age > 0
 		switch {
 		case !added && i < explicit && !reported:
 			reported = true
@@ -167,19 +179,47 @@ func (o *order) fixWanted(current layer) {
 }
 
 func (o *order) fixTeardown() {
-	sorted, _ := o.graph.ReverseOrder() // The graph has no cycle.
+	if o.plan.Teardown = o.plan.stepsOf(o.graph); o.yielded {
+		o.plan.disputed = o.offered
+	}
+}
+
+// TeardownFor is Teardown, but where revisions disagree on the order, the edges of the versions that
+// the cluster really has win. applied returns that version of an object, or nil.
+func (p *Plan) TeardownFor(applied func(ID) *Node) []Step {
+	if p.disputed == nil {
+		return p.Teardown
+	}
+	var running, others []graph.Edge[vertex]
+	for _, edge := range p.disputed {
+		if edge.version == nil || edge.version == applied(edge.version.ID) {
+			running = append(running, edge.Edge)
+		} else {
+			others = append(others, edge.Edge)
+		}
+	}
+	ordered := graph.New[vertex]()
+	for _, node := range p.Retire {
+		ordered.AddVertex(p.object(node.ID))
+	}
+	ordered.AddYielding(append(running, others...))
+	return p.stepsOf(ordered)
+}
+
+func (p *Plan) stepsOf(ordered *graph.Graph[vertex]) []Step {
+	sorted, _ := ordered.ReverseOrder() // The graph has no cycle.
 	position := make(map[vertex]int, len(sorted))
 	for i, v := range sorted {
 		position[v] = i
 	}
-	o.plan.Teardown = make([]Step, len(sorted))
+	steps := make([]Step, len(sorted))
 	for i, v := range sorted {
-		step := &o.plan.Teardown[i]
-		if v.role == anObject && !o.plan.wanted[v.id] {
-			step.Retired = o.plan.byID[v.id]
+		if v.role == anObject && !p.wanted[v.id] {
+			steps[i].Retired = p.byID[v.id]
 		}
-		for _, need := range o.graph.Needs(v) {
-			step.Needs = append(step.Needs, position[need])
+		for _, need := range ordered.Needs(v) {
+			steps[i].Needs = append(steps[i].Needs, position[need])
 		}
 	}
+	return steps
 }

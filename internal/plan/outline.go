@@ -20,17 +20,24 @@ type Outline struct {
 }
 
 func (r *Revision) asWritten(access Access) *Plan {
+	return Render(Request{Stack: r.Stack(), Access: access, Catalog: assumedCatalog(r), Current: &Assigned{Content: r}, asWritten: true})
+}
+
+// assumedCatalog serves the kinds of some revisions, for when there is no cluster to ask.
+func assumedCatalog(revisions ...*Revision) *kinds.Catalog {
 	var served []schema.GroupVersionKind
 	var clusterScoped []schema.GroupKind
-	for _, member := range r.members {
-		for _, content := range member.contents {
-			served = append(served, content.Object.GroupVersionKind())
-			if IDOf(content.Object).GroupKind == DefinitionKind && tree.String(content.Object.Object, "spec", "scope") == "Cluster" {
-				clusterScoped = append(clusterScoped, definedKind(&Node{Content: content}))
+	for _, revision := range revisions {
+		for _, member := range revision.members {
+			for _, content := range member.contents {
+				served = append(served, content.Object.GroupVersionKind())
+				if IDOf(content.Object).GroupKind == DefinitionKind && tree.String(content.Object.Object, "spec", "scope") == "Cluster" {
+					clusterScoped = append(clusterScoped, definedKind(&Node{Content: content}))
+				}
 			}
 		}
 	}
-	return Render(Request{Stack: r.Stack(), Access: access, Catalog: kinds.Assumed(served, clusterScoped), Current: &Assigned{Content: r}, asWritten: true})
+	return kinds.Assumed(served, clusterScoped)
 }
 
 // Outline renders a revision with no cluster to ask. It fails for what would fail in any cluster.

@@ -50,6 +50,12 @@ func (id ID) Key() string {
 	return strings.Join([]string{id.Group, id.Kind, id.Namespace, id.Name}, "/")
 }
 
+// Node returns the wanted or retired object with an identity, or nil.
+func (p *Plan) Node(id ID) *Node { return p.byID[id] }
+
+// Wants reports whether the current revision has an object.
+func (p *Plan) Wants(id ID) bool { return p.wanted[id] }
+
 // MemberOf names the member that has an object.
 func (p *Plan) MemberOf(id ID) string { return p.byID[id].Member }
 
@@ -82,6 +88,8 @@ type Need struct {
 	ReadyWhen *health.Expression
 
 	Inferred, Optional, AllClusters bool
+	// AnyRevision is true when whichever revision of the target a cluster has will do.
+	AnyRevision bool
 	// Discreet is true when the stack may learn whether the target is ready, but not why.
 	Discreet bool
 }
@@ -136,6 +144,8 @@ type Policy struct {
 	Source bool
 	// Unseen is true for a retired object that a selector may be about to give again.
 	Unseen bool
+	// RolledBack is true for a retired object that a newer revision than the current one wants.
+	RolledBack bool
 	// Unlikely is true for a retired object that is in no inventory, and is looked for only in the watch.
 	Unlikely bool
 	// AsHub has it written with the hub's own credential.
@@ -153,6 +163,39 @@ type Node struct {
 	Needs  []Need
 	Wave   int
 	Policy Policy
+
+	// Assignment is the ID of the assignment that this version of the object comes from.
+	Assignment string
+	// Earlier has the object as earlier assignments had it, newest first.
+	Earlier []*Node
+	// Equivalent is other content that counts as current, if a cluster has it already.
+	Equivalent *Node
+
+	// written is the identity as the revision has it, before the cluster says whether the kind is namespaced.
+	written ID
+}
+
+// Versions yields the node, and then its earlier versions.
+func (n *Node) Versions(yield func(*Node) bool) {
+	more := yield(n) && (n.Equivalent == nil || yield(n.Equivalent))
+	for i := 0; more && i < len(n.Earlier); i++ {
+		more = yield(n.Earlier[i])
+	}
+}
+
+// Version returns the newest version of the object whose content has a hash, or nil.
+func (n *Node) Version(hash string) *Node {
+	for version := range n.Versions {
+		if version.Hash == hash {
+			return version
+		}
+	}
+	return nil
+}
+
+// IsCurrent reports whether a version of the object needs no update.
+func (n *Node) IsCurrent(version *Node) bool {
+	return version != nil && (version == n || version == n.Equivalent)
 }
 
 // Content is an object as it is to be applied, but for its namespace and its claim.
@@ -213,6 +256,10 @@ type Plan struct {
 	// Access is what the plan was checked against, and ServiceAccount what it asks to act as.
 	Access         Access
 	ServiceAccount string
+	// Assignments has the IDs of the assignments that the plan was made from, the current one first.
+	Assignments []string
+	// Guard has the nodes of the stack's protection, wanted or retired, the policy first.
+	Guard []*Node
 	// Faults says, by member, why the revision cannot be rendered for this cluster. A plan with
 	// faults causes no write.
 	Faults map[string]string
@@ -220,7 +267,10 @@ type Plan struct {
 	// edges are the plan's own, from all its revisions. The first wantEdges are the current one's.
 	edges     []graph.Edge[vertex]
 	wantEdges int
+	// disputed has all edges of all revisions, if some had to yield to those of a newer one.
+	disputed  []versionedEdge
 	reliances []reliance
+	remote    []RemoteEdge
 	byID      map[ID]*Node
 	wanted    map[ID]bool
 }

@@ -59,13 +59,49 @@ func guardIDs(stack types.NamespacedName) []ID {
 }
 
 // protect adds the policy and its binding as one more member, so that they are applied, repaired
-// and removed like any other object.
-func (r Request) protect(rendered *layer, revision *Revision) {
-	if revision.source.Protection == nil {
-		return
+// and removed like any other object. The newest policy covers the objects of all layers, and exempts
+// the account that the stack acts as now.
+func (r Request) protect(layers []layer, assignments []Assigned, account string) {
+	newest := true
+	for age := range layers {
+		rendered, source := &layers[age], &assignments[age].Content.source
+		if source.Protection == nil {
+			continue
+		}
+		if !newest {
+			rendered.guard = r.guardFor(rendered.nodes, source.Protection, source.ServiceAccountName)
+		} else if rendered.guard = r.guardFor(nodesOf(layers[age:]), source.Protection, account); age < len(layers)-1 {
+			// A policy that has already let go of the retired objects is not rewritten for them.
+			for i, narrow := range r.guardFor(rendered.nodes, source.Protection, account).Nodes {
+				rendered.guard.Nodes[i].Equivalent, narrow.Assignment = narrow, rendered.assignment
+			}
+		}
+		newest = false
+		for _, node := range rendered.guard.Nodes {
+			node.Assignment = rendered.assignment
+		}
+		rendered.members = append(rendered.members, rendered.guard)
+		rendered.nodes = append(rendered.nodes, rendered.guard.Nodes...)
 	}
+}
+
+// nodesOf returns the newest version of each object of some layers.
+func nodesOf(layers []layer) (nodes []*Node) {
+	seen := sets.New[ID]()
+	for _, rendered := range layers {
+		for _, node := range rendered.nodes {
+			if !seen.Has(node.ID) {
+				seen.Insert(node.ID)
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return nodes
+}
+
+func (r Request) guardFor(nodes []*Node, protection *v1alpha1.Protection, account string) *Member {
 	ids := guardIDs(r.Stack)
-	spec := r.policyFor(rendered.nodes, revision)
+	spec := r.policyFor(nodes, protection, account)
 	encoded, _ := json.Marshal(spec) //nolint:errchkjson // An API type always encodes.
 	probe := "fedstack-probe-" + text.Hash(encoded)
 	selector := &spec.MatchConstraints.NamespaceSelector.MatchExpressions[0]
@@ -84,10 +120,9 @@ func (r Request) protect(rendered *layer, revision *Revision) {
 	binding.TypeMeta, binding.ObjectMeta = meta(ids[1])
 	binding.Annotations = map[string]string{ProbeAnnotation: probe}
 
-	rendered.guard = &Member{Name: GuardMember, Nodes: []*Node{guardNode(ids[0], policy), guardNode(ids[1], binding)}}
-	rendered.guard.Nodes[1].Needs = []Need{{Where: InStack, On: ids[0], Until: v1alpha1.LevelApplied, Inferred: true}}
-	rendered.members = append(rendered.members, rendered.guard)
-	rendered.nodes = append(rendered.nodes, rendered.guard.Nodes...)
+	guard := &Member{Name: GuardMember, Nodes: []*Node{guardNode(ids[0], policy), guardNode(ids[1], binding)}}
+	guard.Nodes[1].Needs = []Need{{Where: InStack, On: ids[0], Until: v1alpha1.LevelApplied, Inferred: true}}
+	return guard
 }
 
 func guardNode[T admission.ValidatingAdmissionPolicy | admission.ValidatingAdmissionPolicyBinding](id ID, object T) *Node {
@@ -96,8 +131,7 @@ func guardNode[T admission.ValidatingAdmissionPolicy | admission.ValidatingAdmis
 	return &Node{ID: id, Member: GuardMember, Content: content, Policy: Policy{Removal: Delete, Ownership: v1alpha1.OwnershipExclusive}}
 }
 
-func (r Request) policyFor(nodes []*Node, revision *Revision) admission.ValidatingAdmissionPolicySpec {
-	protection := revision.source.Protection
+func (r Request) policyFor(nodes []*Node, protection *v1alpha1.Protection, account string) admission.ValidatingAdmissionPolicySpec {
 	denyWrites := protection.Mode == v1alpha1.DenyWriteAndDelete
 	namespaces, scaled := sets.New[string](), sets.New[string]()
 	var rules []admission.NamedRuleWithOperations
@@ -142,7 +176,7 @@ func (r Request) policyFor(nodes []*Node, revision *Revision) admission.Validati
 		}},
 		Variables: []admission.Variable{
 			{Name: "exempt", Expression: fmt.Sprintf("request.userInfo.username in %s || request.userInfo.?groups.orValue([]).exists(g, g in %s)",
-				celList(r.exemptUsers(revision)), celList(protection.ExemptGroups))},
+				celList(r.exemptUsers(protection, account)), celList(protection.ExemptGroups))},
 			{Name: "claimed", Expression: fmt.Sprintf(claimedExpression, key)},
 		},
 		Validations: []admission.Validation{
@@ -155,15 +189,15 @@ func (r Request) policyFor(nodes []*Node, revision *Revision) admission.Validati
 	}
 }
 
-func (r Request) exemptUsers(revision *Revision) []string {
+func (r Request) exemptUsers(protection *v1alpha1.Protection, account string) []string {
 	users := []string{r.Access.HubUser, "system:kube-controller-manager", "system:apiserver"}
 	for _, controller := range exemptControllers {
 		users = append(users, AccountUser(metav1.NamespaceSystem, controller))
 	}
-	if account := revision.source.ServiceAccountName; account != "" {
+	if account != "" {
 		users = append(users, AccountUser(r.Stack.Namespace, account))
 	}
-	return append(users, revision.source.Protection.ExemptUsers...)
+	return append(users, protection.ExemptUsers...)
 }
 
 // AccountUser is the user name of a ServiceAccount.

@@ -1,10 +1,8 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -13,11 +11,6 @@ import (
 	"fedstack.io/fedstack/internal/kinds"
 	"fedstack.io/fedstack/scheduler"
 )
-
-// Spared reports whether deleting an object of a kind would take data, or others' objects, with it.
-func Spared(kind schema.GroupKind) bool {
-	return slices.Contains([]schema.GroupKind{NamespaceKind, DefinitionKind, volumeClaimKind, volumeKind}, kind)
-}
 
 // Assigned is an assignment with its revision.
 type Assigned struct {
@@ -42,9 +35,11 @@ type Request struct {
 
 // layer is one assignment, rendered.
 type layer struct {
-	members []*Member
-	nodes   []*Node
-	faults  map[string]string
+	assignment string
+	skipped    bool
+	members    []*Member
+	nodes      []*Node
+	faults     map[string]string
 	// guard is the member that protects the others, or nil.
 	guard *Member
 }
@@ -52,61 +47,83 @@ type layer struct {
 // Render makes a cluster's plan.
 func Render(request Request) *Plan {
 	plan := &Plan{Stack: request.Stack, Leaving: request.Current == nil, Access: request.Access, byID: map[ID]*Node{}, wanted: map[ID]bool{}}
-	assignments := request.Previous
-	if request.Current != nil {
-		assignments = append([]Assigned{*request.Current}, assignments...)
+	given, skipped := request.assignments()
+	if len(given) > 0 {
+		plan.ServiceAccount = given[0].Content.source.ServiceAccountName
+	}
+	layers := make([]layer, len(given))
+	for age, assigned := range given {
+		layers[age] = request.render(assigned)
+		plan.Assignments = append(plan.Assignments, layers[age].assignment)
+	}
+	request.protect(layers, given, plan.ServiceAccount)
+	// What never reached the cluster may still say in which order to leave it.
+	if plan.Leaving && len(skipped) > 0 {
+		layers = append(layers, request.render(skipped[0]))
+		layers[len(given)].skipped = true
 	}
 
-	if len(assignments) > 0 {
-		plan.ServiceAccount = assignments[0].Content.source.ServiceAccountName
-	}
-
-	order, sources := newOrder(plan), request.sourcesIn(assignments)
-	for age, assigned := range assignments {
-		rendered := request.render(assigned, assignments[0].Content.source.OnRemoval)
-		current := age == 0 && !plan.Leaving
-		request.protect(&rendered, assigned.Content)
-		request.restrictNodes(&rendered, current)
-		request.annotate(&rendered)
-		request.restrictNeeds(&rendered)
-		for _, node := range rendered.nodes {
-			if plan.byID[node.ID] != nil {
-				continue
-			}
-			plan.byID[node.ID], plan.wanted[node.ID] = node, current
-			if sources.Has(node.ID) {
-				node.Policy.Source, node.Policy.Removal = true, Keep
-			}
-			if !current {
-				plan.Retire = append(plan.Retire, node)
-			}
+	order := newOrder(plan)
+	for age := range layers {
+		rendered, current := &layers[age], age == 0 && !plan.Leaving
+		request.restrictNodes(rendered, current)
+		request.annotate(rendered)
+		request.restrictNeeds(rendered)
+		if !rendered.skipped {
+			plan.addNodes(rendered.nodes, current)
 		}
-		order.add(age, rendered)
-		plan.noteReliances(rendered, current, request.Catalog)
+		order.add(age, *rendered)
+		plan.noteReliances(*rendered, current, request.Catalog)
 		if current {
 			plan.Faults = rendered.faults
-			order.fixWanted(rendered)
+			order.fixWanted(*rendered)
 			request.divide(plan)
 		}
 	}
+	request.settlePolicies(plan, given, skipped)
+	plan.remote = RemoteEdges(request.Current, request.Previous)
 	if len(plan.Retire) > 0 {
-		plan.spareContainers()
 		order.fixTeardown()
 	}
 	return plan
 }
 
-func (r Request) render(assigned Assigned, latestDefault v1alpha1.RemovalPolicy) layer {
+// assignments separates what the cluster was given, newest first, from what it skipped.
+func (r Request) assignments() (given, skipped []Assigned) {
+	if r.Current != nil {
+		given = append(given, *r.Current)
+	}
+	for _, assigned := range r.Previous {
+		if assigned.Skipped {
+			skipped = append(skipped, assigned)
+		} else {
+			given = append(given, assigned)
+		}
+	}
+	return given, skipped
+}
+
+func (p *Plan) addNodes(nodes []*Node, current bool) {
+	for _, node := range nodes {
+		if newest := p.byID[node.ID]; newest != nil {
+			newest.Earlier = append(newest.Earlier, node)
+			continue
+		}
+		p.byID[node.ID], p.wanted[node.ID] = node, current
+		if !current {
+			p.Retire = append(p.Retire, node)
+		}
+		if node.Member == GuardMember {
+			p.Guard = append(p.Guard, node)
+		}
+	}
+}
+
+func (r Request) render(assigned Assigned) layer {
 	revision := assigned.Content
 	cluster := scheduler.Cluster{Name: r.Cluster, Labels: assigned.ClusterLabels}
 	omitted := sets.New(assigned.Omit...)
-	stackDefault := revision.source.OnRemoval
-	if latestDefault == v1alpha1.RemovalKeep {
-		// One edit may set Keep and drop a member.
-		stackDefault = latestDefault
-	}
-
-	rendered := layer{faults: map[string]string{}}
+	rendered := layer{assignment: AssignmentID(assigned.Assignment), faults: map[string]string{}}
 	holders := map[ID]string{}
 	for _, source := range revision.members {
 		if omitted.Has(source.Name) {
@@ -119,7 +136,8 @@ func (r Request) render(assigned Assigned, latestDefault v1alpha1.RemovalPolicy)
 			if !r.asWritten {
 				content, err = source.contentFor(i, cluster)
 			}
-			id := revision.assumedID(content)
+			written := revision.assumedID(content)
+			id := written
 			// The scope is the kind's at any version, so that all revisions agree on the identity.
 			if resource, err := r.Catalog.Find(id.WithVersion("")); err == nil {
 				id = Locate(resource, id.Namespace, id.Name)
@@ -135,9 +153,9 @@ func (r Request) render(assigned Assigned, latestDefault v1alpha1.RemovalPolicy)
 				rendered.faults[member.Name] = err.Error()
 			}
 			holders[id] = member.Name
-			node := &Node{ID: id, Member: member.Name, Content: content, Policy: Policy{
+			node := &Node{ID: id, Member: member.Name, Content: content, Assignment: rendered.assignment, written: written, Policy: Policy{
 				Health:   revision.ruleFor(content, source.rule),
-				Removal:  removalOf(id, source.OnRemoval, stackDefault),
+				Removal:  revision.removalSettingOf(source, i).removal(id),
 				Recreate: ptr.Deref(source.Recreate, id.GroupKind == JobKind),
 				Unseen:   source.Selector != nil && r.unseen(assigned),
 			}}
@@ -165,35 +183,4 @@ func (r Request) needsOf(revision *Revision, member *compiledMember, omitted set
 		needs = append(needs, need)
 	}
 	return needs
-}
-
-func removalOf(id ID, ofMember, ofStack v1alpha1.RemovalPolicy) Removal {
-	if ofMember == "" && ofStack != v1alpha1.RemovalKeep && Spared(id.GroupKind) {
-		return Spare
-	}
-	switch cmp.Or(ofMember, ofStack) {
-	case v1alpha1.RemovalKeep:
-		return Keep
-	case v1alpha1.RemovalDelete:
-		return Delete
-	}
-	return DeleteIfCreated
-}
-
-// spareContainers keeps a retired Namespace or CustomResourceDefinition whose deletion would take
-// with it an object that the plan wants or keeps.
-func (p *Plan) spareContainers() {
-	namespaces, definedKinds := sets.New[string](), sets.New[schema.GroupKind]()
-	for id, node := range p.byID {
-		if p.wanted[id] || node.Policy.Removal <= Spare {
-			namespaces.Insert(id.Namespace)
-			definedKinds.Insert(id.GroupKind)
-		}
-	}
-	for _, node := range p.Retire {
-		if node.ID.GroupKind == NamespaceKind && namespaces.Has(node.ID.Name) ||
-			node.ID.GroupKind == DefinitionKind && definedKinds.Has(definedKind(node)) {
-			node.Policy.Removal = min(node.Policy.Removal, Spare)
-		}
-	}
 }

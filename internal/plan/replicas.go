@@ -81,6 +81,11 @@ func (r *Revision) Workload(member string) string {
 	return ""
 }
 
+// CanDivide reports whether a member has a workload that a rule can divide.
+func (r *Revision) CanDivide(member string, rule *v1alpha1.Replicas) bool {
+	return rule != nil && r.Workload(member) != "" && r.member(member).checkReplicas(rule) == nil
+}
+
 // MemberWith names the member that has an object, or is empty.
 func (r *Revision) MemberWith(key string) string { return r.tied().holders[key] }
 

@@ -37,6 +37,8 @@ type storedMember struct {
 	// Member has no replicas, and no template: Objects is what that, or another source, gave.
 	v1alpha1.Member
 	Objects []json.RawMessage `json:"objects"`
+	// Removals has the setting of each object, in a revision that Merge has made.
+	Removals []removalSetting `json:"removals,omitempty"`
 }
 
 // Revision is the content of a stack at one time, checked and ready to render. It is immutable.
@@ -53,6 +55,11 @@ type Revision struct {
 
 	linked sync.Once
 	ties   ties
+
+	indexed  sync.Once
+	settings map[ID]objectSettings
+	// digests remembers MemberDigest.
+	digests sync.Map
 }
 
 type compiledMember struct {
@@ -136,24 +143,6 @@ func (r *Revision) Objects(omit []string) sets.Set[ID] {
 		ids.Insert(guardIDs(r.Stack())...)
 	}
 	return ids
-}
-
-// WithRemovalOf returns the revision with the onRemoval settings of a spec. A stack whose spec
-// does not compile is torn down by an earlier revision, but a Keep in that spec must still count.
-func (r *Revision) WithRemovalOf(spec *v1alpha1.FederatedStackSpec) (*Revision, error) {
-	source := r.source
-	source.OnRemoval = spec.OnRemoval
-	source.Members = slices.Clone(source.Members)
-	policies := make(map[string]v1alpha1.RemovalPolicy, len(spec.Members))
-	for _, member := range spec.Members {
-		policies[member.Name] = member.OnRemoval
-	}
-	for i, member := range source.Members {
-		if policy, found := policies[member.Name]; found {
-			source.Members[i].OnRemoval = policy
-		}
-	}
-	return seal(source)
 }
 
 func (r *Revision) assumedID(content Content) ID {

@@ -90,23 +90,6 @@ func NamedSources(member *v1alpha1.Member, namespace string) (ids []ID) {
 	return ids
 }
 
-// Foreseen returns the objects that a stack's spec shows it to want. With open, it may want others.
-func Foreseen(stack *v1alpha1.FederatedStack) (ids sets.Set[ID], open bool) {
-	content, err := Compile(stack, nil)
-	if err != nil {
-		return nil, false
-	}
-	ids = content.Objects(nil)
-	for i := range stack.Spec.Members {
-		if member := &stack.Spec.Members[i]; member.Ref != nil {
-			ids.Insert(NamedSources(member, stack.Namespace)...)
-		} else if member.Template == nil {
-			open = true
-		}
-	}
-	return ids, open
-}
-
 // Selects reports whether any member is a selector.
 func (r *Revision) Selects() bool {
 	return slices.ContainsFunc(r.members, func(member *compiledMember) bool { return member.Selector != nil })

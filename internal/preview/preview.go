@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -52,7 +53,7 @@ func (h Hub) Of(ctx context.Context, stack *v1alpha1.FederatedStack, latest *pla
 	if err := cmp.Or(clustersErr, bindingsErr, tenantErr, client.IgnoreNotFound(h.Get(ctx, key, live))); err != nil {
 		return nil, err
 	}
-	bare := v1alpha1.Assignment{Revision: latest.Hash}
+	bare := v1alpha1.Assignment{Revision: latest.Hash, Number: math.MaxInt64}
 	if latest.Selects() {
 		bare.SelectedFor = live.UID
 	}
@@ -114,7 +115,7 @@ func (p *previewer) cluster(ctx context.Context, name string, assignment *v1alph
 		request.Current = &plan.Assigned{Assignment: *assignment, Content: p.latest}
 	} else {
 		// The latest revision has the last word on what is kept.
-		request.Previous = slices.Insert(request.Previous, 0, plan.Assigned{Content: p.latest})
+		request.Previous = slices.Insert(request.Previous, 0, plan.Assigned{Assignment: v1alpha1.Assignment{Number: math.MaxInt64, Skipped: true}, Content: p.latest})
 	}
 	pass := propagate.Pass{Plan: plan.Render(request), Catalog: request.Catalog, Retries: binding.Spec.Retries}
 	if pass.Runs, err = propagate.RunsOf(binding); err != nil {
@@ -127,18 +128,14 @@ func (p *previewer) cluster(ctx context.Context, name string, assignment *v1alph
 }
 
 func (p *previewer) inventory(ctx context.Context, binding *v1alpha1.StackBinding) (all []plan.Assigned, err error) {
-	assignments := binding.Spec.Previous
-	if binding.Spec.Assignment != nil {
-		assignments = append([]v1alpha1.Assignment{*binding.Spec.Assignment}, assignments...)
+	current, all, lost, err := bindings.Open(binding, p.revisions.Opener(ctx, bindings.StackOf(binding)))
+	if len(lost) > 0 {
+		err = fmt.Errorf("revision %d cannot be read", lost[0].Number)
 	}
-	for _, assignment := range assignments {
-		content, err := p.revisions.Open(ctx, bindings.StackOf(binding), assignment.Revision)
-		if err != nil {
-			return nil, fmt.Errorf("reading revision %d: %w", assignment.Number, err)
-		}
-		all = append(all, plan.Assigned{Assignment: assignment, Content: content})
+	if current != nil {
+		all = slices.Insert(all, 0, *current)
 	}
-	return all, nil
+	return all, err
 }
 
 // heirs finds the retired objects that another stack in the cluster wants.
@@ -161,5 +158,5 @@ func (p *previewer) heirs(ctx context.Context, request plan.Request, own *plan.P
 			neighbours.Set(plan.Render(request))
 		}
 	}
-	return neighbours.Heirs(own), nil
+	return neighbours.Heirs(own).Ready, nil
 }

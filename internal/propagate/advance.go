@@ -15,21 +15,33 @@ import (
 func (d *decision) advance(nodes []*plan.Node) {
 	for _, node := range nodes {
 		member := d.members[node.Member]
-		wait, blocked := d.firstUnmet(member, node)
-		result := d.want(node, blocked)
+		needs := d.needsOf(member, node)
+		result := d.want(node, needs)
+		if result.state == "" && !needs.blocked {
+			result, d.report.Paused = *needs.behind, true
+		}
 		// An object whose dependencies are not met does not count for its own dependents, however
 		// healthy it is. That is what carries order across a member that has not changed.
-		if blocked && severity[wait.state] >= severity[result.state] {
-			result = wait
+		if needs.blocked && severity[needs.wait.state] >= severity[result.state] {
+			d.report.Paused = d.report.Paused || needs.behind != nil && result.state == ""
+			result = needs.wait
 		}
-		result.applied = result.applied && !blocked
+		result.applied = result.applied && !needs.blocked
+		result.upstream = needs.upstream
+		result.missing = result.missing || d.gone(node)
 		d.nodes[node.ID] = result
 		d.report.Paused = d.report.Paused || result.paused
 		member.include(result)
-		if node.Member != plan.GuardMember && severity[result.state] > severity[d.waves[node.Wave].state] {
-			d.waves[node.Wave] = result
+		if node.Member != plan.GuardMember {
+			d.waves[node.Wave] = d.waves[node.Wave].with(result)
 		}
 	}
+}
+
+// gone is true for an object that is not there, or soon will not be. A Job that has run is not missed.
+func (d *decision) gone(node *plan.Node) bool {
+	observed := d.Objects[node.ID]
+	return node.Run == "" && observed.Presence != Unknown && (observed.Live == nil || observed.Live.GetDeletionTimestamp() != nil)
 }
 
 // member returns how a member stands once its objects are decided. One that has none still waits for
@@ -37,52 +49,54 @@ func (d *decision) advance(nodes []*plan.Node) {
 func (d *decision) member(name string) *memberProgress {
 	member := d.members[name]
 	if len(member.Nodes) == 0 && !member.judged {
-		if wait, blocked := d.firstUnmet(member, &plan.Node{}); blocked {
-			member.include(wait)
+		needs := d.needsOf(member, &plan.Node{})
+		if member.worst.upstream = needs.upstream; needs.blocked {
+			member.include(needs.wait)
 		}
 	}
 	return member
 }
 
-func (d *decision) firstUnmet(member *memberProgress, node *plan.Node) (progress, bool) {
-	if !member.judged {
-		member.judged = true
-		if member.wait, member.blocked = d.unmet(member.Needs); member.Undecided {
-			member.wait, member.blocked = progress{state: v1alpha1.StateProgressing, awaited: "the division of replicas", cause: "clusters are reporting"}, true
-		}
-	}
-	if member.blocked {
-		return member.wait, true
-	}
-	return d.unmet(node.Needs)
+// needsState is how the needs of an object, or a member, stand.
+type needsState struct {
+	// wait is the first need that is not met, or before it one that never can be.
+	wait    progress
+	blocked bool
+	upstream
 }
 
-// unmet returns the first need that is not met, or before it one that never can be.
-func (d *decision) unmet(needs []plan.Need) (first progress, found bool) {
-	for _, need := range needs {
-		if wait, unmet := d.judge(need); unmet && (!found || severity[wait.state] > severity[first.state]) {
-			first, found = wait, true
+// holdsBack reports whether the object must get no content that it does not already have.
+func (s needsState) holdsBack() bool { return s.blocked || s.behind != nil }
+
+func (d *decision) needsOf(member *memberProgress, node *plan.Node) needsState {
+	if !member.judged {
+		member.judged = true
+		if member.needs = d.judgeAll(member.Needs); member.Undecided {
+			member.needs.wait, member.needs.blocked = progress{state: v1alpha1.StateProgressing, awaited: "the division of replicas", cause: "clusters are reporting"}, true
 		}
 	}
-	return first, found
+	state := d.judgeAll(node.Needs)
+	if state.upstream = member.needs.and(state.upstream); member.needs.blocked {
+		state.wait, state.blocked = member.needs.wait, true
+	}
+	return state
+}
+
+func (d *decision) judgeAll(needs []plan.Need) (state needsState) {
+	for _, need := range needs {
+		wait, unmet := d.judge(need)
+		if unmet && (!state.blocked || severity[wait.state] > severity[state.wait.state]) {
+			state.wait, state.blocked = wait, true
+		}
+		state.upstream = state.and(wait.upstream)
+	}
+	return state
 }
 
 func (d *decision) judge(need plan.Need) (wait progress, unmet bool) {
 	switch {
 	case need.Where != plan.InStack:
-		verdict := d.Outside[need]
-		if verdict.Met {
-			return wait, false
-		}
-		d.report.Loading = d.report.Loading || verdict.Cause == ""
-		wait = progress{state: v1alpha1.StateWaiting, awaited: need.String(), cause: cmp.Or(verdict.Cause, "being looked up")}
-		if stack, isStack := need.Stack(); isStack {
-			wait.waitsFor = v1alpha1.Awaited{Namespace: stack.Namespace, Stack: stack.Name, Member: need.Member, AllClusters: need.AllClusters}
-		}
-		if verdict.Permanent {
-			wait.state = v1alpha1.StateFailed
-		}
-		return wait, true
+		return d.judgeOutside(need)
 	case need.Member != "":
 		on := d.member(need.Member).worst
 		return waitFor(need.Member, need.Member, on), on.state != v1alpha1.StateReady
@@ -96,13 +110,36 @@ func (d *decision) judge(need plan.Need) (wait progress, unmet bool) {
 	}
 	on := d.nodes[need.On]
 	if on.state == v1alpha1.StateReady || on.applied && need.Until == v1alpha1.LevelApplied {
-		return wait, false
+		return progress{upstream: on.upstream}, false
 	}
 	return waitFor(need.On.String(), d.plan.MemberOf(need.On), on), true
 }
 
-// want decides one object. While it is blocked, it gets no content that it does not already have.
-func (d *decision) want(node *plan.Node, blocked bool) progress {
+func (d *decision) judgeOutside(need plan.Need) (wait progress, unmet bool) {
+	verdict := d.Outside[need]
+	if verdict.Met && verdict.Behind == "" {
+		return wait, false
+	}
+	wait = progress{state: v1alpha1.StateWaiting, awaited: need.String(), cause: verdict.Behind}
+	if stack, isStack := need.Stack(); isStack {
+		wait.waitsFor = v1alpha1.Awaited{Namespace: stack.Namespace, Stack: stack.Name, Member: need.Member, AllClusters: need.AllClusters}
+	}
+	if verdict.Behind != "" {
+		wait.behind = new(wait)
+	}
+	if verdict.Met {
+		return wait, false
+	}
+	d.report.Loading = d.report.Loading || verdict.Cause == ""
+	if wait.cause = cmp.Or(verdict.Cause, "being looked up"); verdict.Permanent {
+		wait.state = v1alpha1.StateFailed
+	}
+	return wait, true
+}
+
+// want decides one object. An empty progress means that its needs hold it back.
+func (d *decision) want(node *plan.Node, needs needsState) progress {
+	blocked := needs.holdsBack()
 	observed := d.Objects[node.ID]
 	switch observed.Presence {
 	case Unknown:
@@ -125,6 +162,12 @@ func (d *decision) want(node *plan.Node, blocked bool) progress {
 	if outcome, ran := d.ran(node); ran {
 		return progressByHealth(node, outcome)
 	}
+	if blocked && observed.Applied != nil && node.Run == "" {
+		if !needs.missing {
+			return d.act(Action{Verb: Create, Node: observed.Applied}, "is being put back")
+		}
+		d.report.Reinstall = append(d.report.Reinstall, node.ID)
+	}
 	// What runs already counts in the division of replicas.
 	if blocked && (!d.members[node.Member].Undecided || node.Policy.Ownership == v1alpha1.OwnershipExclusive || observed.Presence == Absent) {
 		return progress{}
@@ -140,6 +183,7 @@ func (d *decision) want(node *plan.Node, blocked bool) progress {
 func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool) progress {
 	standing := observed.Standing
 	foreign := standing.Tenure == ownership.Foreign
+	borrowed := standing.Claim.Shared && !standing.Claim.Created
 	switch mode := node.Policy.Ownership; {
 	case node.Policy.Source:
 		return progressByHealth(node, observed.Health)
@@ -147,9 +191,11 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 	case mode == v1alpha1.OwnershipExclusive && foreign && node.ID.GroupKind == plan.NamespaceKind:
 		return progressByHealth(node, health.Exists(observed.Live))
 	case mode == v1alpha1.OwnershipExclusive && foreign, mode != v1alpha1.OwnershipShared && standing.Company:
-		return progressOf(node, v1alpha1.StateConflict, standing.Holder)
+		return d.conflict(node, standing, standing.Holder)
 	case standing.Closed:
-		return progressOf(node, v1alpha1.StateConflict, standing.Holder+", which does not share it")
+		return d.conflict(node, standing, standing.Holder+", which does not share it")
+	case mode == v1alpha1.OwnershipExclusive && borrowed:
+		return progressOf(node, v1alpha1.StateConflict, "was only shared, and is not the stack's: set ownership to Shared again, or to Adopt to take it over")
 	}
 	if result, unsettled := d.settleJob(node, observed); unsettled {
 		return result
@@ -171,13 +217,18 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 		return d.act(Action{Verb: Delete, Node: node}, "is being run again")
 	}
 	apply := Action{Node: node, Hold: node.Run != "" && !ran}
-	switch current := standing.Tenure == ownership.Claimed && standing.Claim.Hash == node.Hash; {
+	switch current := standing.Tenure == ownership.Claimed && (standing.Claim.Hash == node.Hash || node.IsCurrent(observed.Applied)); {
 	case !current && blocked:
+		d.repairEarlier(observed)
 		return progress{}
 	case foreign && node.Policy.Ownership == v1alpha1.OwnershipAdopt, standing.Inherited:
 		return d.act(Action{Verb: Adopt, Node: node}, "is being adopted")
 	case standing.Tenure == ownership.Lapsed:
 		return d.act(Action{Verb: Reclaim, Node: node}, "is being taken back")
+	case borrowed && node.Policy.Ownership == v1alpha1.OwnershipAdopt:
+		return d.act(Action{Verb: Adopt, Node: node}, "is being adopted")
+	case node.Policy.Ownership == v1alpha1.OwnershipShared && !foreign && !standing.Company && !standing.Claim.Shared && !standing.Claim.Created:
+		return d.act(Action{Verb: Unadopt, Node: node}, "is being updated")
 	case !current && observed.Setback != nil && observed.Setback.Immutable:
 		return d.replace(node, observed)
 	case !current:
@@ -197,22 +248,18 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 	return result
 }
 
-// replace handles content that is valid, but that the live object cannot be changed into.
-func (d *decision) replace(node *plan.Node, observed Observed) progress {
-	if !node.Policy.Recreate {
-		return d.act(Action{Verb: Update, Node: node, Hold: node.Run != ""}, "")
+// conflict is for an object that is someone else's. Moving one takes two edits, and passes through this.
+func (d *decision) conflict(node *plan.Node, standing ownership.Standing, cause string) progress {
+	result := progressOf(node, v1alpha1.StateConflict, cause)
+	result.awaitsHandover = standing.Giver.Name != "" && d.plan.MayAffect(standing.Giver)
+	return result
+}
+
+// repairEarlier reverts drift in an object that has the content of an earlier revision.
+func (d *decision) repairEarlier(observed Observed) {
+	if observed.Applied != nil && len(observed.Drifts) > 0 {
+		d.act(Action{Verb: Repair, Node: observed.Applied, Hold: ownership.Held(observed.Live)}, "")
 	}
-	if _, finished := health.JobFinished(observed.Live); node.Run != "" && !finished {
-		return progress{state: v1alpha1.StateWaiting, awaited: "the earlier run of " + node.ID.String(), cause: "has not finished"}
-	}
-	if d.Suspended {
-		return progressOf(node, v1alpha1.StateSuspended, "has to be recreated")
-	}
-	// The backoff is the update's, and does not hold the delete.
-	if !observed.Busy {
-		d.actions = append(d.actions, Action{Verb: Delete, Node: node, Live: observed.Live})
-	}
-	return progressOf(node, v1alpha1.StateProgressing, "is being recreated")
 }
 
 // ran returns the recorded outcome of a Job's current spec.

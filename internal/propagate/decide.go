@@ -3,6 +3,7 @@ package propagate
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/plan"
@@ -20,6 +21,8 @@ const (
 	Reclaim Verb = "reclaim"
 	// Adopt claims an object that no stack has.
 	Adopt Verb = "adopt"
+	// Unadopt lets go of the fields of an adopted object that is now to be shared.
+	Unadopt Verb = "unadopt"
 	// Update applies new content to an object.
 	Update Verb = "update"
 	// Repair applies the same content again, after drift.
@@ -62,7 +65,17 @@ type Report struct {
 	// Doubtful is true when an object is taken to be left only because a lost request may yet create it.
 	Doubtful bool
 	// Paused is true when an object is not ready on purpose.
-	Paused    bool
+	Paused bool
+	// AwaitsHandover is true when every conflict would end if another stack dropped the object.
+	AwaitsHandover bool
+	// InUse has the IDs of the plan's assignments of which the cluster may have objects or content.
+	InUse sets.Set[string]
+	// LastApplied is for the members that are not applied.
+	LastApplied []v1alpha1.AppliedMembers
+	// UnusedDependencies are those across clusters that no object has.
+	UnusedDependencies []v1alpha1.RemoteDependency
+	// Reinstall lists deleted objects that wait for their turn, since what they depend on is gone too.
+	Reinstall []plan.ID
 	Workloads []v1alpha1.WorkloadStatus
 	// Loading is true when a first answer from a watch is still to come, so the rest may be wrong.
 	Loading bool
@@ -91,10 +104,12 @@ func decide(p *plan.Plan, snapshot Snapshot) *decision {
 	for _, member := range p.Members {
 		d.members[member.Name] = unjudged(member)
 	}
+	d.findStaleGuard()
 	d.advance(p.Want)
 	d.summarise()
 	d.reportWorkloads()
 	d.retire()
+	d.reportInventory()
 	if snapshot.Suspended {
 		d.markSuspended()
 	}
@@ -108,6 +123,8 @@ type decision struct {
 	nodes   map[plan.ID]progress
 	// waves has the worst object of each sync wave.
 	waves map[int]progress
+	// staleGuard is a part of the stack's protection that may refuse the stack's own ServiceAccount.
+	staleGuard *plan.Node
 
 	actions []Action
 	report  Report
@@ -119,6 +136,9 @@ func (d *decision) act(action Action, doing string) progress {
 	action.Live = observed.Live
 	if d.Suspended && action.Verb != Read {
 		return progressOf(action.Node, v1alpha1.StateSuspended, "has a pending "+string(action.Verb))
+	}
+	if d.lockedOut(action) {
+		return progressOf(action.Node, v1alpha1.StateProgressing, "waits for the stack's protection to be updated")
 	}
 	setback := observed.Setback
 	if !observed.Busy && (setback == nil || setback.Due) {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -69,7 +70,8 @@ func (d *Doubts) until(now time.Time) (next time.Time) {
 func unanswered(err error) bool {
 	var answered apierrors.APIStatus
 	if errors.As(err, &answered) {
-		return answered.Status().Code > http.StatusInternalServerError
+		// These two internal errors come before the write. Any other may come from storage, or from a proxy.
+		return answered.Status().Code >= http.StatusInternalServerError && !refused(err) && !strings.Contains(err.Error(), "failed calling webhook")
 	}
 	socket, isSocket := errors.AsType[*net.OpError](err)
 	return !isSocket || socket.Op != "dial"

@@ -34,6 +34,9 @@ type memory struct {
 	absent bool
 	// seen is true once the object has been present.
 	seen bool
+	// applied is the hash of the content that a wanted object last had, if knowsApplied.
+	applied      string
+	knowsApplied bool
 	// unlabelled is true for an object that the watch of managed objects does not carry.
 	unlabelled bool
 
@@ -47,6 +50,8 @@ type memory struct {
 
 	repairs    int
 	repairedAt time.Time
+	// offeredUntil is how long another stack's handover of this retired object may still land.
+	offeredUntil time.Time
 	// unowned lists fields that the server gave us no ownership of, even right after an apply.
 	// Applying again would not help, so they are not drift.
 	unowned []ownership.Drift
@@ -61,6 +66,7 @@ type assessment struct {
 	traits health.Traits
 
 	standing ownership.Standing
+	applied  *plan.Node
 	drifts   []ownership.Drift
 	health   health.Result
 }
@@ -71,7 +77,10 @@ func (m *memory) carryOver(goal string) *memory {
 		return &memory{goal: goal}
 	}
 	if m.goal != goal {
-		*m = memory{goal: goal, busy: m.busy, seen: m.seen, unlabelled: m.unlabelled}
+		*m = memory{goal: goal, busy: m.busy, seen: m.seen, unlabelled: m.unlabelled, applied: m.applied, knowsApplied: m.knowsApplied}
+	}
+	if goal == "" {
+		m.applied, m.knowsApplied = "", true
 	}
 	return m
 }
@@ -85,7 +94,8 @@ func (m *memory) learn(action Action, result result, sameGoal bool, now time.Tim
 	} else if action.Verb == Create {
 		m.absent = false
 	}
-	if !sameGoal {
+	// That an object can be looked up says nothing of whether a write would now succeed.
+	if !sameGoal || action.Verb == Read && result.failure == nil && m.setback != nil && m.setback.Verb != Read {
 		return
 	}
 	if result.failure == nil {
@@ -139,15 +149,21 @@ func (m *memory) setbackAt(now time.Time, live *unstructured.Unstructured, drift
 	}
 }
 
-func (m *memory) assess(node *plan.Node, live *unstructured.Unstructured, traits health.Traits, owner ownership.Owner) assessment {
-	if a := m.assessed; a.node != node || a.live != live || a.traits != traits {
-		m.assessed = assessment{node: node, live: live, traits: traits, standing: ownership.StandingOf(live, owner)}
-		if standing := m.assessed.standing; standing.Tenure == ownership.Claimed && standing.Claim.Hash == m.goal && m.goal != "" {
-			m.assessed.health = health.Check(live, node.Policy.Health, traits)
-			m.assessed.drifts = ownership.Drifts(node, live, owner)
-		} else if node.Policy.Source {
-			m.assessed.health = health.Check(live, node.Policy.Health, traits)
+func (m *memory) assess(node *plan.Node, live *unstructured.Unstructured, traits health.Traits, owner ownership.Owner, evaluator *Evaluator) assessment {
+	if a := &m.assessed; a.node != node || a.live != live || a.traits != traits || a.health.Deferred {
+		*a = assessment{node: node, live: live, traits: traits, standing: ownership.StandingOf(live, owner)}
+		if a.standing.Tenure == ownership.Claimed {
+			a.applied = node.Version(a.standing.Claim.Hash)
 		}
+		if a.applied != nil {
+			a.drifts = ownership.Drifts(a.applied, live, owner)
+		}
+		if m.goal != "" && (node.IsCurrent(a.applied) || node.Policy.Source) {
+			a.health = health.CheckWith(evaluator.Holds, live, node.Policy.Health, traits)
+		}
+	}
+	if m.applied, m.knowsApplied = "", true; m.assessed.applied != nil && m.goal != "" {
+		m.applied = m.assessed.applied.Hash
 	}
 	assessed := m.assessed
 	if len(m.unowned) > 0 {
@@ -169,4 +185,19 @@ func uidOf(object *unstructured.Unstructured) types.UID {
 		return ""
 	}
 	return object.GetUID()
+}
+
+// had returns the version that an absent object had. If the session never saw it, the last report says
+// from which assignment its member was applied.
+func (m *memory) had(node *plan.Node, assignment string) *plan.Node {
+	if m.knowsApplied {
+		return node.Version(m.applied)
+	}
+	for version := range node.Versions {
+		if version.Assignment == assignment && version.Member == node.Member {
+			m.applied, m.knowsApplied = version.Hash, true
+			return version
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package propagate
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"strings"
@@ -52,23 +53,29 @@ func resourceOf(node *plan.Node, catalog *kinds.Catalog, anyVersion bool) (kinds
 // observer reads one snapshot from the watches, and so subscribes to all that is in it.
 type observer struct {
 	*Session
+	pass    *Pass
 	catalog *kinds.Catalog
 	now     time.Time
 }
 
+func (s *Session) observer(pass *Pass) observer {
+	return observer{Session: s, pass: pass, catalog: pass.Catalog, now: time.Now()}
+}
+
 // observe also reports whether any object carries the stack's claim.
 func (s *Session) observe(pass Pass) (snapshot Snapshot, claimed bool) {
-	o := observer{Session: s, catalog: pass.Catalog, now: time.Now()}
+	o := s.observer(&pass)
 	snapshot = Snapshot{
-		Objects:   make(map[plan.ID]Observed, len(pass.Plan.Want)+len(pass.Plan.Retire)),
-		Outside:   o.outside(pass),
-		Holds:     o.holds(pass),
-		Heirs:     pass.Heirs,
-		Reserved:  pass.Reserved,
-		Runs:      pass.Runs,
-		Retries:   pass.Retries,
-		Contested: pass.Contested,
-		Suspended: pass.Suspended,
+		Objects:    make(map[plan.ID]Observed, len(pass.Plan.Want)+len(pass.Plan.Retire)),
+		Outside:    o.outside(pass),
+		Holds:      pass.HoldsBy(o.versionIn),
+		Heirs:      pass.Heirs,
+		Reserved:   pass.Reserved,
+		Unreadable: pass.Unreadable,
+		Runs:       pass.Runs,
+		Retries:    pass.Retries,
+		Contested:  pass.Contested,
+		Suspended:  pass.Suspended,
 	}
 	// An action tells the watch of its result before it stops being busy, and that takes this lock.
 	s.mu.Lock()
@@ -85,7 +92,7 @@ func (s *Session) observe(pass Pass) (snapshot Snapshot, claimed bool) {
 }
 
 func (s *Session) observeSome(pass Pass, nodes []*plan.Node) map[plan.ID]Observed {
-	o := observer{Session: s, catalog: pass.Catalog, now: time.Now()}
+	o := s.observer(&pass)
 	objects := make(map[plan.ID]Observed, len(nodes))
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -141,6 +148,9 @@ func (o observer) object(node *plan.Node, remembered *memory) Observed {
 	default:
 		observed.Presence = Unlisted
 	}
+	if observed.Presence == Absent || observed.Presence == Unlisted {
+		observed.Applied = remembered.had(node, o.pass.LastApplied[node.Member])
+	}
 	observed.Setback = remembered.setbackAt(o.now, observed.Live, observed.Drifts)
 	return observed
 }
@@ -153,9 +163,16 @@ func (o observer) present(observed *Observed, node *plan.Node, resource kinds.Re
 			return
 		}
 	}
-	assessed := remembered.assess(node, live, traits, o.owner)
+	assessed := remembered.assess(node, live, traits, o.owner, o.pass.Evaluator)
 	observed.Presence, observed.Live = Present, live
-	observed.Standing, observed.Drifts, observed.Health = assessed.standing, assessed.drifts, assessed.health
+	observed.Standing, observed.Applied, observed.Drifts, observed.Health = assessed.standing, assessed.applied, assessed.drifts, assessed.health
+	// The giver may have decided to hand the object over while this stack still wanted it.
+	if giver := assessed.standing.Giver; remembered.goal == "" && assessed.standing.Tenure == ownership.Foreign && giver.Name != "" && giver == o.pass.Givers[node.ID] {
+		remembered.offeredUntil = cmp.Or(remembered.offeredUntil, o.now.Add(unansweredFor))
+		observed.Doubted = o.now.Before(remembered.offeredUntil)
+	} else {
+		remembered.offeredUntil = time.Time{}
+	}
 }
 
 // traitsOf looks up what judging an object takes. If that is not known, it may set cause.

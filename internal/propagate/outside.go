@@ -2,7 +2,6 @@ package propagate
 
 import (
 	"errors"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -36,9 +35,8 @@ func (o observer) outside(pass Pass) map[plan.Need]Verdict {
 		}
 	}
 	for _, divided := range pass.Plan.Divided {
-		if divided.Refusal != "" {
-			o.watcher.FollowKinds(o.catalog)
-		}
+		// Whether and how a workload scales goes by its kind's definition.
+		o.watcher.FollowKinds(o.catalog)
 		for _, need := range divided.Needs {
 			judge(need)
 		}
@@ -79,43 +77,36 @@ func (o observer) judgeInCluster(need plan.Need) Verdict {
 				return verdict
 			}
 		}
-		result = health.Check(live, health.Rule{ReadyWhen: need.ReadyWhen}, traits)
+		result = health.CheckWith(func(expression *health.Expression, object *unstructured.Unstructured) (bool, error) {
+			holds, err := o.pass.Evaluator.Holds(expression, object)
+			verdict.Permanent = errors.Is(err, errOverBudget)
+			return holds, err
+		}, live, health.Rule{ReadyWhen: need.ReadyWhen}, traits)
 	}
 	if need.Discreet {
 		result.Cause = "not ready"
 	}
-	return Verdict{Met: result.State == health.Ready, Cause: result.Cause}
+	return Verdict{Met: result.State == health.Ready, Cause: result.Cause, Permanent: verdict.Permanent}
 }
 
-// holds finds, for each retired object, a dependent in any stack that may still be in the cluster.
-func (o observer) holds(pass Pass) map[plan.ID]Hold {
-	holds := map[plan.ID]Hold{}
-	for _, dependents := range pass.Dependents {
-		owner := ownership.Owner{Hub: o.owner.Hub, Stack: dependents.Stack}
-		first := slices.IndexFunc(dependents.Nodes, func(node *plan.Node) bool { return o.mayHave(owner, node) })
-		if first < 0 {
-			continue
-		}
-		for _, node := range dependents.Hold {
-			if _, held := holds[node.ID]; !held {
-				holds[node.ID] = Hold{Stack: dependents.Stack, Object: dependents.Nodes[first].ID}
-			}
-		}
-	}
-	return holds
-}
-
-// mayHave is false only when a stack is known not to hold an object.
-func (o observer) mayHave(owner ownership.Owner, node *plan.Node) bool {
-	resource, err := resourceOf(node, o.catalog, true)
+// versionIn says what the cluster has of an object of any plan.
+func (o observer) versionIn(of *plan.Plan, id plan.ID) (hash string, has plan.Answer) {
+	resource, err := resourceOf(of.Node(id), o.catalog, true)
 	if err != nil {
-		o.watcher.AwaitKinds(o.catalog)
-		return !errors.Is(err, kinds.ErrNotServed)
+		if o.watcher.AwaitKinds(o.catalog); errors.Is(err, kinds.ErrNotServed) {
+			return "", plan.No
+		}
+		return "", plan.Unknown
 	}
-	answer := o.watcher.Get(o.managedQuery(resource, node.ID), keyOf(node.ID))
+	answer := o.watcher.Get(o.managedQuery(resource, id), keyOf(id))
 	if !answer.Known {
 		causeOf(answer, o.watcher, o.catalog)
-		return true
+		return "", plan.Unknown
 	}
-	return answer.Object != nil && ownership.StandingOf(answer.Object, owner).Tenure == ownership.Claimed
+	if answer.Object != nil {
+		if standing := ownership.StandingOf(answer.Object, ownership.Owner{Hub: o.owner.Hub, Stack: of.Stack}); standing.Tenure == ownership.Claimed {
+			return standing.Claim.Hash, plan.Yes
+		}
+	}
+	return "", plan.No
 }

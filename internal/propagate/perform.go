@@ -118,6 +118,8 @@ func (r request) send(ctx context.Context) (*unstructured.Unstructured, error) {
 		return r.share(ctx)
 	case Adopt:
 		return r.amend(ctx, ownership.Adopt(r.Live, owner))
+	case Unadopt:
+		return r.amend(ctx, ownership.Unadopt(r.Live, owner))
 	case Keep:
 		return r.amend(ctx, ownership.Keep(r.Live, owner))
 	case Reclaim:
@@ -207,8 +209,8 @@ func (r request) diagnose(ctx context.Context, err error) result {
 		r.session.cluster.Watches.Rediscover()
 	case r.Verb == Update && r.Node.Policy.Ownership != v1alpha1.OwnershipShared && faultsFields(err) && r.creatable(ctx):
 		outcome.failure.Immutable = true
-		if !r.Node.Policy.Recreate {
-			outcome.failure.Cause = "cannot be changed in place (set recreate: true to replace it): " + explain(r.Action, err)
+		if advice := whyNotRecreate(r.Node, ownership.StandingOf(r.Live, r.session.owner), err); advice != "" {
+			outcome.failure.Cause = fmt.Sprintf("cannot be changed in place (%s): %s", advice, explain(r.Action, err))
 		}
 	}
 	return outcome

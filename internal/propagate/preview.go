@@ -73,13 +73,13 @@ func (s *Session) preview(ctx context.Context, pass Pass, node *plan.Node, wante
 	case Delete:
 	case Create:
 		change.After = r.intent().Object()
-	case Keep, HandOver:
+	case Keep, HandOver, Unadopt:
 		change.After = r.Live
 	default:
 		if change.After, err = r.dryRun(ctx); err == nil {
 			break
 		}
-		if change.After = r.intent().Object(); !node.Policy.Recreate || !faultsFields(err) {
+		if change.After = r.intent().Object(); !faultsFields(err) || !mayRecreate(node, ownership.StandingOf(r.Live, s.owner)) {
 			change.Obstacle = setbackOf(r.Action, err).Cause
 		} else {
 			change.Verb = Recreate
@@ -92,13 +92,13 @@ func (s *Session) preview(ctx context.Context, pass Pass, node *plan.Node, wante
 func (s *Session) decideAlone(pass Pass, node *plan.Node, live *unstructured.Unstructured, wanted bool) (action Action, obstacle string) {
 	observed := Observed{Presence: Absent}
 	if live != nil {
-		assessed := (&memory{goal: node.Hash}).assess(node, live, health.Traits{}, s.owner)
-		observed = Observed{Presence: Present, Live: live, Standing: assessed.standing, Drifts: assessed.drifts, Health: assessed.health}
+		assessed := (&memory{goal: node.Hash}).assess(node, live, health.Traits{}, s.owner, nil)
+		observed = Observed{Presence: Present, Live: live, Standing: assessed.standing, Applied: assessed.applied, Drifts: assessed.drifts, Health: assessed.health}
 	}
-	d := &decision{Snapshot: Snapshot{Objects: map[plan.ID]Observed{node.ID: observed}, Runs: pass.Runs, Retries: pass.Retries, Heirs: pass.Heirs}, plan: pass.Plan}
+	d := &decision{Snapshot: Snapshot{Objects: map[plan.ID]Observed{node.ID: observed}, Runs: pass.Runs, Retries: pass.Retries, Heirs: pass.Heirs, Reserved: pass.Reserved}, plan: pass.Plan}
 	var result progress
 	if wanted {
-		result = d.want(node, false)
+		result = d.want(node, needsState{})
 	} else {
 		result, _ = d.remove(node, true, false)
 	}

@@ -1,7 +1,11 @@
 package propagate
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/health"
@@ -35,6 +39,31 @@ type progress struct {
 	cause   string
 	// waitsFor is set when what is awaited has a status of its own.
 	waitsFor v1alpha1.Awaited
+	// awaitsHandover is true for a conflict that ends when another stack drops the object.
+	awaitsHandover bool
+	upstream
+}
+
+// upstream is what an object passes on to all that depend on it, however indirectly, even if it is ready.
+type upstream struct {
+	// behind is a wait for a newer revision of another stack.
+	behind *progress
+	// missing is true if an object of the plan is not in the cluster.
+	missing bool
+}
+
+func (u upstream) and(other upstream) upstream {
+	return upstream{behind: cmp.Or(u.behind, other.behind), missing: u.missing || other.missing}
+}
+
+// with returns the progress of a group that has one more object.
+func (p progress) with(object progress) progress {
+	passedOn := p.and(object.upstream)
+	if severity[object.state] > severity[p.state] {
+		p = object
+	}
+	p.upstream = passedOn
+	return p
 }
 
 func progressOf(node *plan.Node, state v1alpha1.State, cause string) progress {
@@ -55,7 +84,7 @@ func progressByHealth(node *plan.Node, result health.Result) progress {
 
 // waitFor looks one step down only, so that messages stay short in a deep graph.
 func waitFor(awaited, member string, on progress) progress {
-	wait := progress{state: v1alpha1.StateWaiting, awaited: awaited, waitsFor: v1alpha1.Awaited{Member: member}}
+	wait := progress{state: v1alpha1.StateWaiting, awaited: awaited, waitsFor: v1alpha1.Awaited{Member: member}, upstream: on.upstream}
 	switch {
 	case on.state == v1alpha1.StateReady:
 	case on.node == nil:
@@ -78,9 +107,9 @@ func (p progress) sentence() string {
 
 type memberProgress struct {
 	*plan.Member
-	// judged is true once wait and blocked hold the verdict on the member's needs.
-	judged, blocked bool
-	wait            progress
+	// judged is true once needs is set.
+	judged bool
+	needs  needsState
 
 	worst   progress
 	applied bool
@@ -96,9 +125,7 @@ func (m *memberProgress) include(object progress) {
 	if object.state != v1alpha1.StateReady {
 		m.unready++
 	}
-	if severity[object.state] > severity[m.worst.state] {
-		m.worst = object
-	}
+	m.worst = m.worst.with(object)
 }
 
 // summarise reports each member. The first of the worst speaks for the plan: members are in
@@ -125,6 +152,9 @@ func (d *decision) summarise() {
 			d.report.State, d.report.Message = status.State, text.Line(member.Name+separator+member.message())
 		}
 	}
+	d.report.AwaitsHandover = d.report.State == v1alpha1.StateConflict && !slices.ContainsFunc(d.plan.Want, func(node *plan.Node) bool {
+		return d.nodes[node.ID].state == v1alpha1.StateConflict && !d.nodes[node.ID].awaitsHandover
+	})
 }
 
 func (m *memberProgress) message() string {
@@ -151,7 +181,7 @@ func (d *decision) markSuspended() {
 }
 
 func faultReport(p *plan.Plan) Report {
-	report := Report{State: v1alpha1.StateFailed}
+	report := Report{State: v1alpha1.StateFailed, InUse: sets.New(p.Assignments...)}
 	for _, member := range p.Members {
 		status := v1alpha1.MemberStatus{Name: member.Name, State: v1alpha1.StateWaiting, Message: "waits for a revision that renders for this cluster"}
 		if fault, found := p.Faults[member.Name]; found {

@@ -14,10 +14,11 @@ func (d *decision) retire() {
 	// What a new revision replaces goes only once that revision works.
 	mayRemove := d.report.State == v1alpha1.StateReady
 	// held[i] is true while an object that depends on step i, however indirectly, may be left.
-	held := make([]bool, len(d.plan.Teardown))
+	steps := d.plan.TeardownFor(func(id plan.ID) *plan.Node { return d.Objects[id].Applied })
+	held := make([]bool, len(steps))
 	var blocker progress
 	left := 0
-	for i, step := range d.plan.Teardown {
+	for i, step := range steps {
 		holds := held[i]
 		if step.Retired != nil {
 			if result, gone := d.remove(step.Retired, mayRemove, held[i]); !gone {
@@ -62,6 +63,8 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 		return d.unknown(node), false
 	case observed.Presence == Unlisted:
 		return d.act(Action{Verb: Read, Node: node}, "is being looked up"), false
+	case observed.Doubted && observed.Presence == Present:
+		return progressOf(node, v1alpha1.StateProgressing, "may be on its way from "+plan.Describe(observed.Standing.Giver)), false
 	case observed.Doubted:
 		d.report.Doubtful = true
 		return progressOf(node, v1alpha1.StateProgressing, "may yet be created by a request that got no answer"), false
@@ -81,6 +84,10 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 		return progressOf(node, v1alpha1.StateWaiting, "has not been selected since the hub was restored, so it stays: label it on the hub, or delete it here"), false
 	}
 
+	if node == d.staleGuard {
+		return d.act(Action{Verb: Update, Node: node}, "is being updated"), false
+	}
+
 	action := Action{Verb: partingOf(node, observed.Standing), Node: node}
 	// An object that others own too, or will get back, is not the stack's to give away.
 	whole := !observed.Standing.Claim.Shared || action.Verb == Delete
@@ -88,11 +95,18 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 	if heir, wanted := d.Heirs[node.ID]; wanted && whole {
 		return d.act(Action{Verb: HandOver, Node: node, Heir: heir}, "is being handed to "+plan.Describe(heir)), false
 	}
-	if stack, reserved := d.Reserved[node.ID]; reserved && whole {
-		return progressOf(node, v1alpha1.StateProgressing, "may be taken over by stack "+stack.String()), false
+	if cause, reserved := d.Reserved[node.ID]; reserved && whole {
+		return progressOf(node, v1alpha1.StateProgressing, cause), false
 	}
 	if !mayRemove {
+		d.repairEarlier(observed)
 		return result, false
+	}
+	if d.Unreadable != "" {
+		return progressOf(node, v1alpha1.StateProgressing, "stays, since "+d.Unreadable), false
+	}
+	if node.Policy.RolledBack && observed.Standing.Claim.Moved {
+		return progressOf(node, v1alpha1.StateProgressing, "stays, since it was moved here from another stack and the revision that was rolled back wants it"), false
 	}
 	if action.Verb == Keep {
 		return d.act(action, "is being released"), false
@@ -100,8 +114,8 @@ func (d *decision) remove(node *plan.Node, mayRemove, held bool) (result progres
 	if held {
 		return result, false
 	}
-	if hold, found := d.Holds[node.ID]; found {
-		return progressOf(node, v1alpha1.StateProgressing, fmt.Sprintf("is still needed by %s of %s", hold.Object, plan.Describe(hold.Stack))), false
+	if cause, found := d.Holds[node.ID]; found {
+		return progressOf(node, v1alpha1.StateProgressing, cause), false
 	}
 	return d.act(action, "is being removed"), false
 }

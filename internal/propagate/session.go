@@ -1,6 +1,7 @@
 package propagate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -42,12 +43,12 @@ type Pass struct {
 	Retries   map[string]int64
 	Contested map[string]bool
 
-	// Cycles, Dependents and Heirs are what the other stacks in the cluster mean for this one.
-	Cycles     map[plan.Need]string
-	Dependents []plan.Dependents
-	Heirs      map[plan.ID]types.NamespacedName
-	// Reserved objects may be about to get an heir, and are left alone for now.
-	Reserved map[plan.ID]types.NamespacedName
+	// LastApplied has, by member, the ID of the assignment that it was last applied from.
+	LastApplied map[string]string
+	// Evaluator may be nil, for no limit.
+	Evaluator *Evaluator
+
+	Neighbourhood
 
 	// JudgeOnHub judges a need on the hub. It may use inCluster for an object in the cluster.
 	JudgeOnHub func(need plan.Need, inCluster func(plan.Need) Verdict) Verdict
@@ -124,6 +125,7 @@ func (s *Session) Run(ctx context.Context, pass Pass) (Outcome, error) {
 	defer s.watcher.EndRound()
 	if len(pass.Plan.Faults) > 0 {
 		// It may have been refused for what it would look at, so nothing is.
+		s.watcher.FollowKinds(pass.Catalog)
 		return Outcome{Report: faultReport(pass.Plan)}, nil
 	}
 
@@ -138,11 +140,12 @@ func (s *Session) Run(ctx context.Context, pass Pass) (Outcome, error) {
 				return Outcome{}, err
 			}
 		}
+		s.forgetApplied(report.Reinstall)
 		s.launch(actions, pass)
 		if len(actions) == 0 || len(report.Finished) > 0 || time.Since(start) > passLength {
 			return s.outcome(report, snapshot, len(actions) > 0), nil
 		}
-		if len(actions) < frontierWidth && len(pass.Plan.Want) > 8*frontierWidth {
+		if len(actions) < frontierWidth && len(pass.Plan.Want) > 8*frontierWidth && !snapshot.behind() {
 			if err := s.sprint(ctx, pass, &frontier{decision: decided}); err != nil {
 				return Outcome{}, err
 			}
@@ -189,6 +192,14 @@ func (s *Session) follow(pass Pass) {
 	s.objects = objects
 }
 
+func (s *Session) forgetApplied(objects []plan.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range objects {
+		s.objects[id].applied = ""
+	}
+}
+
 func (s *Session) outcome(report Report, snapshot Snapshot, launched bool) Outcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -202,12 +213,16 @@ func (s *Session) outcome(report Report, snapshot Snapshot, launched bool) Outco
 		}
 	}
 	working := launched
-	if until := s.doubts.until(now); outcome.Doubtful {
-		soonest(until)
+	if outcome.Doubtful {
+		// A doubt may have ended since the snapshot.
+		soonest(cmp.Or(s.doubts.until(now), now.Add(firstBackoff)))
 	}
 	for id, remembered := range s.objects {
 		observed := snapshot.Objects[id]
 		working = working || observed.Busy
+		if observed.Doubted && observed.Presence == Present {
+			soonest(remembered.offeredUntil)
+		}
 		if observed.Setback != nil && !observed.Setback.Due && !observed.Setback.Clash {
 			soonest(remembered.retryAt)
 		}

@@ -37,12 +37,16 @@ type Observed struct {
 
 	Live     *unstructured.Unstructured
 	Standing ownership.Standing
-	Drifts   []ownership.Drift
-	Health   health.Result
+	// Applied is the version of the object that it has, or had until someone deleted it. It is nil if that
+	// is none, or is not known. Drifts are from that version.
+	Applied *plan.Node
+	Drifts  []ownership.Drift
+	Health  health.Result
 
 	// Busy is true while an action on the object is under way.
 	Busy bool
-	// Doubted is true for a retired object that is not there, but that a lost request may yet create.
+	// Doubted is true for a retired object that is not there, but that a lost request may yet create, and
+	// for one that another stack may be handing over.
 	Doubted bool
 	Setback *Setback
 }
@@ -69,12 +73,8 @@ type Verdict struct {
 	Cause string
 	// Permanent is true when the need cannot be met as it is written.
 	Permanent bool
-}
-
-// Hold is an object of any stack that keeps a retired object in the cluster.
-type Hold struct {
-	Stack  types.NamespacedName
-	Object plan.ID
+	// Behind says why the target's latest revision is not in the cluster. That holds back new content alone.
+	Behind string
 }
 
 // Snapshot is all that a decision depends on, besides the plan.
@@ -83,14 +83,26 @@ type Snapshot struct {
 	Outside map[plan.Need]Verdict
 	// PendingPods is by divided workload.
 	PendingPods map[plan.ID][]*unstructured.Unstructured
-	// Holds, Heirs and Reserved are by retired object. An heir is another stack that wants it. A
-	// reserved object is in the spec of a stack that is not yet scheduled, and may become an heir.
-	Holds           map[plan.ID]Hold
-	Heirs, Reserved map[plan.ID]types.NamespacedName
-	Runs            Runs
-	Retries         map[string]int64
+	// Holds says why a retired object is still needed, and Reserved why it may be about to get an heir. Each
+	// reads well after the object's name. An heir is another stack that wants it.
+	Holds, Reserved map[plan.ID]string
+	Heirs           map[plan.ID]types.NamespacedName
+	// Unreadable names something that might hold or want any retired object, and cannot be read.
+	Unreadable string
+	Runs       Runs
+	Retries    map[string]int64
 	// Contested names members that were last seen in conflict. Their objects are read before any
 	// attempt to create them.
 	Contested map[string]bool
 	Suspended bool
+}
+
+// behind reports whether any need waits for a newer revision of its target. A frontier would lose track of that.
+func (s Snapshot) behind() bool {
+	for _, verdict := range s.Outside {
+		if verdict.Behind != "" {
+			return true
+		}
+	}
+	return false
 }

@@ -22,8 +22,10 @@ import (
 func (d *decision) reportWorkloads() {
 	for _, divided := range d.plan.Divided {
 		status := v1alpha1.WorkloadStatus{Workload: divided.Key, Blocked: text.Line(divided.Refusal)}
-		if wait, blocked := d.unmet(divided.Needs); blocked {
-			status.Blocked = text.Line(wait.sentence())
+		if needs := d.judgeAll(divided.Needs); needs.blocked {
+			status.Blocked = text.Line(needs.wait.sentence())
+		} else if needs.behind != nil && (divided.Node == nil || !d.nodes[divided.Node.ID].applied) {
+			status.Blocked = text.Line(needs.behind.sentence())
 		}
 		status.Ready = new(int32)
 		if divided.Node != nil {

@@ -3,6 +3,7 @@ package revision
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,12 +30,21 @@ const (
 	numberAnnotation   = "fedstack.io/number"
 	selectedAnnotation = "fedstack.io/selected-for"
 	uidAnnotation      = "fedstack.io/stack-uid"
+	// derivedAnnotation stands in for the number of a revision that no spec ever had.
+	derivedAnnotation = "fedstack.io/derived-number"
+	// dependsAnnotation lists, with commas, the stacks that a revision depends on across clusters.
+	dependsAnnotation = "fedstack.io/depends-on"
 
 	// partSize leaves room under the limit of 1 MiB for a Secret.
 	partSize      = 768 << 10
 	maxNamePrefix = 200
 	maxUnpacked   = 256 << 20
 )
+
+var errDamaged = errors.New("is damaged")
+
+// Lost reports whether an error of Open means that the revision is missing or damaged, and not only out of reach.
+func Lost(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, errDamaged) }
 
 // A gzip writer allocates about a megabyte, far more than most revisions hold.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
@@ -47,11 +58,36 @@ func secretName(stack types.NamespacedName, hash string, part int) string {
 }
 
 func (r Record) annotations() map[string]string {
-	annotations := map[string]string{numberAnnotation: strconv.FormatInt(r.Number, 10), uidAnnotation: string(r.StackUID)}
+	number := numberAnnotation
+	if r.Derived {
+		number = derivedAnnotation
+	}
+	annotations := map[string]string{number: strconv.FormatInt(r.Number, 10), uidAnnotation: string(r.StackUID)}
+	if r.DependsOn != "" {
+		annotations[dependsAnnotation] = r.DependsOn
+	}
 	if r.SelectedFor != "" {
 		annotations[selectedAnnotation] = string(r.SelectedFor)
 	}
 	return annotations
+}
+
+func compress(plain []byte) ([]byte, error) {
+	var packed bytes.Buffer
+	compressor, _ := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&packed)
+	_, err := compressor.Write(plain)
+	err = errors.Join(err, compressor.Close())
+	return packed.Bytes(), err
+}
+
+func decompress(packed []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(reader, maxUnpacked))
 }
 
 func pack(content *plan.Revision, record Record, namespace string) ([]*corev1.Secret, error) {
@@ -59,19 +95,12 @@ func pack(content *plan.Revision, record Record, namespace string) ([]*corev1.Se
 	if err != nil {
 		return nil, err
 	}
-	var packed bytes.Buffer
-	compressor, _ := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(compressor)
-	compressor.Reset(&packed)
-	if _, err := compressor.Write(encoded); err != nil {
+	packed, err := compress(encoded)
+	if err != nil {
 		return nil, err
 	}
-	if err := compressor.Close(); err != nil {
-		return nil, err
-	}
-
 	var secrets []*corev1.Secret
-	for part := range slices.Chunk(packed.Bytes(), partSize) {
+	for part := range slices.Chunk(packed, partSize) {
 		secrets = append(secrets, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace:   namespace,
@@ -97,21 +126,17 @@ func unpack(hash string, fetch func(part int) (*corev1.Secret, error)) (*plan.Re
 		}
 		if part == 0 {
 			if parts, err = strconv.Atoi(secret.Annotations[partsAnnotation]); err != nil {
-				return nil, fmt.Errorf("the Secret %s is damaged: it has no count of parts", secret.Name)
+				return nil, fmt.Errorf("the Secret %s %w: it has no count of parts", secret.Name, errDamaged)
 			}
 		}
 		packed.Write(secret.Data[dataKey])
 	}
-	reader, err := gzip.NewReader(&packed)
+	encoded, err := decompress(packed.Bytes())
 	if err != nil {
-		return nil, fmt.Errorf("revision %s is damaged: %w", hash, err)
-	}
-	encoded, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
-	if err != nil {
-		return nil, fmt.Errorf("revision %s is damaged: %w", hash, err)
+		return nil, fmt.Errorf("revision %s %w: %w", hash, errDamaged, err)
 	}
 	if text.Hash(encoded) != hash {
-		return nil, fmt.Errorf("revision %s is damaged: its content has another hash", hash)
+		return nil, fmt.Errorf("revision %s %w: its content has another hash", hash, errDamaged)
 	}
 	return plan.Decode(encoded)
 }

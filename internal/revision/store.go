@@ -5,6 +5,7 @@ package revision
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -22,7 +23,12 @@ import (
 	"fedstack.io/fedstack/internal/plan"
 )
 
-const byStack = "revision.stack"
+// The indexes of the cache's Secrets.
+const (
+	byStack      = "revision.stack"
+	byDependency = "revision.dependsOn"
+	byCluster    = "savedBinding.cluster"
+)
 
 // Record is what is known of a revision without opening it.
 type Record struct {
@@ -33,7 +39,14 @@ type Record struct {
 	StackUID types.UID
 	// SelectedFor is the stack whose selectors last gave this content. It is empty if there are none.
 	SelectedFor types.UID
+	// Derived is true for a revision that the controller has made for an inventory. It is no part of the history.
+	Derived bool
+	// DependsOn is what DependsOn gave for the content. An earlier release has left it empty.
+	DependsOn string
 }
+
+// DependsOn lists the stacks that a revision depends on across clusters.
+func DependsOn(content *plan.Revision) string { return strings.Join(content.RemoteStacks(), ",") }
 
 // Assignment gives the revision to a cluster, with nothing yet that is particular to that cluster.
 func (r Record) Assignment() v1alpha1.Assignment {
@@ -58,7 +71,14 @@ func NewStore(ctx context.Context, c client.Client, live client.Reader, indexer 
 		}
 		return nil
 	})
-	return &Store{client: c, live: live, namespace: namespace}, err
+	listed := func(annotation string) client.IndexerFunc {
+		return func(secret client.Object) []string {
+			return strings.FieldsFunc(secret.GetAnnotations()[annotation], func(r rune) bool { return r == ',' })
+		}
+	}
+	return &Store{client: c, live: live, namespace: namespace}, errors.Join(err,
+		indexer.IndexField(ctx, &corev1.Secret{}, byDependency, listed(dependsAnnotation)),
+		indexer.IndexField(ctx, &corev1.Secret{}, byCluster, listed(savedAnnotation)))
 }
 
 // NewReader returns a store that has no cache, and can only Open.
@@ -72,23 +92,31 @@ func StackOf(secret client.Object) (types.NamespacedName, bool) {
 	return types.NamespacedName{Namespace: namespace, Name: name}, found
 }
 
-// History returns a stack's revisions, newest first.
-func (s *Store) History(ctx context.Context, stack types.NamespacedName) ([]Record, error) {
+// History returns a stack's revisions, and those derived from them, newest first.
+func (s *Store) History(ctx context.Context, stack types.NamespacedName) (history, derived []Record, err error) {
 	secrets, err := s.secretsOf(ctx, stack)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var history []Record
+	var all []Record
 	for _, secret := range secrets {
-		if number, err := strconv.ParseInt(secret.Annotations[numberAnnotation], 10, 64); err == nil {
-			history = append(history, Record{
-				Hash: secret.Annotations[hashAnnotation], Number: number, StackUID: types.UID(secret.Annotations[uidAnnotation]),
-				SelectedFor: types.UID(secret.Annotations[selectedAnnotation]),
+		noted := secret.Annotations
+		if number, err := strconv.ParseInt(cmp.Or(noted[numberAnnotation], noted[derivedAnnotation]), 10, 64); err == nil {
+			all = append(all, Record{
+				Hash: noted[hashAnnotation], Number: number, StackUID: types.UID(noted[uidAnnotation]), SelectedFor: types.UID(noted[selectedAnnotation]),
+				Derived: noted[numberAnnotation] == "", DependsOn: noted[dependsAnnotation],
 			})
 		}
 	}
-	slices.SortFunc(history, func(a, b Record) int { return cmp.Or(cmp.Compare(b.Number, a.Number), cmp.Compare(a.Hash, b.Hash)) })
-	return history, nil
+	slices.SortFunc(all, func(a, b Record) int { return cmp.Or(cmp.Compare(b.Number, a.Number), cmp.Compare(a.Hash, b.Hash)) })
+	for _, record := range all {
+		if record.Derived {
+			derived = append(derived, record)
+		} else {
+			history = append(history, record)
+		}
+	}
+	return history, derived, nil
 }
 
 // Save stores a new revision.
@@ -141,6 +169,22 @@ func (s *Store) Open(ctx context.Context, stack types.NamespacedName, hash strin
 	return content, nil
 }
 
+// Opener is Open for one stack.
+func (s *Store) Opener(ctx context.Context, stack types.NamespacedName) func(hash string) (*plan.Revision, error) {
+	return func(hash string) (*plan.Revision, error) { return s.Open(ctx, stack, hash) }
+}
+
+// Dependents returns the stacks that have a revision which is recorded to depend on one across clusters.
+func (s *Store) Dependents(ctx context.Context, on types.NamespacedName) (stacks []types.NamespacedName, err error) {
+	secrets, err := s.secretsBy(ctx, byDependency, on.String())
+	for i := range secrets {
+		if stack, found := StackOf(&secrets[i]); found {
+			stacks = append(stacks, stack)
+		}
+	}
+	return stacks, err
+}
+
 // Collect deletes the revisions of a stack that are not to be kept.
 func (s *Store) Collect(ctx context.Context, stack types.NamespacedName, keep func(hash string) bool) error {
 	secrets, err := s.secretsOf(ctx, stack)
@@ -161,8 +205,12 @@ func (s *Store) Collect(ctx context.Context, stack types.NamespacedName, keep fu
 }
 
 func (s *Store) secretsOf(ctx context.Context, stack types.NamespacedName) ([]corev1.Secret, error) {
+	return s.secretsBy(ctx, byStack, stack.String())
+}
+
+func (s *Store) secretsBy(ctx context.Context, index, value string) ([]corev1.Secret, error) {
 	var list corev1.SecretList
-	err := s.client.List(ctx, &list, client.InNamespace(s.namespace), client.MatchingFields{byStack: stack.String()}, client.UnsafeDisableDeepCopy)
+	err := s.client.List(ctx, &list, client.InNamespace(s.namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 

@@ -1,0 +1,122 @@
+package depends
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/propagate"
+	"fedstack.io/fedstack/internal/text"
+	"fedstack.io/fedstack/scheduler"
+)
+
+// Waiter is who has a dependency, in one cluster.
+type Waiter struct {
+	Cluster string
+	// Binding is nil for one of KubeFed's objects.
+	Binding *v1alpha1.StackBinding
+	// Completed is true if its revision does not wait for newer ones of other stacks.
+	Completed bool
+}
+
+// Fleet returns the joined clusters that the target's namespace may use, or with a name only that one.
+type Fleet func(only string) (map[string]scheduler.Cluster, error)
+
+// Judge says how a need on a stack stands, its readyWhen aside. A cause says little about another stack: each
+// word that changed there would be a status write here, and that stack may be another tenant's.
+func (w Waiter) Judge(need plan.Need, target Target, fleet Fleet) (propagate.Verdict, error) {
+	own := w.Binding != nil && w.Binding.Namespace == target.Namespace && w.Binding.Spec.Stack == target.Name
+	if !target.DeletionTimestamp.IsZero() {
+		return propagate.Verdict{Cause: bindings.WhyUnscheduled(target.FederatedStack)}, nil
+	}
+	unready := map[string]string{}
+	for cluster, binding := range target.Bindings {
+		if bindings.Places(binding, need.Member) && !bindings.Idle(binding, need.Member) {
+			unready[cluster] = w.whyUnready(binding, need, own)
+		}
+	}
+	gated := !own && !need.AnyRevision && !w.Completed
+	// After a rollback, or while it does not compile, the spec says nothing of the revision that this need is from.
+	bySpec := !own || !w.Binding.Spec.RollingBack && !bindings.Frozen(target.FederatedStack)
+	var clusters map[string]scheduler.Cluster
+	if gated || bySpec && (need.AllClusters || len(unready) == 0) {
+		var err error
+		if clusters, err = fleet(map[bool]string{false: w.Cluster}[need.AllClusters]); err != nil {
+			return propagate.Verdict{}, err
+		}
+	}
+	// Skipping a cluster that the scheduler has only not got to yet would break the order.
+	for name, cluster := range clusters {
+		if _, placed := unready[name]; !placed && bySpec && target.Selects(need.Member, cluster) && !bindings.Idle(target.Bindings[name], need.Member) {
+			unready[name] = notYet(need)
+		}
+	}
+	verdict := AcrossScope(need, w.Cluster, unready)
+	if gated {
+		for _, name := range slices.Sorted(maps.Keys(unready)) {
+			if verdict.Behind = target.Behind(need.Member, scheduler.Cluster{Name: name, Labels: clusters[name].Labels}); verdict.Behind != "" {
+				break
+			}
+		}
+	}
+	unlisted := need.Member != "" && !slices.ContainsFunc(target.Spec.Members, func(member v1alpha1.Member) bool { return member.Name == need.Member })
+	switch {
+	case bySpec && unlisted && (!verdict.Met || len(unready) == 0):
+		verdict.Met, verdict.Cause = false, map[bool]string{false: "the stack has no such member", true: notYet(need)}[need.Discreet]
+	case !verdict.Met:
+		verdict.Cause = cmp.Or(verdict.Behind, verdict.Cause)
+	}
+	return verdict, nil
+}
+
+// Selects reports whether the target's spec places a member, or with no name the stack, in a cluster.
+func (t Target) Selects(member string, cluster scheduler.Cluster) bool {
+	return !cluster.Draining && plan.MayPlace(t.Spec.Placement, cluster) && !slices.ContainsFunc(t.Spec.Members, func(other v1alpha1.Member) bool {
+		return other.Name == member && other.Placement != nil && !plan.MayPlace(other.Placement, cluster)
+	})
+}
+
+func notYet(need plan.Need) string {
+	if need.Until == v1alpha1.LevelApplied {
+		return "not applied"
+	}
+	return "not ready"
+}
+
+func (w Waiter) whyUnready(binding *v1alpha1.StackBinding, need plan.Need, own bool) string {
+	if own {
+		mine, other := w.Binding.Spec.Assignment, binding.Spec.Assignment
+		// A cluster whose turn is still to come need not wait for one that is ahead of it.
+		if other.Revision != mine.Revision && (other.Number < mine.Number || w.Binding.Spec.RollingBack) {
+			return notYet(need)
+		}
+	}
+	if bindings.Reached(binding, need.Member, need.Until) {
+		return ""
+	}
+	return notYet(need)
+}
+
+// AcrossScope judges a need of one cluster by why its target is unready in each cluster that it is placed in.
+// The cause is empty where it is ready.
+func AcrossScope(need plan.Need, cluster string, unready map[string]string) propagate.Verdict {
+	if !need.AllClusters {
+		cause, placed := unready[cluster]
+		if !placed {
+			return propagate.Verdict{Met: need.Optional, Cause: "not placed in this cluster"}
+		}
+		return propagate.Verdict{Met: cause == "", Cause: cause}
+	}
+	if len(unready) == 0 {
+		return propagate.Verdict{Met: need.Optional, Cause: "not placed in any cluster"}
+	}
+	late := slices.DeleteFunc(slices.Sorted(maps.Keys(unready)), func(cluster string) bool { return unready[cluster] == "" })
+	if len(late) > 0 {
+		return propagate.Verdict{Cause: fmt.Sprintf("%s in %s", notYet(need), text.List(late))}
+	}
+	return propagate.Verdict{Met: true}
+}

@@ -1,0 +1,30 @@
+package propagate
+
+import (
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+// findStaleGuard looks for protection that is in force, but not as the plan has it. It may be from when the
+// stack had another ServiceAccount, and so is updated before anything else is written, even in a teardown.
+func (d *decision) findStaleGuard() {
+	if d.plan.ServiceAccount == "" {
+		return
+	}
+	var stale *plan.Node
+	for _, node := range d.plan.Guard {
+		observed := d.Objects[node.ID]
+		if observed.Presence != Unknown && observed.Standing.Tenure != ownership.Claimed {
+			return
+		}
+		if stale == nil && (observed.Busy || !node.IsCurrent(observed.Applied)) {
+			stale = node
+		}
+	}
+	d.staleGuard = stale
+}
+
+// lockedOut reports whether the stack's own protection might refuse an action.
+func (d *decision) lockedOut(action Action) bool {
+	return d.staleGuard != nil && action.Node.Member != plan.GuardMember && action.Verb != Read && action.Verb != Unhold
+}

@@ -1,0 +1,93 @@
+package propagate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/kinds"
+	"fedstack.io/fedstack/internal/plan"
+)
+
+// Neighbourhood is what other stacks, and other clusters, mean for one plan.
+type Neighbourhood struct {
+	Cycles     map[plan.Need]string
+	Dependents []plan.Dependents
+	// BreakCycles is Neighbours.BreakCycles for those dependents.
+	BreakCycles func(plan.MayRun) []plan.Dependents
+	// RemoteHolds are from dependents in other clusters.
+	RemoteHolds []v1alpha1.RemovalHold
+	// Heirs and Givers are as in plan.Heirs.
+	Heirs, Givers map[plan.ID]types.NamespacedName
+	// Reserved and Unreadable are as in a Snapshot.
+	Reserved   map[plan.ID]string
+	Unreadable string
+}
+
+// Reserve keeps a retired object for a stack that cannot take it over yet.
+func (n *Neighbourhood) Reserve(id plan.ID, stack types.NamespacedName, why string) {
+	if n.Reserved == nil {
+		n.Reserved = map[plan.ID]string{}
+	}
+	if _, reserved := n.Reserved[id]; !reserved {
+		n.Reserved[id] = fmt.Sprintf("may be taken over by %s (%s)", plan.Describe(stack), why)
+	}
+}
+
+// Consult fills in what the plans of a cluster mean for the retired objects of one of them.
+func (n *Neighbourhood) Consult(neighbours *plan.Neighbours, own *plan.Plan) {
+	dependents, heirs := neighbours.Dependents(own), neighbours.Heirs(own)
+	n.Dependents, n.Heirs, n.Givers = dependents, heirs.Ready, heirs.Givers
+	n.BreakCycles = func(mayRun plan.MayRun) []plan.Dependents { return neighbours.BreakCycles(own, dependents, mayRun) }
+	for id, stack := range heirs.Waiting {
+		n.Reserve(id, stack, "it has failed in this cluster")
+	}
+}
+
+// HoldsBy says, for each retired object that is still needed, by what. versionIn gives the hash of the content
+// that a stack has applied to an object, and whether the cluster has the object with that stack's claim.
+func (p Pass) HoldsBy(versionIn func(*plan.Plan, plan.ID) (string, plan.Answer)) map[plan.ID]string {
+	holds := map[plan.ID]string{}
+	hold := func(cause string, nodes ...*plan.Node) {
+		for _, node := range nodes {
+			if _, held := holds[node.ID]; !held {
+				holds[node.ID] = cause
+			}
+		}
+	}
+	mayRun := func(of *plan.Plan, version *plan.Node, anyVersion bool) bool {
+		hash, has := versionIn(of, version.ID)
+		applied := of.Node(version.ID).Version(hash)
+		return has == plan.Unknown || has == plan.Yes && (anyVersion || applied == nil || applied == version)
+	}
+	all := p.Dependents
+	if slices.ContainsFunc(all, func(dependents plan.Dependents) bool { return dependents.OnCycle }) {
+		all = p.BreakCycles(func(of *plan.Plan, version *plan.Node) bool { return mayRun(of, version, false) })
+	}
+	for _, dependents := range all {
+		first := slices.IndexFunc(dependents.Nodes, func(node *plan.Node) bool { return mayRun(dependents.Plan, node, dependents.Upcoming) })
+		if first < 0 {
+			continue
+		}
+		holder := plan.Describe(dependents.Plan.Stack)
+		// A confined stack learns nothing of what a stack elsewhere holds.
+		if p.Plan.MayAffect(dependents.Plan.Stack) {
+			holder = dependents.Nodes[first].ID.String() + " of " + holder
+		}
+		hold("is still needed by "+holder, dependents.Hold...)
+	}
+	for _, remote := range p.RemoteHolds {
+		hold("is still needed by "+remote.Message, p.Plan.RetiredOf(remote.Member)...)
+	}
+	for _, node := range p.Plan.Retire {
+		if kind, defines := node.DefinedKind(); defines {
+			if _, err := p.Catalog.Find(kind.WithVersion("")); errors.Is(err, kinds.ErrUndiscovered) {
+				hold("may still have resources: "+err.Error(), node)
+			}
+		}
+	}
+	return holds
+}
