@@ -80,8 +80,7 @@ func (a *accounts) read(ctx context.Context, key types.NamespacedName) (account,
 	}
 	if err := a.hub.Get(ctx, bindings.Key(key, a.record.Name), binding); apierrors.IsNotFound(err) {
 		// A stack that is placed here accounts for its objects even with no binding, as in the middle of a restore.
-		placement, err := scheduler.ByPlacement(stack.Spec.Placement)
-		return account{unsettled: err != nil || placement.Matches(scheduler.Cluster{Name: a.record.Name, Labels: a.record.Labels})}, nil
+		return account{unsettled: a.mayBePlaced(stack)}, nil
 	} else if err != nil {
 		return account{}, err
 	}
@@ -104,6 +103,11 @@ func (a *accounts) read(ctx context.Context, key types.NamespacedName) (account,
 		}
 	}
 	return of, nil
+}
+
+func (a *accounts) mayBePlaced(stack *v1alpha1.FederatedStack) bool {
+	placement, err := scheduler.ByPlacement(stack.Spec.Placement)
+	return err != nil || placement.Matches(scheduler.Cluster{Name: a.record.Name, Labels: a.record.Labels})
 }
 
 // keeps reports whether any stored revision of the object's stack would keep it. Restoring a cluster also
