@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -67,13 +66,13 @@ func Find(stack *v1alpha1.FederatedStack, hub Hub) Found {
 	if found.overLimit = plan.CheckSourceCount(stack); found.overLimit != nil {
 		return found
 	}
-	count := 0
+	count, queries := 0, shareQueries(stack)
 	for i := range stack.Spec.Members {
 		member := &stack.Spec.Members[i]
 		if member.Template != nil || plan.CheckSource(member) != nil {
 			continue
 		}
-		objects, pending := find(member, hub)
+		objects, pending := find(member, hub, queries)
 		switch {
 		case pending == nil:
 			found.objects[member.Name] = objects
@@ -89,7 +88,7 @@ func Find(stack *v1alpha1.FederatedStack, hub Hub) Found {
 	return found
 }
 
-func find(member *v1alpha1.Member, hub Hub) (objects []*unstructured.Unstructured, pending *PendingError) {
+func find(member *v1alpha1.Member, hub Hub, queries sharedQueries) (objects []*unstructured.Unstructured, pending *PendingError) {
 	get := func(kind v1alpha1.SourceKind, name string) {
 		object, err := hub.Get(kind, name)
 		if objects = append(objects, object); object == nil && pending == nil {
@@ -104,9 +103,8 @@ func find(member *v1alpha1.Member, hub Hub) (objects []*unstructured.Unstructure
 			get(v1alpha1.SourceKind{APIVersion: "v1", Kind: member.Bundle.Kind}, name)
 		}
 	default:
-		selector, _ := metav1.LabelSelectorAsSelector(&member.Selector.LabelSelector) // It has been checked.
 		var err error
-		if objects, err = hub.Select(member.Selector.SourceKind, selector); err != nil {
+		if objects, err = queries.selectFrom(hub, member.Selector); err != nil {
 			return nil, &PendingError{Member: member.Name, Source: "objects of kind " + member.Selector.Kind, Cause: err}
 		}
 		slices.SortFunc(objects, func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) })
