@@ -1,18 +1,14 @@
 package integration
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -85,34 +81,6 @@ var _ = Describe("Under faults", func() {
 		Entry("anything", func(*http.Request) bool { return true }),
 		Entry("a write", func(r *http.Request) bool { return r.Method == http.MethodPatch }),
 	)
-
-	It("a create whose answer is lost, and that lands after its stack is deleted, is not leaked", func() {
-		lost, land := make(chan struct{}), make(chan func(), 1)
-		var once sync.Once
-		reroute(a, front(a, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
-			if r.Method != http.MethodPatch {
-				cluster.ServeHTTP(w, r)
-				return
-			}
-			once.Do(func() {
-				body, _ := io.ReadAll(r.Body)
-				late := r.Clone(ctx)
-				late.Body = io.NopCloser(bytes.NewReader(body))
-				land <- func() { cluster.ServeHTTP(httptest.NewRecorder(), late) }
-				close(lost)
-			})
-			http.Error(w, "", http.StatusGatewayTimeout)
-		}))
-		restartController()
-		stack := deploy(member(configMap("x", "1")))
-		Eventually(lost).Should(BeClosed())
-		deleteStack(stack)
-		awaitState(stack, a, v1alpha1.StateRemoving, "got no answer")
-		log := journalOf(a)
-		(<-land)()
-		awaitGone(stack)
-		Expect(slices.Concat(log.created(), log.deleted())).To(Equal([]string{"x", "x"}))
-	})
 
 	It("a token that is replaced and revoked is followed, and one that expires is renewed", func() {
 		rejoinAfterwards(c)

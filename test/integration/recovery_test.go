@@ -1,0 +1,202 @@
+package integration
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+// forceOut deletes a stack's binding to cluster a, finalizer and all. The controller must be down.
+func forceOut(stack *Stack) {
+	GinkgoHelper()
+	binding := parse(`{apiVersion: fedstack.io/v1alpha1, kind: StackBinding, metadata: {name: %s.a}}`, stack.Name)
+	patch(hub, binding, "metadata: {finalizers: null}")
+	remove(hub, binding)
+}
+
+var _ = Describe("A removal waits, and says why,", Label("combined"), func() {
+	It("while a neighbour's revision cannot be read", func() {
+		base := createStack("base", Spec{Placement: on(a), Members: []Member{member(configMap("db", "1"))}})
+		app := createStack("app", Spec{Placement: on(a), Dependencies: onStack("base"), Members: []Member{member(configMap("web", "1"))}})
+		awaitReady(base, app)
+		stored := parse(`{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: fedstack.%s.app.%s}}`, system, ns, bindingsOf(app)[0].Spec.Assignment.Revision)
+		backup := with(get(hub, stored), "", "metadata", "resourceVersion")
+		DeferCleanup(create, hub, backup)
+		fleet.StopController()
+		remove(hub, stored)
+		// Or the revision would be stored again.
+		edit(app, func(spec *Spec) { spec.Members = append(spec.Members, missing()) })
+		deleteStack(base)
+		startController()
+		awaitState(base, a, v1alpha1.StateRemoving, "stack "+ns+"/app cannot be read")
+		create(hub, backup)
+		awaitState(base, a, v1alpha1.StateRemoving, "still needed by")
+		get(a, configMap("db", ""))
+	})
+
+	It("while a bundle that might have the object is missing", func() {
+		giver := createStack("giver", Spec{Placement: on(a), Members: []Member{member(configMap("moving", "1"))}})
+		awaitReady(giver)
+		uid := get(a, configMap("moving", "")).GetUID()
+		receiver := deploy(bundle("ConfigMap", "manifests"))
+		Eventually(status(receiver)).Should(haveReason(v1alpha1.ReasonWaitingForSource))
+		deleteStack(giver)
+		awaitState(giver, a, v1alpha1.StateRemoving, "stack "+ns+"/app", "source")
+		create(hub, configMap("manifests", manifests(configMap("moving", "2"))))
+		awaitReady(receiver)
+		Expect(get(a, configMap("moving", "")).GetUID()).To(Equal(uid))
+	})
+})
+
+var _ = Describe("Nothing leaks", Label("combined"), func() {
+	It("when a cluster is unjoined and joined again in the middle of a teardown", func() {
+		rejoinAfterwards(c)
+		stack := createStack("app", Spec{Placement: on(c), Members: []Member{member(configMap("db", "1")), member(configMap("web", "1"), "db")}})
+		awaitReady(stack)
+		unpin := pin(c, configMap("web", ""))
+		deleteStack(stack)
+		awaitState(stack, c, v1alpha1.StateRemoving, "finalizer")
+		run("fedstackctl unjoin c")
+		awaitState(stack, c, v1alpha1.StateUnreachable, "not joined")
+		run("fedstackctl join c")
+		unpin()
+		awaitGone(stack)
+		Expect(valueOf(c, "db")).To(Equal("absent"))
+	})
+
+	It("and no Job reruns, when the controller dies while it replaces a deleted binding", func() {
+		stack := deploy(member(with(migration("v1"), int64(0), "spec", "ttlSecondsAfterFinished")))
+		awaitReady(stack)
+		Eventually(find).WithArguments(a, migration("")).Should(BeNil())
+		fleet.StopController()
+		reached := make(chan struct{})
+		address := front(hub, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+			if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/stackbindings") {
+				cluster.ServeHTTP(w, r)
+				return
+			}
+			close(reached)
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		})
+		dying, err := fleet.StartReplica(ctx, sandbox.Replica{Hub: address})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(dying.Stop, syscall.SIGKILL)
+		log := journalOf(a)
+		run("kubectl delete sbind app.a -n " + ns)
+		Eventually(reached).Should(BeClosed())
+		dying.Stop(syscall.SIGKILL)
+		startController()
+		Eventually(bindingsOf).WithArguments(stack).Should(ConsistOf(HaveField("Status.State", v1alpha1.StateReady)))
+		Expect(log.created()).To(BeEmpty())
+	})
+
+	It("when a binding is made anew while its cluster is down", func() {
+		stack := deploy(member(configMap("x", "1")))
+		awaitReady(stack)
+		fleet.StopController()
+		mend := cut(a)
+		forceOut(stack)
+		startController()
+		awaitState(stack, a, v1alpha1.StateUnreachable)
+		deleteStack(stack)
+		awaitState(stack, a, v1alpha1.StateUnreachable)
+		awaitPass(stack)
+		mend()
+		awaitGone(stack)
+		Expect(valueOf(a, "x")).To(Equal("absent"))
+	})
+
+	It("when a binding is forced out and its stack deleted, with the controller down", func() {
+		stack := deploy(member(configMap("x", "1")))
+		awaitReady(stack)
+		fleet.StopController()
+		forceOut(stack)
+		deleteStack(stack)
+		startController()
+		awaitGone(stack)
+		Expect(valueOf(a, "x")).To(Equal("absent"))
+	})
+
+	DescribeTable("when a create is answered with an error, and lands after its stack is deleted",
+		func(code int) {
+			lost, land := make(chan struct{}), make(chan func(), 1)
+			var once sync.Once
+			reroute(a, front(a, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+				if r.Method != http.MethodPatch {
+					cluster.ServeHTTP(w, r)
+					return
+				}
+				once.Do(func() {
+					body, _ := io.ReadAll(r.Body)
+					late := r.Clone(ctx)
+					late.Body = io.NopCloser(bytes.NewReader(body))
+					land <- func() { cluster.ServeHTTP(httptest.NewRecorder(), late) }
+					close(lost)
+				})
+				http.Error(w, "", code)
+			}))
+			restartController()
+			// Just after a start, every object is doubted.
+			probe := createStack("probe", Spec{Placement: on(b), Dependencies: onStack("none"), Members: []Member{member(configMap("y", "1"))}})
+			awaitState(probe, b, v1alpha1.StateWaiting)
+			deleteStack(probe)
+			awaitGone(probe)
+			stack := deploy(member(configMap("x", "1")))
+			Eventually(lost).Should(BeClosed())
+			deleteStack(stack)
+			awaitState(stack, a, v1alpha1.StateRemoving, "got no answer")
+			log := journalOf(a)
+			(<-land)()
+			awaitGone(stack)
+			Expect(append(log.created(), log.deleted()...)).To(Equal([]string{"x", "x"}))
+		},
+		Entry("that says it has timed out", http.StatusGatewayTimeout),
+		Entry("that says it has failed", http.StatusInternalServerError),
+	)
+})
+
+var _ = Describe("A failure", Label("combined"), func() {
+	It("to create an object that is to be adopted is retried ever more slowly", func() {
+		attempts := make(chan time.Time, 1000)
+		intercept(a, func(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+			if request.Name != "refused" {
+				return allow()
+			}
+			attempts <- time.Now()
+			return deny("no")
+		})
+		awaitStalled(deploy(adopting(configMap("refused", "1"))), "no")
+		// A slow machine only makes the gaps longer.
+		Eventually(func() int { return len(attempts) }).Should(BeNumerically(">=", 7))
+		for range 5 {
+			<-attempts
+		}
+		sixth := <-attempts
+		Expect((<-attempts).Sub(sixth)).To(BeNumerically(">=", time.Second))
+	})
+
+	It("for want of a scale subresource ends when the CRD gets one", func() {
+		widgets := definition("Widget", "widgets")
+		provide(a, widgets)
+		stack := deploy(divided(custom("Widget", "w"), 2, ""))
+		awaitStalled(stack, "no scale subresource")
+		live := get(a, widgets)
+		tree.Objects(live.Object, "spec", "versions")[0]["subresources"] = tree.Map{"scale": tree.Map{"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}}
+		Expect(a.Client.Update(ctx, live)).To(Succeed())
+		awaitReady(stack)
+	})
+})

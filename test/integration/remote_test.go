@@ -1,0 +1,81 @@
+package integration
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/test/sandbox"
+)
+
+func placed(m Member, clusters ...*sandbox.Cluster) Member {
+	m.Placement = on(clusters...)
+	return m
+}
+
+func onStackEverywhere(name string) *v1alpha1.Dependencies {
+	dependencies := onStack(name)
+	dependencies.InKubefedCluster[0].Scope = v1alpha1.ScopeAllClusters
+	return dependencies
+}
+
+var _ = Describe("Across clusters", Label("combined"), func() {
+	primary, replica := configMap("primary", "1"), configMap("replica", "1")
+
+	It("a stack is removed in reverse order, back and forth", func() {
+		stack := createStack("app", Spec{Placement: on(a, b), Members: []Member{
+			placed(member(configMap("base", "1")), b), placed(member(primary, "base"), a), placed(member(replica, "primary"), b), placed(member(configMap("top", "1"), "replica"), a),
+		}})
+		awaitReady(stack)
+		unpin := pin(b, replica)
+		deleteStack(stack)
+		awaitState(stack, b, v1alpha1.StateRemoving, "replica", "finalizer")
+		awaitPass(stack)
+		get(a, primary)
+		get(b, configMap("base", ""))
+		awaitState(stack, a, v1alpha1.StateRemoving, "primary is still needed by replica", "cluster b")
+		unpin()
+		awaitGone(stack)
+	})
+
+	It("a stack waits for another's dependents, and names an unreachable cluster until it is abandoned", func() {
+		base := createStack("base", Spec{Placement: on(a), Members: []Member{member(primary)}})
+		app := createStack("app", Spec{Placement: on(b), Dependencies: onStackEverywhere("base"), Members: []Member{member(replica)}})
+		awaitReady(base, app)
+		deleteStack(base)
+		awaitState(base, a, v1alpha1.StateRemoving, "still needed by replica of stack "+ns+"/app in cluster b")
+		cut(b)
+		awaitState(app, b, v1alpha1.StateUnreachable)
+		deleteStack(app)
+		restartController()
+		awaitState(base, a, v1alpha1.StateRemoving, "unreachable", "fedstackctl abandon app")
+		get(a, primary)
+		run("fedstackctl abandon app --cluster b -n " + ns)
+		awaitGone(base, app)
+	})
+
+	It("a dependent that stays holds only the last placement", func() {
+		base := createStack("base", Spec{Placement: on(a, c), Members: []Member{member(primary)}})
+		app := createStack("app", Spec{Placement: on(b), Dependencies: onStackEverywhere("base"), Members: []Member{member(replica)}})
+		awaitReady(base, app)
+		edit(base, func(spec *Spec) { spec.Placement = on(a) })
+		Eventually(find).WithArguments(c, primary).Should(BeNil())
+		edit(base, func(spec *Spec) { spec.Placement = on() })
+		awaitState(base, a, v1alpha1.StateRemoving, "still needed")
+		edit(app, func(spec *Spec) { spec.Dependencies = nil })
+		Eventually(find).WithArguments(a, primary).Should(BeNil())
+	})
+
+	It("a cycle is reported, and holds no removal", func() {
+		first := createStack("first", Spec{Placement: on(a), Members: []Member{member(primary)}})
+		second := createStack("second", Spec{Placement: on(b), Dependencies: onStackEverywhere("first"), Members: []Member{member(replica)}})
+		awaitReady(first, second)
+		edit(first, func(spec *Spec) {
+			spec.Dependencies, spec.Members = onStackEverywhere("second"), []Member{member(configMap("primary", "2"))}
+		})
+		awaitStalled(first, fmt.Sprintf("dependency cycle: primary of %[1]s/first -> replica of %[1]s/second -> primary of %[1]s/first", ns))
+		awaitStalled(second, "dependency cycle")
+	})
+})
