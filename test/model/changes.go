@@ -191,7 +191,7 @@ func (g *Generator) changeNeed(s *stack) {
 	if target.deleted {
 		return
 	}
-	need := Need{Stack: target.id, AllClusters: g.percent(25), Optional: g.percent(15)}
+	need := Need{Stack: target.id, AllClusters: g.percent(25), Optional: g.percent(15), AnyRevision: g.percent(10)}
 	if member := pick(g, target.spec.Members...); g.percent(30) && member.Kind == ConfigMap && (member.Only == "" || need.AllClusters) {
 		need.Member = member.Name
 	}

@@ -10,7 +10,10 @@ import (
 // Unsettled returns how all that the clusters have differs from what the last specs ask for. After each of a
 // Generator's Endings, it must come to be empty.
 func (h *History) Unsettled(live []State) []Violation {
-	o, _ := h.replay()
+	o := &oracle{edits: h.Edits, tracks: map[place]*track{}}
+	for _, write := range h.sortedWrites() {
+		o.record(write)
+	}
 	var violations []Violation
 	report := func(cluster string, object Object, found *Violation) {
 		if found != nil {
@@ -26,7 +29,7 @@ func (h *History) Unsettled(live []State) []Violation {
 	for _, t := range o.order {
 		// This finds what went with no write of the controller's, as by the garbage collector.
 		if !t.deleted && t.Kind != Job && states[place{t.Cluster, t.Name}].UID != t.UID {
-			report(t.Cluster, t.Object, violation(NotConverged, "is not the object that was last written"))
+			report(t.Cluster, t.Object, violation(NotConverged, "is gone, has another UID, or has lost its content"))
 		}
 	}
 	for _, stack := range o.stacks() {

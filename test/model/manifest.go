@@ -104,6 +104,9 @@ func (s Spec) API() v1alpha1.FederatedStackSpec {
 		if need.AllClusters {
 			entry.Scope = v1alpha1.ScopeAllClusters
 		}
+		if need.AnyRevision {
+			entry.Revision = v1alpha1.RevisionAny
+		}
 		spec.Dependencies.InKubefedCluster = append(spec.Dependencies.InKubefedCluster, entry)
 	}
 	if s.Protection != "" {

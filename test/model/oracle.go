@@ -129,15 +129,6 @@ func (o *oracle) track(cluster, name string) *track {
 
 // Check returns the writes that break a promise, oldest first.
 func (h *History) Check() []Violation {
-	_, violations := h.replay()
-	return violations
-}
-
-func (h *History) sortedWrites() []Write {
-	return slices.SortedStableFunc(slices.Values(h.Writes), func(a, b Write) int { return a.At.Compare(b.At) })
-}
-
-func (h *History) replay() (*oracle, []Violation) {
 	o := &oracle{inFlight: h.InFlight, tracks: map[place]*track{}}
 	var violations []Violation
 	for _, write := range h.sortedWrites() {
@@ -148,8 +139,11 @@ func (h *History) replay() (*oracle, []Violation) {
 		}
 		o.record(write)
 	}
-	o.edits = h.Edits
-	return o, violations
+	return violations
+}
+
+func (h *History) sortedWrites() []Write {
+	return slices.SortedStableFunc(slices.Values(h.Writes), func(a, b Write) int { return a.At.Compare(b.At) })
 }
 
 func (o *oracle) check(write Write) *Violation {

@@ -154,6 +154,7 @@ func TestCheck(t *testing.T) {
 			set(one, Spec{Clusters: []string{a}}, m("db", 1)), set(two, needs(Need{Optional: true}), m("web", 2)), create(b, "web", 2, two),
 		}, ""},
 		"overtaking a gated stack":      {waiter(two, Need{}), []step{set(one, gated, m("db", 3)), seen, set(two, needs(Need{}), m("web", 4)), update(b, "web", 4, two)}, Overtaking},
+		"any revision will do":          {waiter(two, Need{}), []step{set(one, gated, m("db", 3)), seen, set(two, needs(Need{AnyRevision: true}), m("web", 4)), update(b, "web", 4, two)}, ""},
 		"overtaking an unseen spec":     {waiter(two, Need{}), []step{set(one, gated, m("db", 3)), set(two, needs(Need{}), m("web", 4)), update(b, "web", 4, two)}, ""},
 		"a change to some other member": {waiter(two, Need{}), []step{set(one, gated, m("db", 1), m("x", 3)), seen, set(two, needs(Need{Member: "db"}), m("web", 4)), update(b, "web", 4, two)}, ""},
 		"overtaking a rolled back stack": {waiter(two, Need{}), []step{

@@ -99,7 +99,7 @@ func (o *oracle) checkNeeds(write Write, spec Edit, fresh bool) *Violation {
 			if here {
 				since = spec.At
 			}
-			if fresh && !recent.any(readySince(since)) {
+			if fresh && !need.AnyRevision && !recent.any(readySince(since)) {
 				return violation(Overtaking, "got version %d while %s was behind in %s", write.Version, need.Stack.Name, cluster).about(need.Stack, need.names(recent)...)
 			}
 		}

@@ -102,6 +102,8 @@ type Need struct {
 	Stack                 Stack
 	Member                string
 	AllClusters, Optional bool
+	// AnyRevision does not wait for the target's latest.
+	AnyRevision bool
 }
 
 // Spec is a stack's spec. The zero value wants nothing anywhere.

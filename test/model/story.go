@@ -109,7 +109,7 @@ func (e Edit) describe(names sets.Set[string]) string {
 	s := e.Spec
 	text += fmt.Sprint(" in ", s.Clusters) + when(s.Invalid, "invalid") + when(s.Gated, "gated") + when(s.AutoRollback, "rollback") + word(s.OnRemoval) + word(s.Protection)
 	for _, need := range s.Needs {
-		text += " needs(" + need.Stack.Name + word(need.Member) + when(need.AllClusters, "everywhere") + when(need.Optional, "optional") + ")"
+		text += " needs(" + need.Stack.Name + word(need.Member) + when(need.AllClusters, "everywhere") + when(need.Optional, "optional") + when(need.AnyRevision, "any") + ")"
 	}
 	var members []string
 	for _, m := range s.Members {
