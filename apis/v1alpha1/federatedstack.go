@@ -53,12 +53,16 @@ type FederatedStackSpec struct {
 	Dependencies *Dependencies `json:"dependencies,omitempty"`
 
 	// members are the parts of the stack. Their order in this list means
-	// nothing.
+	// nothing. Together they can have 170,000 dependsOn entries.
+	// ---
+	// Past 100,000 entries, checking their names here would near CEL's cost
+	// limit, and is left to the controller.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=2000
-	// +kubebuilder:validation:XValidation:rule="[self.transformMapEntry(i, m, {m.name: true})].all(names, self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))",messageExpression="'member %s: dependsOn names a member that the stack does not have'.format([self.transformMapEntry(i, m, {m.name: true})].map(names, self.filter(m, has(m.dependsOn) && !m.dependsOn.all(d, d in names))[0].name))"
+	// +kubebuilder:validation:XValidation:rule="self.map(m, has(m.dependsOn) ? size(m.dependsOn) : 0).sum() <= 170000",message="the members have more than 170000 dependsOn entries in all, which is the limit for a stack"
+	// +kubebuilder:validation:XValidation:rule="self.map(m, has(m.dependsOn) ? size(m.dependsOn) : 0).sum() > 100000 || [self.transformMapEntry(i, m, {m.name: true})].all(names, self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))",messageExpression="'member %s: dependsOn names a member that the stack does not have'.format([self.transformMapEntry(i, m, {m.name: true})].map(names, self.filter(m, has(m.dependsOn) && !m.dependsOn.all(d, d in names))[0].name))"
 	Members []Member `json:"members,omitempty"`
 
 	// overrides are as on a member, for every object that their target picks.

@@ -264,7 +264,7 @@ spec:
               members:
                 description: |-
                   members are the parts of the stack. Their order in this list means
-                  nothing.
+                  nothing. Together they can have 170,000 dependsOn entries.
                 items:
                   description: |-
                     Member is one entry of a stack. Its objects come from exactly one of
@@ -940,11 +940,16 @@ spec:
                 - name
                 x-kubernetes-list-type: map
                 x-kubernetes-validations:
+                - message: the members have more than 170000 dependsOn entries in
+                    all, which is the limit for a stack
+                  rule: 'self.map(m, has(m.dependsOn) ? size(m.dependsOn) : 0).sum()
+                    <= 170000'
                 - messageExpression: '''member %s: dependsOn names a member that the
                     stack does not have''.format([self.transformMapEntry(i, m, {m.name:
                     true})].map(names, self.filter(m, has(m.dependsOn) && !m.dependsOn.all(d,
                     d in names))[0].name))'
-                  rule: '[self.transformMapEntry(i, m, {m.name: true})].all(names,
+                  rule: 'self.map(m, has(m.dependsOn) ? size(m.dependsOn) : 0).sum()
+                    > 100000 || [self.transformMapEntry(i, m, {m.name: true})].all(names,
                     self.all(m, !has(m.dependsOn) || m.dependsOn.all(d, d in names)))'
               onRemoval:
                 description: |-
