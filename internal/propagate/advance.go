@@ -275,7 +275,7 @@ func (d *decision) lastRetry(node *plan.Node) int64 {
 // retries reports whether a live Job is the failed run that a retry is to replace.
 func (d *decision) retries(node *plan.Node, observed Observed) bool {
 	run, found := d.Runs.find(node.ID, node.Run)
-	return found && run.Failure != "" && run.Retry < d.lastRetry(node) && run.UID == observed.Live.GetUID()
+	return found && run.Failure != "" && run.Retry < d.lastRetry(node) && run.isOf(observed.Live.GetUID())
 }
 
 // settleJob has the outcome of a finished Job recorded, and only then lets the Job go.
@@ -285,7 +285,7 @@ func (d *decision) settleJob(node *plan.Node, observed Observed) (result progres
 		return result, false
 	}
 	outcome, finished := health.JobFinished(observed.Live)
-	if last, found := d.Runs.find(node.ID, run); finished && (!found || last.Failure != "" && last.UID != observed.Live.GetUID()) {
+	if last, found := d.Runs.find(node.ID, run); finished && (!found || last.Failure != "" && !last.isOf(observed.Live.GetUID())) {
 		record := Run{Job: jobName(node.ID), Hash: run}
 		if outcome.State == health.Failed {
 			record.Failure, record.UID, record.Retry = text.Line(outcome.Cause), observed.Live.GetUID(), d.lastRetry(node)

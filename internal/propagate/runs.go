@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/health"
@@ -25,8 +27,14 @@ type Run struct {
 	// Failure is empty if the Job completed.
 	Failure string `json:"failure,omitempty"`
 	// UID is that of a failed Job, and Retry the last request to retry that came before its end.
+	// The UID may be shortened: compare it with isOf.
 	UID   types.UID `json:"uid,omitempty"`
 	Retry int64     `json:"retry,omitempty"`
+
+	// packedKey stands for Job and Hash in a run that was read from the packed form.
+	packedKey runKey
+	// index is set on the first run of a record that has been read.
+	index *runIndex
 }
 
 // Runs lists finished runs, oldest first. A Job may be gone a moment after it finishes, and this
@@ -35,14 +43,45 @@ type Runs []Run
 
 func jobName(id plan.ID) string { return id.Namespace + "/" + id.Name }
 
+// find looks up the run of a Job with one spec.
 func (r Runs) find(id plan.ID, hash string) (Run, bool) {
-	for _, run := range r {
-		if run.Hash == hash && run.Job == jobName(id) {
-			return run, true
-		}
+	if len(r) == 0 || hash == "" {
+		return Run{}, false
 	}
-	return Run{}, false
+	key := Run{Job: jobName(id), Hash: hash}.key()
+	var at int
+	var found bool
+	if index := r[0].index; index != nil && index.first == &r[0] && index.length == len(r) {
+		at, found = index.positions[key]
+	} else {
+		at = slices.IndexFunc(r, func(run Run) bool { return run.packedKey == key || run.Hash == hash && run.Job == jobName(id) })
+		found = at >= 0
+	}
+	if !found {
+		return Run{}, false
+	}
+	return r[at], true
 }
+
+// runIndex finds the runs of a record that has been read. It does not hold for a copy, which may have been changed.
+type runIndex struct {
+	first     *Run
+	length    int
+	positions map[runKey]int
+}
+
+func (r Runs) buildIndex() {
+	if len(r) == 0 {
+		return
+	}
+	r[0].index = &runIndex{first: &r[0], length: len(r), positions: make(map[runKey]int, len(r))}
+	for at, run := range slices.Backward(r) {
+		r[0].index.positions[run.key()] = at
+	}
+}
+
+// isOf reports whether a failed run was that of the Job with this UID.
+func (r Run) isOf(uid types.UID) bool { return r.UID == uid || r.UID == shortUID(uid) }
 
 func (r Run) outcome() health.Result {
 	if r.Failure != "" {
@@ -54,26 +93,37 @@ func (r Run) outcome() health.Result {
 // With returns the record with more runs. A failure is forgotten once its Job has run with another
 // spec, so that going back to it is a new attempt.
 func (r Runs) With(finished Runs, of *plan.Plan) Runs {
-	runs := slices.DeleteFunc(slices.Clone(r), func(old Run) bool {
-		return old.Failure != "" && slices.ContainsFunc(finished, func(run Run) bool { return run.Job == old.Job })
-	})
-	runs = append(runs, finished...)
-
-	current := map[Run]bool{}
+	current := map[runKey]Run{}
 	for _, node := range of.Want {
 		if node.Run != "" {
-			current[Run{Job: jobName(node.ID), Hash: node.Run}] = true
+			run := Run{Job: jobName(node.ID), Hash: node.Run}
+			current[run.key()] = run
 		}
 	}
+	finishedJobs := sets.New[string]()
+	for _, run := range finished {
+		finishedJobs.Insert(run.Job)
+	}
+
+	var runs Runs
 	past := 0
-	slices.Reverse(runs)
-	runs = slices.DeleteFunc(runs, func(run Run) bool {
-		if current[Run{Job: run.Job, Hash: run.Hash}] {
-			return false
+	for at, run := range slices.Backward(slices.Concat(r, finished)) {
+		named, isCurrent := current[run.key()]
+		if isCurrent {
+			run.Job, run.Hash, run.packedKey = named.Job, named.Hash, runKey{}
 		}
-		past++
-		return past > pastRunsKept
-	})
+		// A packed run of an earlier spec has no name, so its Job may be any of those that have finished.
+		if at < len(r) && run.Failure != "" && (run.Job == "" || finishedJobs.Has(run.Job)) {
+			continue
+		}
+		if !isCurrent {
+			past++
+		}
+		if isCurrent || past <= pastRunsKept {
+			run.index = nil
+			runs = append(runs, run)
+		}
+	}
 	slices.Reverse(runs)
 	return runs
 }
@@ -81,18 +131,30 @@ func (r Runs) With(finished Runs, of *plan.Plan) Runs {
 // runsAnnotation holds the record on a binding. It is not in the status, which a restore drops.
 const runsAnnotation = "fedstack.io/job-runs"
 
+// maxPlainRuns is the size up to which the record is stored as JSON. A larger one is packed.
+const maxPlainRuns = 128 << 10
+
 // RunsOf reads a binding's record.
 func RunsOf(binding *v1alpha1.StackBinding) (runs Runs, err error) {
-	if encoded := binding.Annotations[runsAnnotation]; encoded != "" {
-		if err := json.Unmarshal([]byte(encoded), &runs); err != nil {
-			return nil, fmt.Errorf("annotation %s is damaged, so it is not known which Jobs have run: %w", runsAnnotation, err)
-		}
+	encoded := binding.Annotations[runsAnnotation]
+	if packed, isPacked := strings.CutPrefix(encoded, packedPrefix); isPacked {
+		runs, err = unpackRuns(packed)
+	} else if encoded != "" {
+		err = json.Unmarshal([]byte(encoded), &runs)
 	}
+	if err != nil {
+		return nil, fmt.Errorf("annotation %s is damaged, so it is not known which Jobs have run: %w", runsAnnotation, err)
+	}
+	runs.buildIndex()
 	return runs, nil
 }
 
 // Store puts the record on a binding.
 func (r Runs) Store(binding *v1alpha1.StackBinding) {
 	encoded, _ := json.Marshal(r) //nolint:errchkjson // Strings and numbers always encode.
-	metav1.SetMetaDataAnnotation(&binding.ObjectMeta, runsAnnotation, string(encoded))
+	record := string(encoded)
+	if len(record) > maxPlainRuns || slices.ContainsFunc(r, func(run Run) bool { return run.Job == "" }) {
+		record = packedPrefix + r.pack()
+	}
+	metav1.SetMetaDataAnnotation(&binding.ObjectMeta, runsAnnotation, record)
 }
