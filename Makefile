@@ -44,7 +44,7 @@ test: test-unit ## Run all tests, those on real API servers too.
 	for suite in $(SUITES); do go test $$suite -count=1 -timeout=45m -v || exit; done
 
 test-unit: ## Run the tests that need no API server.
-	go test $$(go list ./... | grep -v /test/)
+	go test $$(go list ./... | grep -v /test/) ./test/model
 
 chaos: ## Kill the controller KILLS times while stacks change and requests fail.
 	go test ./test/chaos -count=1 -timeout=0 -v -ginkgo.timeout=24h -kills=$(KILLS) -seed=$(SEED)

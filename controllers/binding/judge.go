@@ -59,10 +59,8 @@ func (p pass) judgeStack(ctx context.Context, key types.NamespacedName, need pla
 	if err != nil || !known {
 		return propagate.Verdict{}, err
 	}
-	waiter := depends.Waiter{Cluster: p.cluster, Binding: p.binding}
-	waiter.Completed = p.binding != nil && (p.binding.Spec.RollingBack || depends.Completed(p.own, p.binding.Spec.Assignment.Revision))
 	target := depends.Target{FederatedStack: stack, Bindings: bound, Open: p.Revisions.Opener(ctx, key)}
-	verdict, err := waiter.Judge(need, target, func(only string) (map[string]scheduler.Cluster, error) {
+	verdict, err := depends.WaiterOf(p.cluster, p.binding, p.own).Judge(need, target, func(only string) (map[string]scheduler.Cluster, error) {
 		return p.clustersFor(ctx, key.Namespace, only)
 	})
 	switch {

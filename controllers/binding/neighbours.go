@@ -58,6 +58,11 @@ func (p pass) consultNeighbours(ctx context.Context, input *propagate.Pass) (cur
 	return current, nil
 }
 
+func (d *dispatcher) deleted(key types.NamespacedName) bool {
+	stack := &v1alpha1.FederatedStack{}
+	return d.client.Get(d.lifetime, key, stack, peek...) == nil && !stack.DeletionTimestamp.IsZero()
+}
+
 func (p pass) refreshNeighbours(ctx context.Context, input *propagate.Pass) error {
 	own := input.Plan
 	p.subscriber.follow(topic{aspect: neighbourSpecs, cluster: p.cluster})

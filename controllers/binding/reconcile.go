@@ -70,7 +70,7 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 		}
 		// Nothing is written to a cluster before its binding is held, so one that is not has nothing there.
 		untouched := p.binding.Spec.Assignment == nil && !hub.Held(p.binding)
-		return 0, p.publish(ctx, unobserved(p.binding, v1alpha1.StackBindingStatus{State: v1alpha1.StateUnreachable, Message: cause, Pruned: untouched}))
+		return 0, p.publish(ctx, bindings.Unobserved(p.binding, v1alpha1.StackBindingStatus{State: v1alpha1.StateUnreachable, Message: cause, Pruned: untouched}))
 	}
 
 	stack, err := p.ownStack(ctx)
@@ -163,7 +163,7 @@ func overtaken(binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack) b
 
 func (p pass) halt(ctx context.Context, state v1alpha1.State, message string) error {
 	p.disconnect()
-	return p.publish(ctx, unobserved(p.binding, v1alpha1.StackBindingStatus{State: state, Message: text.Line(message)}))
+	return p.publish(ctx, bindings.Unobserved(p.binding, v1alpha1.StackBindingStatus{State: state, Message: text.Line(message)}))
 }
 
 // run takes a plan as far as it goes now.
@@ -210,7 +210,7 @@ func (p pass) propagate(ctx context.Context, cluster *connection.Connection, inp
 	}
 	status := bindings.StatusOf(p.binding, report)
 	if len(input.Plan.Faults) > 0 {
-		status = unobserved(p.binding, status)
+		status = bindings.Unobserved(p.binding, status)
 	}
 	if wait := p.putOff(p.binding, status); wait > 0 {
 		return hub.Sooner(outcome.RetryAfter, wait), nil

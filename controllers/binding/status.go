@@ -3,7 +3,6 @@ package binding
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,21 +16,6 @@ import (
 	"fedstack.io/fedstack/internal/propagate"
 	"fedstack.io/fedstack/scheduler"
 )
-
-// unobserved carries over what is known of the cluster's content, into a status that was made without looking.
-func unobserved(binding *v1alpha1.StackBinding, status v1alpha1.StackBindingStatus) v1alpha1.StackBindingStatus {
-	if bindings.Described(binding) {
-		status.UnusedPrevious = binding.Status.UnusedPrevious
-	}
-	members := map[string][]string{}
-	for member, assignment := range bindings.LastApplied(binding) {
-		members[assignment] = append(members[assignment], member)
-	}
-	for _, assignment := range slices.Sorted(maps.Keys(members)) {
-		status.LastApplied = append(status.LastApplied, v1alpha1.AppliedMembers{Assignment: assignment, Members: slices.Sorted(slices.Values(members[assignment]))})
-	}
-	return status
-}
 
 // withLost keeps revisions that cannot be read in the inventory, where a restore may yet bring them.
 func withLost(report propagate.Report, lost []v1alpha1.Assignment, leaving bool) propagate.Report {

@@ -61,11 +61,13 @@ type task struct {
 }
 
 func newWorker(d *dispatcher, cluster string) *worker {
+	neighbours := plan.NewNeighbours()
+	neighbours.Deleted = d.deleted
 	return &worker{
 		dispatcher: d,
 		cluster:    cluster,
 		queue:      hub.NewFairQueue(reconcilesPerNamespace),
-		plans:      &plans{cluster: cluster, revisions: d.Revisions, rendered: map[types.NamespacedName]*rendered{}, guests: map[types.NamespacedName]Guest{}, neighbours: plan.NewNeighbours()},
+		plans:      &plans{cluster: cluster, revisions: d.Revisions, rendered: map[types.NamespacedName]*rendered{}, guests: map[types.NamespacedName]Guest{}, neighbours: neighbours},
 		done:       make(chan struct{}),
 		known:      sets.New[types.NamespacedName](),
 		tasks:      map[types.NamespacedName]*task{},

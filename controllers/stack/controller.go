@@ -121,6 +121,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if !p.memo.compile(p.stack, r.HubWatches.Catalog()) {
 		return hub.Result(0, nil)
 	}
+	// A limit does not stop what was stored before there was one.
+	if limit, over := errors.AsType[*plan.LimitError](p.memo.invalid); over && limit.Hash != "" {
+		if stored, err := r.Revisions.Open(ctx, p.key, limit.Hash); err == nil {
+			p.memo.compiled, p.memo.invalid = stored, nil
+		} else if !revision.Lost(err) {
+			return hub.Result(0, err)
+		}
+	}
 	narrowErr := p.narrow(ctx, r.takeNews(p.memo))
 	p.kept, p.memo.settled = p.memo.settled, nil
 	if err = narrowErr; err == nil {

@@ -12,6 +12,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/assign"
+	"fedstack.io/fedstack/internal/bindings"
 	"fedstack.io/fedstack/internal/plan"
 	"fedstack.io/fedstack/internal/revision"
 )
@@ -108,8 +109,8 @@ func (p *pass) historyLimit() int {
 	return int(ptr.Deref(p.stack.Spec.RevisionHistoryLimit, defaultHistoryLimit))
 }
 
-func (p *pass) inventories(ctx context.Context) *assign.Inventories {
-	inventories := &assign.Inventories{Open: p.Revisions.Opener(ctx, p.key), Cache: p.memo.inventories}
+func (p *pass) inventories(open bindings.Opener) *assign.Inventories {
+	inventories := &assign.Inventories{Open: open, Cache: p.memo.inventories}
 	for age, record := range p.records {
 		inventories.History = append(inventories.History, assign.Stored{Assignment: record.Assignment(), Restored: record.StackUID != p.stack.UID, Expired: age > p.historyLimit()})
 	}
@@ -134,9 +135,9 @@ func (p *pass) storeDerived(ctx context.Context, inventories *assign.Inventories
 	return nil
 }
 
-// tidy runs once every binding is written. It marks restored revisions as taken into account, and
-// deletes those past the limit that no binding names or may come to name.
-func (p *pass) tidy(ctx context.Context, needed sets.Set[string]) error {
+// expired returns the revisions past the limit that no binding names or may come to name. One from a backup
+// may be about to be.
+func (p *pass) expired(needed sets.Set[string]) sets.Set[string] {
 	keep := needed.Clone().Insert(p.assigned.State.Stable)
 	for _, binding := range p.bindings {
 		if binding.Spec.Assignment != nil {
@@ -147,16 +148,26 @@ func (p *pass) tidy(ctx context.Context, needed sets.Set[string]) error {
 		}
 	}
 	expired := sets.New[string]()
+	for age, record := range slices.Concat(p.records, p.derived) {
+		if record.StackUID == p.stack.UID && !keep.Has(record.Hash) && (record.Derived || age > p.historyLimit() && p.memo.invalid == nil) {
+			expired.Insert(record.Hash)
+		}
+	}
+	return expired
+}
+
+// tidy runs once every binding is written. It marks restored revisions as taken into account, and
+// deletes the expired.
+func (p *pass) tidy(ctx context.Context, needed sets.Set[string]) error {
+	expired := p.expired(needed)
 	for _, records := range [][]revision.Record{p.records, p.derived} {
-		for age, record := range records {
-			switch {
-			case record.StackUID != p.stack.UID:
-				records[age].StackUID = p.stack.UID
-				if err := p.Revisions.Update(ctx, p.key, records[age]); err != nil {
-					return err
-				}
-			case !keep.Has(record.Hash) && (record.Derived || age > p.historyLimit() && p.memo.invalid == nil):
-				expired.Insert(record.Hash)
+		for i := range records {
+			if records[i].StackUID == p.stack.UID {
+				continue
+			}
+			records[i].StackUID = p.stack.UID
+			if err := p.Revisions.Update(ctx, p.key, records[i]); err != nil {
+				return err
 			}
 		}
 	}

@@ -35,8 +35,10 @@ func (p *pass) schedule(ctx context.Context) error {
 		return err
 	}
 	p.latest = good.content
-	input, inventories := p.input(ctx), p.inventories(ctx)
-	input.Latest, input.Frozen, input.Permitted, input.Waits, inventories.Keep = p.latest, p.memo.invalid != nil, tenant.Clusters, p.waits(ctx).In, good.keep
+	open := p.Revisions.Opener(ctx, p.key)
+	input, inventories := p.input(open), p.inventories(open)
+	input.Started, input.Permitted, input.Waits = p.started(), tenant.Clusters, p.waits(ctx).In
+	input.Latest, input.Frozen, inventories.Keep = p.latest, p.memo.invalid != nil, good.keep
 	result := assign.Decide(input)
 	if p.unread != nil {
 		return p.unread
@@ -69,12 +71,12 @@ func (p *pass) schedule(ctx context.Context) error {
 }
 
 // input has what both scheduling and a teardown go by.
-func (p *pass) input(ctx context.Context) assign.Input {
+func (p *pass) input(open bindings.Opener) assign.Input {
 	stored := make(map[string]v1alpha1.Assignment, len(p.records))
 	for _, record := range p.records {
 		stored[record.Hash] = record.Assignment()
 	}
-	return assign.Input{Now: time.Now(), Started: p.started(), Stack: p.stack, Stored: stored, Open: p.Revisions.Opener(ctx, p.key), Clusters: p.joined, Bindings: p.bindings}
+	return assign.Input{Now: time.Now(), Stack: p.stack, Stored: stored, Open: open, Clusters: p.joined, Bindings: p.bindings}
 }
 
 // commit completes the specs of the bindings, and writes them.

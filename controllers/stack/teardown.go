@@ -37,7 +37,8 @@ func (p *pass) emptyClusters(ctx context.Context) error {
 	if err := p.record(ctx, content); err != nil {
 		return err
 	}
-	input, inventories := p.input(ctx), p.inventories(ctx)
+	open := p.Revisions.Opener(ctx, p.key)
+	input, inventories := p.input(open), p.inventories(open)
 	return p.commit(ctx, input, assign.Teardown(input, inventories), inventories)
 }
 

@@ -210,6 +210,8 @@ func (h *holder) dependentsIn(key types.NamespacedName, peer Peer, binding *v1al
 	}
 	for _, edge := range plan.RemoteEdges(current, previous) {
 		if edge.To.Stack == h.key && (!bindings.Described(binding) || !slices.Contains(binding.Status.UnusedDependencies, edge.Remote(edge.Leaving))) {
+			// Two stacks that are deleted together may be reconciled in either order.
+			edge.Leaving = edge.Leaving || peer.Stack != nil && !peer.Stack.DeletionTimestamp.IsZero()
 			found = append(found, describe(edge, ""))
 		}
 	}

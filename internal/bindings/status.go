@@ -3,6 +3,8 @@ package bindings
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,4 +70,19 @@ func StampStatus(status *v1alpha1.StackBindingStatus, binding *v1alpha1.StackBin
 			}
 		}
 	}
+}
+
+// Unobserved carries over what is known of the cluster's content, into a status that was made without looking.
+func Unobserved(binding *v1alpha1.StackBinding, status v1alpha1.StackBindingStatus) v1alpha1.StackBindingStatus {
+	if Described(binding) {
+		status.UnusedPrevious = binding.Status.UnusedPrevious
+	}
+	members := map[string][]string{}
+	for member, assignment := range LastApplied(binding) {
+		members[assignment] = append(members[assignment], member)
+	}
+	for _, assignment := range slices.Sorted(maps.Keys(members)) {
+		status.LastApplied = append(status.LastApplied, v1alpha1.AppliedMembers{Assignment: assignment, Members: slices.Sorted(slices.Values(members[assignment]))})
+	}
+	return status
 }

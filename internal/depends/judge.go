@@ -23,6 +23,11 @@ type Waiter struct {
 	Completed bool
 }
 
+// WaiterOf returns the waiter for a binding that has an assignment, with its stack. Both are nil for one of KubeFed's objects.
+func WaiterOf(cluster string, binding *v1alpha1.StackBinding, stack *v1alpha1.FederatedStack) Waiter {
+	return Waiter{Cluster: cluster, Binding: binding, Completed: binding != nil && (binding.Spec.RollingBack || Completed(stack, binding.Spec.Assignment.Revision))}
+}
+
 // Fleet returns the joined clusters that the target's namespace may use, or with a name only that one.
 type Fleet func(only string) (map[string]scheduler.Cluster, error)
 

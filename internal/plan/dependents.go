@@ -37,7 +37,7 @@ func (n *Neighbours) Dependents(plan *Plan) []Dependents {
 			if !slices.Contains(n.providers(other, reliance.need), plan) {
 				continue
 			}
-			found := Dependents{Plan: other, Nodes: other.holders(reliance), Upcoming: reliance.upcoming, link: other.link(i)}
+			found := Dependents{Plan: other, Nodes: n.holders(other, reliance), Upcoming: reliance.upcoming, link: other.link(i)}
 			free, cyclic := found.split(plan, plan.retiredTargets(reliance.need), components)
 			if found.Hold = free; len(free) > 0 {
 				all = append(all, found)
@@ -80,8 +80,8 @@ func (d Dependents) split(plan *Plan, targets []*Node, components map[vertex]int
 
 // holders returns the objects that keep a need's target in this cluster. Those that can live with
 // the target placed elsewhere, or nowhere, hold it only while they are on their way out themselves.
-func (p *Plan) holders(of reliance) []*Node {
-	if !of.need.Optional && !of.need.AllClusters {
+func (n *Neighbours) holders(p *Plan, of reliance) []*Node {
+	if !of.need.Optional && !of.need.AllClusters || n.Deleted != nil && n.Deleted(p.Stack) {
 		return of.nodes
 	}
 	return slices.DeleteFunc(slices.Clone(of.nodes), func(node *Node) bool { return p.wanted[node.ID] })
@@ -124,7 +124,7 @@ func (n *Neighbours) joinRetired(plans []*Plan, mayRun MayRun) *graph.Graph[vert
 			joint.AddEdge(edge.From, edge.To)
 		}
 		for i, reliance := range plan.reliances {
-			for _, node := range plan.holders(reliance) {
+			for _, node := range n.holders(plan, reliance) {
 				if mayRun(plan, node) {
 					joint.AddEdge(plan.object(node.ID), plan.link(i))
 				}

@@ -59,6 +59,9 @@ func (p *Plan) WaitsOutside() bool {
 // Neighbours holds the plans of all stacks in one cluster, and answers what no plan can alone.
 // It is not safe for concurrent use.
 type Neighbours struct {
+	// Deleted reports whether a stack has been deleted, which its plan may be yet to show. It may be nil.
+	Deleted func(types.NamespacedName) bool
+
 	plans  map[types.NamespacedName]*Plan
 	having map[ID][]*Plan
 	// acyclic remembers isAcyclic until a plan is set. Or each link of a chain would walk all of it.

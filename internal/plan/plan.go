@@ -193,6 +193,16 @@ func (n *Node) Version(hash string) *Node {
 	return nil
 }
 
+// VersionFrom returns the version that the object's member had in an assignment, or nil.
+func (n *Node) VersionFrom(assignment string) *Node {
+	for version := range n.Versions {
+		if assignment != "" && version.Assignment == assignment && version.Member == n.Member {
+			return version
+		}
+	}
+	return nil
+}
+
 // IsCurrent reports whether a version of the object needs no update.
 func (n *Node) IsCurrent(version *Node) bool {
 	return version != nil && (version == n || version == n.Equivalent)

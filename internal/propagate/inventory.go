@@ -62,16 +62,11 @@ func (d *decision) reportLastApplied(member *plan.Member) {
 
 func (d *decision) has(member *plan.Member, assignment string) (found bool) {
 	for _, node := range member.Nodes {
-		applied := d.Objects[node.ID].Applied
-		for version := range node.Versions {
-			if version.Assignment != assignment || version.Member != member.Name {
-				continue
-			}
-			if found = true; applied == nil || applied.Hash != version.Hash {
-				return false
-			}
-			break
+		version, applied := node.VersionFrom(assignment), d.Objects[node.ID].Applied
+		if version != nil && (applied == nil || applied.Hash != version.Hash) {
+			return false
 		}
+		found = found || version != nil
 	}
 	return found
 }

@@ -193,11 +193,9 @@ func (m *memory) had(node *plan.Node, assignment string) *plan.Node {
 	if m.knowsApplied {
 		return node.Version(m.applied)
 	}
-	for version := range node.Versions {
-		if version.Assignment == assignment && version.Member == node.Member {
-			m.applied, m.knowsApplied = version.Hash, true
-			return version
-		}
+	version := node.VersionFrom(assignment)
+	if version != nil {
+		m.applied, m.knowsApplied = version.Hash, true
 	}
-	return nil
+	return version
 }

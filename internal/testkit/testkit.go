@@ -48,10 +48,10 @@ func Stack(tb testing.TB, name, spec string) *v1alpha1.FederatedStack {
 }
 
 // Catalog serves the kinds that tests use, as "apiVersion Kind". A star marks the cluster-scoped.
-func Catalog() *kinds.Catalog {
+func Catalog(more ...string) *kinds.Catalog {
 	var groups []*metav1.APIGroup
 	var lists []*metav1.APIResourceList
-	for _, line := range []string{
+	for _, line := range append([]string{
 		"v1 ConfigMap Secret Service ServiceAccount PersistentVolumeClaim Pod *Namespace *PersistentVolume",
 		"apps/v1 Deployment StatefulSet",
 		"batch/v1 Job CronJob",
@@ -61,7 +61,7 @@ func Catalog() *kinds.Catalog {
 		"apiregistration.k8s.io/v1 *APIService",
 		"apiextensions.k8s.io/v1 *CustomResourceDefinition",
 		"example.com/v1 Widget",
-	} {
+	}, more...) {
 		words := strings.Fields(line)
 		group, version, grouped := strings.Cut(words[0], "/")
 		if !grouped {

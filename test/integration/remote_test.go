@@ -22,7 +22,8 @@ func onStackEverywhere(name string) *v1alpha1.Dependencies {
 }
 
 var _ = Describe("Across clusters", Label("combined"), func() {
-	primary, replica := configMap("primary", "1"), configMap("replica", "1")
+	var primary, replica *Object
+	BeforeEach(func() { primary, replica = configMap("primary", "1"), configMap("replica", "1") })
 
 	It("a stack is removed in reverse order, back and forth", func() {
 		stack := createStack("app", Spec{Placement: on(a, b), Members: []Member{

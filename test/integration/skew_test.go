@@ -46,7 +46,9 @@ func recreated(m Member) Member {
 
 func immutable(name, value string) *Object { return with(configMap(name, value), true, "immutable") }
 
-func missing() Member { return ref(configMap("missing", "")) }
+func missing() Member {
+	return Member{Name: "missing", Ref: &v1alpha1.SourceReference{SourceKind: v1alpha1.SourceKind{APIVersion: "v1", Kind: "ConfigMap"}, Name: "missing"}}
+}
 
 var _ = Describe("A dependency on a stack's latest revision", Label("combined"), func() {
 	var db *Stack
@@ -132,10 +134,10 @@ var _ = Describe("A dependency on a stack's latest revision", Label("combined"),
 
 var _ = Describe("A cluster that is behind", Label("combined"), func() {
 	DescribeTable("is torn down by the edges of what runs there",
-		func(db, web Member) {
+		func(dbDependsOn []string) {
 			stack := approved("app", Spec{Members: []Member{member(configMap("db", "1")), member(configMap("web", "1"), "db")}})
 			unpin := pin(b, configMap("web", ""))
-			setMembers(stack, db, web)
+			setMembers(stack, member(configMap("db", "1"), dbDependsOn...), member(configMap("web", "1")))
 			awaitPhase(stack, v1alpha1.RolloutAwaitingApproval)
 			deleteStack(stack)
 			awaitState(stack, b, v1alpha1.StateRemoving, "web", "finalizer")
@@ -144,8 +146,8 @@ var _ = Describe("A cluster that is behind", Label("combined"), func() {
 			unpin()
 			awaitGone(stack)
 		},
-		Entry("when the latest revision drops the edge", member(configMap("db", "1")), member(configMap("web", "1"))),
-		Entry("when it turns the edge round", member(configMap("db", "1"), "web"), member(configMap("web", "1"))),
+		Entry("when the latest revision drops the edge", nil),
+		Entry("when it turns the edge round", []string{"web"}),
 	)
 
 	It("keeps the edges of content that is still there because its successor waits", func() {
@@ -297,7 +299,7 @@ var _ = Describe("A rollback", Label("combined"), func() {
 })
 
 var _ = DescribeTable("A stack that does not compile goes on with its last good revision", Label("combined"),
-	func(broken Member, reason string) {
+	func(broken func() Member, reason string) {
 		rejoinAfterwards(c)
 		version := func(value string) []Member {
 			return []Member{member(configMap("x", value)), member(configMap("data", "1")), divided(deployment("web", "v1"), 3, "")}
@@ -307,7 +309,7 @@ var _ = DescribeTable("A stack that does not compile goes on with its last good 
 		setMembers(stack, version("2")...)
 		awaitReady(stack)
 		edit(stack, func(spec *Spec) {
-			spec.Members, spec.Placement = append(version("3"), broken), on(b)
+			spec.Members, spec.Placement = append(version("3"), broken()), on(b)
 			spec.Members[1], spec.Members[2].Replicas.Total = kept(spec.Members[1]), 0
 		})
 		Eventually(status(stack)).Should(haveReason(reason))
@@ -319,8 +321,10 @@ var _ = DescribeTable("A stack that does not compile goes on with its last good 
 		cut(b)
 		Eventually(spread).Should(HavePrefix("3 "))
 	},
-	Entry("while a ref is missing", missing(), v1alpha1.ReasonWaitingForSource),
-	Entry("while it is invalid", Member{Name: "bad", Template: raw(configMap("bad", "1")), ReadyWhen: "not an expression"}, v1alpha1.ReasonInvalidSpec),
+	Entry("while a ref is missing", missing, v1alpha1.ReasonWaitingForSource),
+	Entry("while it is invalid", func() Member {
+		return Member{Name: "bad", Template: raw(configMap("bad", "1")), ReadyWhen: "not an expression"}
+	}, v1alpha1.ReasonInvalidSpec),
 )
 
 var _ = Describe("Protection that is in force", Label("combined"), func() {

@@ -1,0 +1,333 @@
+package stack
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/bindings"
+	"fedstack.io/fedstack/internal/depends"
+	"fedstack.io/fedstack/internal/health"
+	"fedstack.io/fedstack/internal/ownership"
+	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/propagate"
+	"fedstack.io/fedstack/internal/testkit"
+	"fedstack.io/fedstack/internal/tree"
+	"fedstack.io/fedstack/scheduler"
+	"fedstack.io/fedstack/test/model"
+)
+
+var simulatedCatalog = testkit.Catalog("admissionregistration.k8s.io/v1 *ValidatingAdmissionPolicy *ValidatingAdmissionPolicyBinding")
+
+// simulatedCluster stores objects whole. It has no managed fields, and so no drift, and its pods start at once.
+type simulatedCluster struct {
+	*world
+	name     string
+	objects  map[plan.ID]*unstructured.Unstructured
+	plans    map[types.UID]renderedPlan
+	sessions map[types.UID]*simulatedSession
+}
+
+type renderedPlan struct {
+	generation int64
+	previous   int
+	*plan.Plan
+}
+
+// simulatedSession is what the controller forgets when it dies.
+type simulatedSession struct {
+	// applied has the hash that each object last had, and refused the content that it cannot be changed into.
+	applied, refused map[plan.ID]string
+}
+
+func newSimulatedCluster(w *world, name string) *simulatedCluster {
+	return &simulatedCluster{world: w, name: name, objects: map[plan.ID]*unstructured.Unstructured{}, plans: map[types.UID]renderedPlan{}, sessions: map[types.UID]*simulatedSession{}}
+}
+
+func (c *simulatedCluster) planOf(s *simulatedStack) *plan.Plan {
+	binding := s.bindings[c.name]
+	if known := c.plans[binding.UID]; known.generation == binding.Generation && known.previous == len(bindings.Previous(binding)) {
+		return known.Plan
+	}
+	current, previous, lost, err := bindings.Open(binding, s.open)
+	if c.must(err); len(lost) > 0 {
+		c.t.Fatalf("revision %d of %s was deleted while in use", lost[0].Number, s.Name)
+	}
+	c.plans[binding.UID] = renderedPlan{generation: binding.Generation, previous: len(previous), Plan: plan.Render(plan.Request{
+		Stack: bindings.StackOf(binding), Cluster: c.name, Catalog: simulatedCatalog, Access: plan.Access{Confined: model.Confined(s.Namespace)}, Current: current, Previous: previous,
+	})}
+	return c.plans[binding.UID].Plan
+}
+
+// sync is a pass over one binding.
+func (c *simulatedCluster) sync(key model.Stack) {
+	s := c.stacks[key]
+	if s == nil || s.bindings[c.name] == nil {
+		return
+	}
+	binding := s.bindings[c.name]
+	here, joined := c.joined[c.name]
+	status := v1alpha1.StackBindingStatus{State: v1alpha1.StateUnreachable, Message: bindings.NotJoined}
+	if !joined {
+		status = bindings.Unobserved(binding, status)
+	} else if s.Status.ObservedGeneration != s.Generation && !bindings.Reflects(binding, s.FederatedStack) {
+		return
+	} else if report, settled := c.propagate(s, binding, here); settled {
+		status = bindings.StatusOf(binding, report)
+	} else {
+		return
+	}
+	if !c.dies() {
+		bindings.StampStatus(&status, binding, c.now)
+		binding.Status = status
+	}
+}
+
+func (c *simulatedCluster) propagate(s *simulatedStack, binding *v1alpha1.StackBinding, here scheduler.Cluster) (report propagate.Report, settled bool) {
+	own := c.planOf(s)
+	if c.sessions[binding.UID] == nil {
+		c.sessions[binding.UID] = &simulatedSession{applied: map[plan.ID]string{}, refused: map[plan.ID]string{}}
+	}
+	session, pass := c.sessions[binding.UID], c.consult(own, binding, here)
+	runs, err := propagate.RunsOf(binding)
+	c.must(err)
+	for range 10 {
+		snapshot := propagate.Snapshot{
+			Objects: c.observe(own, session, bindings.LastApplied(binding)), Outside: c.judge(s, binding, pass), Holds: pass.HoldsBy(c.versionIn),
+			Heirs: pass.Heirs, Reserved: pass.Reserved, Runs: runs, Suspended: binding.Spec.Suspend || s.Spec.Suspend || here.Suspended,
+		}
+		actions, report := propagate.Decide(own, snapshot)
+		for _, id := range report.Reinstall {
+			session.applied[id] = ""
+		}
+		for _, action := range actions {
+			if binding.Finalizers = []string{v1alpha1.TeardownFinalizer}; c.dies() {
+				return report, false
+			}
+			c.perform(action, ownership.Owner{Stack: own.Stack}, session)
+		}
+		if len(report.Finished) > 0 {
+			runs = runs.With(report.Finished, own)
+			runs.Store(binding)
+		} else if len(actions) == 0 {
+			return report, true
+		}
+	}
+	return report, false
+}
+
+func (c *simulatedCluster) consult(own *plan.Plan, binding *v1alpha1.StackBinding, here scheduler.Cluster) propagate.Pass {
+	pass, neighbours := propagate.Pass{Plan: own, Catalog: simulatedCatalog}, plan.NewNeighbours()
+	neighbours.Deleted = func(key types.NamespacedName) bool { return !c.stacks[key].DeletionTimestamp.IsZero() }
+	pass.RemoteHolds = binding.Spec.Holds
+	for _, key := range c.names() {
+		other := c.stacks[key]
+		if other.bindings[c.name] != nil {
+			neighbours.Set(c.planOf(other))
+		}
+		if len(own.Retire) > 0 && key != own.Stack && depends.UnderWay(other.FederatedStack) && plan.MayAffect(key, model.Confined(key.Namespace), own.Stack) {
+			depends.Receiver{Stack: other.FederatedStack, Binding: other.bindings[c.name], Intent: func() *plan.Intent {
+				return plan.IntentOf(other.FederatedStack, other.contents[depends.LatestRevision(other.FederatedStack)], bindings.WhyUnscheduled(other.FederatedStack) != "")
+			}}.Reserve(own, here, &pass.Neighbourhood)
+		}
+	}
+	pass.Cycles = neighbours.Cycles(own).Paths
+	pass.Consult(neighbours, own)
+	return pass
+}
+
+func (c *simulatedCluster) judge(s *simulatedStack, binding *v1alpha1.StackBinding, pass propagate.Pass) map[plan.Need]propagate.Verdict {
+	var needs []plan.Need
+	for _, member := range pass.Plan.Members {
+		for need := range member.OutsideNeeds {
+			needs = append(needs, *need)
+		}
+	}
+	for _, divided := range pass.Plan.Divided {
+		needs = append(needs, divided.Needs...)
+	}
+	verdicts := map[plan.Need]propagate.Verdict{}
+	for _, need := range needs {
+		key, _ := need.Stack()
+		verdict, err := propagate.Verdict{Cause: "not found"}, error(nil)
+		if path, cyclic := pass.Cycles[need]; cyclic {
+			verdict = propagate.Verdict{Cause: path, Permanent: true}
+		} else if target := c.stacks[key]; target != nil {
+			verdict, err = depends.WaiterOf(c.name, binding, s.FederatedStack).Judge(need, c.inScope(target, need), func(only string) (map[string]scheduler.Cluster, error) {
+				clusters := maps.Clone(c.joined)
+				maps.DeleteFunc(clusters, func(name string, _ scheduler.Cluster) bool { return only != "" && name != only })
+				return clusters, nil
+			})
+		}
+		c.must(err)
+		verdicts[need] = verdict
+	}
+	return verdicts
+}
+
+func (c *simulatedCluster) inScope(s *simulatedStack, need plan.Need) depends.Target {
+	target := s.target()
+	target.Bindings = maps.Clone(target.Bindings)
+	maps.DeleteFunc(target.Bindings, func(name string, _ *v1alpha1.StackBinding) bool { return !need.AllClusters && name != c.name })
+	return target
+}
+
+func (c *simulatedCluster) versionIn(of *plan.Plan, id plan.ID) (string, plan.Answer) {
+	if live := c.objects[id]; live != nil {
+		if standing := ownership.StandingOf(live, ownership.Owner{Stack: of.Stack}); standing.Tenure == ownership.Claimed {
+			return standing.Claim.Hash, plan.Yes
+		}
+	}
+	return "", plan.No
+}
+
+func (c *simulatedCluster) observe(own *plan.Plan, session *simulatedSession, lastApplied map[string]string) map[plan.ID]propagate.Observed {
+	objects := map[plan.ID]propagate.Observed{}
+	maps.DeleteFunc(session.applied, func(id plan.ID, _ string) bool { return own.Node(id) == nil })
+	for _, node := range slices.Concat(own.Want, own.Retire) {
+		observed := propagate.Observed{Presence: propagate.Absent}
+		if live := c.objects[node.ID]; live != nil {
+			observed = propagate.Observed{Presence: propagate.Present, Live: live, Standing: ownership.StandingOf(live, ownership.Owner{Stack: own.Stack})}
+			session.applied[node.ID], _ = c.versionIn(own, node.ID)
+			if observed.Applied = node.Version(session.applied[node.ID]); node.IsCurrent(observed.Applied) {
+				observed.Health = health.Check(live, node.Policy.Health, health.Traits{})
+			}
+			if session.refused[node.ID] == node.Hash+string(live.GetUID()) && own.Wants(node.ID) {
+				observed.Setback = &propagate.Setback{Verb: propagate.Update, Cause: "cannot be changed in place", Permanent: true, Immutable: true}
+			}
+		} else if hash, known := session.applied[node.ID]; own.Wants(node.ID) && known {
+			observed.Applied = node.Version(hash)
+		} else if own.Wants(node.ID) {
+			observed.Applied = node.VersionFrom(lastApplied[node.Member])
+		}
+		if objects[node.ID] = observed; !own.Wants(node.ID) {
+			session.applied[node.ID] = ""
+		}
+	}
+	return objects
+}
+
+func (c *simulatedCluster) perform(action propagate.Action, owner ownership.Owner, session *simulatedSession) {
+	live := action.Live
+	switch action.Verb {
+	case propagate.Create, propagate.Update, propagate.Repair:
+		applied := ownership.Intent{Owner: owner, Node: action.Node, Live: live, Hold: action.Hold}.Object().DeepCopy()
+		if live != nil && unchangeable(live, applied) {
+			session.refused[action.Node.ID] = action.Node.Hash + string(live.GetUID())
+			return
+		}
+		c.put(applied, false)
+	case propagate.Delete:
+		c.remove(live, false)
+	case propagate.Withdraw:
+		c.put(model.Member{Object: model.Object{Kind: model.ConfigMap, Namespace: live.GetNamespace(), Name: live.GetName()}}.Manifest(), false)
+	case propagate.Unhold:
+		// The Job's TTL is over.
+		delete(c.objects, action.Node.ID)
+	case propagate.Adopt:
+		c.amend(live, ownership.Adopt(live, owner))
+	case propagate.Unadopt:
+		c.amend(live, ownership.Unadopt(live, owner))
+	case propagate.Keep:
+		c.amend(live, ownership.Keep(live, owner))
+	case propagate.Reclaim:
+		c.amend(live, ownership.Reclaim(live, owner, action.Node.Policy.Ownership))
+	case propagate.HandOver:
+		c.amend(live, ownership.HandOver(live, owner, ownership.Owner{Stack: action.Heir}, action.Node.Policy.Removal <= plan.Spare))
+	default:
+		c.t.Fatalf("unexpected %s of %s", action.Verb, action.Node.ID)
+	}
+}
+
+func unchangeable(live, applied *unstructured.Unstructured) bool {
+	before, _ := model.StateOf("", live)
+	after, _ := model.StateOf("", applied)
+	return before.Version != after.Version && (live.Object["immutable"] == true || before.Kind == model.Job)
+}
+
+func (c *simulatedCluster) amend(live *unstructured.Unstructured, amendment *ownership.Amendment) {
+	patch, err := amendment.Encode()
+	c.must(err)
+	encoded, err := json.Marshal(live.Object)
+	c.must(err)
+	encoded, err = jsonpatch.MergePatch(encoded, patch)
+	c.must(err)
+	amended := &unstructured.Unstructured{}
+	c.must(amended.UnmarshalJSON(encoded))
+	c.put(amended, false)
+}
+
+func (c *simulatedCluster) put(object *unstructured.Unstructured, byHand bool) {
+	id, verb := plan.IDOf(object), model.Created
+	object.SetUID(c.newUID())
+	if old := c.objects[id]; old != nil {
+		verb = model.Updated
+		object.SetUID(old.GetUID())
+	}
+	condition := func(kind string) []any { return []any{tree.Map{"type": kind, "status": "True"}} }
+	switch replicas := tree.Int(object.Object, "spec", "replicas"); model.Kind(id.Kind) {
+	case model.Job:
+		object.Object["status"] = tree.Map{"conditions": condition("Complete")}
+	case model.Deployment:
+		object.Object["status"] = tree.Map{"replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas, "conditions": condition("Available")}
+	default:
+	}
+	c.objects[id] = object
+	c.log(verb, object, byHand)
+}
+
+func (c *simulatedCluster) remove(live *unstructured.Unstructured, byHand bool) {
+	c.log(model.Deleted, live, byHand)
+	if delete(c.objects, plan.IDOf(live)); len(live.GetFinalizers()) > 0 {
+		c.objects[plan.IDOf(live)] = live.DeepCopy()
+		c.objects[plan.IDOf(live)].SetDeletionTimestamp(&metav1.Time{Time: c.now})
+	}
+}
+
+func (c *simulatedCluster) destroy(object model.Object) bool {
+	id := plan.ID{Namespace: object.Namespace, Name: object.Name}
+	id.Kind = string(object.Kind)
+	live := c.objects[id]
+	if live != nil {
+		c.remove(live, true)
+	}
+	return live != nil
+}
+
+func (c *simulatedCluster) sorted() []*unstructured.Unstructured {
+	return slices.SortedFunc(maps.Values(c.objects), func(a, b *unstructured.Unstructured) int {
+		return strings.Compare(fmt.Sprint(plan.IDOf(a)), fmt.Sprint(plan.IDOf(b)))
+	})
+}
+
+func (c *simulatedCluster) release() {
+	for _, live := range c.sorted() {
+		if live.GetDeletionTimestamp() != nil && slices.Contains(live.GetFinalizers(), model.Finalizer) {
+			delete(c.objects, plan.IDOf(live))
+			c.log(model.Released, live, true)
+		}
+	}
+}
+
+func (c *simulatedCluster) log(verb model.Verb, object *unstructured.Unstructured, byHand bool) {
+	if state, modelled := model.StateOf(c.name, object); modelled {
+		c.history.Writes = append(c.history.Writes, model.Write{At: c.tick(), Verb: verb, State: state, ByHand: byHand})
+	}
+}
+
+func (c *simulatedCluster) states() (states []model.State) {
+	for _, live := range c.sorted() {
+		if state, modelled := model.StateOf(c.name, live); modelled {
+			states = append(states, state)
+		}
+	}
+	return states
+}
