@@ -26,7 +26,7 @@ var (
 	kills     = flag.Int("kills", 3*killsPerRound, "How often to kill the controller.")
 	seed      = flag.Uint64("seed", 1, "Seeds the edits and the faults. Timing still varies from run to run.")
 	only      = flag.Int("round", 0, "Play only this round of the seed, again and again until all kills are done.")
-	program   = flag.String("controller", "", "The absolute path of another controller to run, with the CRDs of the checkout.")
+	program   = flag.String("controller", "", "The absolute path of another controller to run, with the CRDs and the CLI of the checkout.")
 	keepGoing = flag.Bool("keep-going", false, "Go on after a broken promise, and list every kind that was found.")
 
 	ctx = context.Background()

@@ -75,8 +75,8 @@ type place struct{ cluster, name string }
 
 // period is a time in which an object had one content. It has no end while it lasts.
 type period struct {
-	version  int
-	from, to time.Time
+	version int
+	to      time.Time
 }
 
 // track is what the writes so far show of one object in one cluster.
@@ -184,7 +184,7 @@ func (o *oracle) record(write Write) {
 		}
 		if write.Verb == Created || write.Version != t.Version {
 			t.endPeriod(write.At)
-			t.periods, t.changed, t.late = append(t.periods, period{version: write.Version, from: write.At}), write.At, write.Late
+			t.periods, t.changed, t.late = append(t.periods, period{version: write.Version}), write.At, write.Late
 		}
 		t.State = write.State
 	}

@@ -63,11 +63,11 @@ func (h *History) Story(v Violation) string {
 		}
 	}
 	slices.SortStableFunc(lines, func(a, b line) int { return a.at.Compare(b.at) })
-	story := v.String()
+	story := []string{v.String()}
 	for _, l := range lines {
-		story += "\n  " + l.at.Format(clock) + " " + l.text
+		story = append(story, l.at.Format(clock)+" "+l.text)
 	}
-	return story
+	return strings.Join(story, "\n  ")
 }
 
 // clock is as in the controller's log.
@@ -92,10 +92,11 @@ func (w Write) String() string {
 	if w.Verb == Created || w.Verb == Updated {
 		text += fmt.Sprint("@", w.Version)
 	}
+	var holders []string
 	for _, claim := range w.Claims {
-		text += " of " + claim.Stack.Name + when(claim.Shared, "shared")
+		holders = append(holders, " of "+claim.Stack.Name+when(claim.Shared, "shared"))
 	}
-	return text + when(w.ByHand, "by hand") + when(w.Late, "late")
+	return text + strings.Join(holders, ",") + when(w.ByHand, "by hand") + when(w.Late, "late")
 }
 
 func (e Edit) String() string { return e.describe(nil) }
