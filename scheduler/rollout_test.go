@@ -46,26 +46,35 @@ func TestRoll(t *testing.T) {
 		cluster.Awaits, cluster.Provides = strings.Fields(awaits), strings.Fields(provides)
 		return cluster
 	}
+	suspended, waiting, given := in("a1", "old", Ready, 0), in("a1", "old", Ready, 0), in("a1", "new", Unready, time.Hour)
+	suspended.Suspended, waiting.Waits, given.Waits = true, "waits for db", "waits for db"
+	const oneByOne = "rollout: {stages: [{name: all, maxConcurrent: 1}]}"
+	done := in("b1", "new", Ready, 0)
 	for name, test := range map[string]struct {
 		spec     string
 		state    v1alpha1.RolloutState
 		clusters []Participant
 		want     string
 	}{
-		"an answer is awaited":     {"rollout: {" + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Unreported, time.Hour), old}, "new old RollingOut stage a (1/2): a1: why"},
-		"a joiner gets the stable": {"rollout: {" + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "", Unreported, 0), in("b1", "", Unreported, 0)}, "new old RollingOut stage a (1/2): a1: is being updated"},
-		"soak":                     {"rollout: {" + stages("soak: 1h", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Ready, time.Minute), old}, "new old Soaking stage a (1/2): soaks until 2030-01-01T12:59:00Z in 59m0s"},
-		"a relapse in it fails":    {"rollout: {" + stages("soak: 1h", "") + "}", v1alpha1.RolloutState{}, []Participant{relapsed, old}, "new old RolloutFailed paused: a1 in stage a turned unhealthy during its soak: why"},
-		"one after it only holds":  {"rollout: {" + stages("soak: 1h", "") + "}", v1alpha1.RolloutState{Passed: []string{"a"}}, []Participant{relapsed, old}, "new old RollingOut stage a (1/2): a1: why in 10m0s"},
-		"the deadline":             {"rollout: {onFailure: Rollback}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Unready, time.Hour), in("b1", "new", Ready, 0)}, "old old RolledBack a1 was not ready within 10m0s: why"},
-		"none while it is held":    {"rollout: {onFailure: Rollback}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Held, time.Hour)}, "new RollingOut a1: why"},
-		"a resume restarts it":     {"rollout: {}", v1alpha1.RolloutState{Resumed: &metav1.MicroTime{Time: noon}}, []Participant{in("a1", "new", Unready, time.Hour)}, "new RollingOut a1: why in 10m0s"},
-		"a tolerated failure":      {"rollout: {maxFailures: 50%, " + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Failed, 0), old}, "new new RollingOut stage b (2/2): b1: is being updated"},
-		"an empty stage":           {"rollout: {" + stages("approval: true", "") + "}", v1alpha1.RolloutState{}, []Participant{in("b1", "new", Ready, 0)}, "new Complete"},
-		"an unjoined one is first": {"rollout: {" + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{{Cluster: Cluster{Name: "x"}, Unjoined: true, Revision: "old", Standing: Unreachable}, old}, "old old RollingOut stage a (1/2): x: unreachable:"},
-		"nothing proves nothing":   {"maxUnreachable: 100%, rollout: {}", v1alpha1.RolloutState{}, []Participant{in("a1", "old", Unreachable, 0)}, "old RollingOut no cluster is ready at this revision"},
-		"a provider goes first":    {"rollout: {" + stages("maxConcurrent: 1", "") + "}", v1alpha1.RolloutState{}, []Participant{crossing("a1", "m", ""), crossing("a2", "", "m")}, "old new RollingOut stage a (1/1): a2: is being updated"},
-		"two that need each other": {"rollout: {" + stages("maxConcurrent: 1", "") + "}", v1alpha1.RolloutState{}, []Participant{crossing("a1", "m", "n"), crossing("a2", "n", "m")}, "old old ImpossibleStages a1, a2 in stage a wait for each other's members, but maxConcurrent is 1"},
+		"an answer is awaited":       {"rollout: {" + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Unreported, time.Hour), old}, "new old RollingOut stage a (1/2): a1: why"},
+		"the suspended take no slot": {oneByOne, v1alpha1.RolloutState{}, []Participant{suspended, old}, "old new RollingOut stage all (1/1): b1: is being updated"},
+		"but hold their stage":       {oneByOne, v1alpha1.RolloutState{}, []Participant{suspended, done}, "old new RollingOut stage all (1/1): a1: suspended"},
+		"unless they are covered":    {oneByOne + ", maxUnreachable: 1", v1alpha1.RolloutState{}, []Participant{suspended, done}, "new new Complete"},
+		"a waiter is passed over":    {oneByOne, v1alpha1.RolloutState{}, []Participant{waiting, old}, "old new RollingOut stage all (1/1): b1: is being updated"},
+		"and has no deadline":        {oneByOne, v1alpha1.RolloutState{}, []Participant{given, done}, "new new RollingOut stage all (1/1): a1: waits for db"},
+		"a joiner gets the stable":   {"rollout: {" + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "", Unreported, 0), in("b1", "", Unreported, 0)}, "new old RollingOut stage a (1/2): a1: is being updated"},
+		"soak":                       {"rollout: {" + stages("soak: 1h", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Ready, time.Minute), old}, "new old Soaking stage a (1/2): soaks until 2030-01-01T12:59:00Z in 59m0s"},
+		"a relapse in it fails":      {"rollout: {" + stages("soak: 1h", "") + "}", v1alpha1.RolloutState{}, []Participant{relapsed, old}, "new old RolloutFailed paused: a1 in stage a turned unhealthy during its soak: why"},
+		"one after it only holds":    {"rollout: {" + stages("soak: 1h", "") + "}", v1alpha1.RolloutState{Passed: []string{"a"}}, []Participant{relapsed, old}, "new old RollingOut stage a (1/2): a1: why in 10m0s"},
+		"the deadline":               {"rollout: {onFailure: Rollback}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Unready, time.Hour), in("b1", "new", Ready, 0)}, "old old RolledBack a1 was not ready within 10m0s: why"},
+		"none while it is held":      {"rollout: {onFailure: Rollback}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Held, time.Hour)}, "new RollingOut a1: why"},
+		"a resume restarts it":       {"rollout: {}", v1alpha1.RolloutState{Resumed: &metav1.MicroTime{Time: noon}}, []Participant{in("a1", "new", Unready, time.Hour)}, "new RollingOut a1: why in 10m0s"},
+		"a tolerated failure":        {"rollout: {maxFailures: 50%, " + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{in("a1", "new", Failed, 0), old}, "new new RollingOut stage b (2/2): b1: is being updated"},
+		"an empty stage":             {"rollout: {" + stages("approval: true", "") + "}", v1alpha1.RolloutState{}, []Participant{in("b1", "new", Ready, 0)}, "new Complete"},
+		"an unjoined one is first":   {"rollout: {" + stages("", "") + "}", v1alpha1.RolloutState{}, []Participant{{Cluster: Cluster{Name: "x"}, Unjoined: true, Revision: "old", Standing: Unreachable}, old}, "old old RollingOut stage a (1/2): x: unreachable:"},
+		"nothing proves nothing":     {"maxUnreachable: 100%, rollout: {}", v1alpha1.RolloutState{}, []Participant{in("a1", "old", Unreachable, 0)}, "old RollingOut no cluster is ready at this revision"},
+		"a provider goes first":      {"rollout: {" + stages("maxConcurrent: 1", "") + "}", v1alpha1.RolloutState{}, []Participant{crossing("a1", "m", ""), crossing("a2", "", "m")}, "old new RollingOut stage a (1/1): a2: is being updated"},
+		"two that need each other":   {"rollout: {" + stages("maxConcurrent: 1", "") + "}", v1alpha1.RolloutState{}, []Participant{crossing("a1", "m", "n"), crossing("a2", "n", "m")}, "old old ImpossibleStages a1, a2 in stage a wait for each other's members, but maxConcurrent is 1"},
 	} {
 		test.state.Revision, test.state.Stable = "new", "old"
 		step := Roll(Rollout{Now: noon, Strategy: strategy(t, test.spec), State: test.state, Latest: "new", Stored: isStored, Clusters: test.clusters})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,10 +46,9 @@ func (a *assigner) divide() {
 		if _, divided := totals[key]; divided || !a.Frozen {
 			add(workload{key: key, member: member.Name, of: a.Latest, rule: *member.Replicas})
 		}
-		// After a rollback, the member may have an earlier workload again.
-		if stable := a.open(a.Result.State.Stable); a.Result.State.Rejected && stable != nil && stable.CanDivide(member.Name, member.Replicas) {
-			if key := stable.Workload(member.Name); a.Latest.MemberWith(key) == "" {
-				add(workload{key: key, member: member.Name, of: stable, rule: *member.Replicas})
+		if stable := a.open(a.Result.State.Stable); a.Result.State.Rejected && stable != nil && stable.MemberWith(key) == "" {
+			if name := a.predecessor(stable, &member); name != "" {
+				add(workload{key: stable.Workload(name), member: name, of: stable, rule: *member.Replicas})
 			}
 		}
 	}
@@ -64,6 +64,26 @@ func (a *assigner) divide() {
 	for _, found := range all {
 		a.divideWorkload(found, totals[found.key])
 	}
+}
+
+// predecessor names the member of an earlier revision whose workload a divided member has replaced, or is empty.
+// That is the one of the same name, or else the only one that has gone and had a workload of the same kind.
+func (a *assigner) predecessor(earlier *plan.Revision, member *v1alpha1.Member) string {
+	replaced := func(name string) bool {
+		return earlier.CanDivide(name, member.Replicas) && a.Latest.MemberWith(earlier.Workload(name)) == ""
+	}
+	if replaced(member.Name) {
+		return member.Name
+	}
+	// A key is GROUP/KIND/NAMESPACE/NAME.
+	kindOf := func(key string) string { return path.Dir(path.Dir(key)) }
+	gone := slices.DeleteFunc(earlier.MemberNames(nil).Difference(a.Latest.MemberNames(nil)).UnsortedList(), func(name string) bool {
+		return !replaced(name) || kindOf(earlier.Workload(name)) != kindOf(a.Latest.Workload(member.Name))
+	})
+	if len(gone) != 1 {
+		return ""
+	}
+	return gone[0]
 }
 
 // ruleAmong returns the rule of the workload that has taken this one's place. With none, its replicas stay as they are.

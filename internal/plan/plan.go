@@ -148,6 +148,8 @@ type Policy struct {
 	RolledBack bool
 	// Unlikely is true for a retired object that is in no inventory, and is looked for only in the watch.
 	Unlikely bool
+	// Partial is true for protection that leaves out a kind which cannot be discovered.
+	Partial bool
 	// AsHub has it written with the hub's own credential.
 	AsHub bool
 	// Deletion has the grace period and propagation that a user has asked for, if any.

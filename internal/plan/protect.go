@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/kinds"
 	"fedstack.io/fedstack/internal/text"
 	"fedstack.io/fedstack/internal/tree"
 )
@@ -122,6 +124,11 @@ func (r Request) guardFor(nodes []*Node, protection *v1alpha1.Protection, accoun
 
 	guard := &Member{Name: GuardMember, Nodes: []*Node{guardNode(ids[0], policy), guardNode(ids[1], binding)}}
 	guard.Nodes[1].Needs = []Need{{Where: InStack, On: ids[0], Until: v1alpha1.LevelApplied, Inferred: true}}
+	for _, node := range nodes {
+		if _, err := r.Catalog.Find(node.ID.WithVersion("")); errors.Is(err, kinds.ErrUndiscovered) {
+			guard.Nodes[0].Policy.Partial, guard.Nodes[1].Policy.Partial = true, true
+		}
+	}
 	return guard
 }
 

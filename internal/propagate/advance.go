@@ -218,6 +218,8 @@ func (d *decision) wantPresent(node *plan.Node, observed Observed, blocked bool)
 	}
 	apply := Action{Node: node, Hold: node.Run != "" && !ran}
 	switch current := standing.Tenure == ownership.Claimed && (standing.Claim.Hash == node.Hash || node.IsCurrent(observed.Applied)); {
+	case !current && node.Policy.Partial:
+		return progressOf(node, v1alpha1.StateProgressing, "stays as it is until every kind that it protects can be discovered")
 	case !current && blocked:
 		d.repairEarlier(observed)
 		return progress{}

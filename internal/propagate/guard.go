@@ -14,7 +14,7 @@ func (d *decision) findStaleGuard() {
 	var stale *plan.Node
 	for _, node := range d.plan.Guard {
 		observed := d.Objects[node.ID]
-		if observed.Presence != Unknown && observed.Standing.Tenure != ownership.Claimed {
+		if node.Policy.Partial || observed.Presence != Unknown && observed.Standing.Tenure != ownership.Claimed {
 			return
 		}
 		if stale == nil && (observed.Busy || !node.IsCurrent(observed.Applied)) {
