@@ -41,9 +41,10 @@ func (s *Store) SaveBinding(ctx context.Context, binding *v1alpha1.StackBinding)
 		return err
 	}
 	secret := s.savedSecret(binding)
+	patch := client.MergeFrom(secret.DeepCopy())
 	secret.Data = map[string][]byte{savedKey: encoded}
 	if err = s.client.Create(ctx, secret.DeepCopy()); apierrors.IsAlreadyExists(err) {
-		err = s.client.Update(ctx, secret)
+		err = s.client.Patch(ctx, secret, patch)
 	}
 	return err
 }

@@ -107,8 +107,8 @@ var _ = Describe("Nothing leaks", Label("combined"), func() {
 	It("when a binding is made anew while its cluster is down", func() {
 		stack := deploy(member(configMap("x", "1")))
 		awaitReady(stack)
-		fleet.StopController()
 		mend := cut(a)
+		fleet.StopController()
 		forceOut(stack)
 		startController()
 		awaitState(stack, a, v1alpha1.StateUnreachable)

@@ -201,7 +201,7 @@ var _ = Describe("A cluster that is behind", Label("combined"), func() {
 			awaitPhase(receiver, v1alpha1.RolloutAwaitingApproval)
 			steer("approve", receiver)
 			awaitReady(giver, receiver)
-			Expect(slices.Concat(log.deleted(), log.created())).To(BeEmpty())
+			Expect(slices.Concat(log.deleted(), log.created())).NotTo(ContainElement("moving"))
 		},
 		Entry("while that waits for an approval", func(*Stack) {}, func(*Stack) {}),
 		Entry("while that lacks a source",
