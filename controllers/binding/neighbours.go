@@ -133,7 +133,7 @@ func (p pass) reserve(ctx context.Context, input *propagate.Pass, stacks []v1alp
 		p.subscriber.follow(topic{aspect: storedRevisions, stack: key})
 		// It may have changed before it was followed.
 		if now, err := p.followStack(ctx, key); now == nil || err != nil || now.ResourceVersion != stack.ResourceVersion {
-			p.task.wake()
+			p.wake()
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (a *assigner) divide() {
 		if _, divided := totals[key]; divided || !a.Frozen {
 			add(workload{key: key, member: member.Name, of: a.Latest, rule: *member.Replicas})
 		}
-		if stable := a.open(a.Result.State.Stable); a.Result.State.Rejected && stable != nil && stable.MemberWith(key) == "" {
+		if stable := a.open(a.Result.State.Stable); a.rollingBack() && stable != nil && stable.MemberWith(key) == "" {
 			if name := a.predecessor(stable, &member); name != "" {
 				add(workload{key: stable.Workload(name), member: name, of: stable, rule: *member.Replicas})
 			}
@@ -64,6 +64,16 @@ func (a *assigner) divide() {
 	for _, found := range all {
 		a.divideWorkload(found, totals[found.key])
 	}
+}
+
+// rollingBack is true while some cluster is yet to be given the revision that the stack goes back to.
+func (a *assigner) rollingBack() bool {
+	for cluster, hash := range a.revisions {
+		if last := a.last(cluster); a.Result.State.Rejected && last != nil && last.Revision != hash {
+			return true
+		}
+	}
+	return false
 }
 
 // predecessor names the member of an earlier revision whose workload a divided member has replaced, or is empty.

@@ -38,10 +38,13 @@ func (d *decision) advance(nodes []*plan.Node) {
 	}
 }
 
-// gone is true for an object that is not there, or soon will not be. A Job that has run is not missed.
+// gone is true for an object that someone has deleted. A Job that has run is not missed.
 func (d *decision) gone(node *plan.Node) bool {
 	observed := d.Objects[node.ID]
-	return node.Run == "" && observed.Presence != Unknown && (observed.Live == nil || observed.Live.GetDeletionTimestamp() != nil)
+	if observed.Live == nil {
+		return node.Run == "" && observed.Applied != nil
+	}
+	return node.Run == "" && observed.Live.GetDeletionTimestamp() != nil
 }
 
 // member returns how a member stands once its objects are decided. One that has none still waits for

@@ -48,7 +48,7 @@ type progress struct {
 type upstream struct {
 	// behind is a wait for a newer revision of another stack.
 	behind *progress
-	// missing is true if an object of the plan is not in the cluster.
+	// missing is true if someone has deleted an object of the plan.
 	missing bool
 }
 

@@ -48,7 +48,7 @@ func TestNameFilterReadsOnlyWhatIsAskedForAndMissesNoChange(t *testing.T) {
 		}
 		expectNoRead := func(when string) {
 			t.Helper()
-			time.Sleep(time.Minute)
+			time.Sleep(time.Minute) //nolint:forbidigo // synctest's clock only jumps ahead.
 			select {
 			case answers <- "unasked":
 				t.Errorf("there was a read %s", when)

@@ -44,7 +44,7 @@ func recreated(m Member) Member {
 	return m
 }
 
-func immutable(name, value string) *Object { return with(configMap(name, value), true, "immutable") }
+func immutable(value string) *Object { return with(configMap("x", value), true, "immutable") }
 
 func missing() Member {
 	return Member{Name: "missing", Ref: &v1alpha1.SourceReference{SourceKind: v1alpha1.SourceKind{APIVersion: "v1", Kind: "ConfigMap"}, Name: "missing"}}
@@ -258,6 +258,13 @@ var _ = Describe("Repair", Label("combined"), func() {
 		Eventually(valueOf).WithArguments(a, "web").Should(Equal("1"))
 	})
 
+	It("does not wait for a dependency that the new revision adds", func() {
+		setMembers(stack, gated("db", "2"), member(configMap("schema", "1"), "db"), member(configMap("web", "2"), "schema"))
+		awaitState(stack, a, v1alpha1.StateWaiting, "schema waits for db")
+		remove(a, configMap("web", ""))
+		Eventually(valueOf).WithArguments(a, "web").Should(Equal("1"))
+	})
+
 	It("installs in order when the dependency is gone too", func() {
 		fleet.KillController()
 		remove(a, configMap("web", ""))
@@ -271,9 +278,9 @@ var _ = Describe("Repair", Label("combined"), func() {
 
 var _ = Describe("A rollback", Label("combined"), func() {
 	It("recreates what the revision recreated", func() {
-		stack := deploy(member(immutable("x", "1")))
+		stack := deploy(member(immutable("1")))
 		awaitReady(stack)
-		setMembers(stack, recreated(member(immutable("x", "2"))))
+		setMembers(stack, recreated(member(immutable("2"))))
 		awaitReady(stack)
 		steer("undo", stack)
 		Eventually(valueOf).WithArguments(a, "x").Should(Equal("1"))
@@ -438,9 +445,9 @@ var _ = Describe("recreate", Label("combined"), func() {
 	})
 
 	It("spares what removal would", func() {
-		stack := deploy(kept(member(immutable("x", "1"))))
+		stack := deploy(kept(member(immutable("1"))))
 		awaitReady(stack)
-		setMembers(stack, recreated(kept(member(immutable("x", "2")))))
+		setMembers(stack, recreated(kept(member(immutable("2")))))
 		awaitStalled(stack, "kept on removal")
 		Expect(valueOf(a, "x")).To(Equal("1"))
 	})
