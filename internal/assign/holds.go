@@ -163,10 +163,13 @@ func (h *holder) dependents() (all []dependent, err error) {
 	}
 	// Clusters tend to finish in the order of their names, and each new message is a write.
 	slices.SortFunc(all, func(a, b dependent) int {
-		if a.unreachable == b.unreachable {
+		switch {
+		case a.unreachable == b.unreachable:
 			return cmp.Compare(b.message, a.message)
+		case a.unreachable:
+			return -1
 		}
-		return map[bool]int{true: -1, false: 1}[a.unreachable]
+		return 1
 	})
 	return all, nil
 }

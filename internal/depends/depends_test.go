@@ -56,11 +56,14 @@ func TestWhoWaitsForTheLatestRevision(t *testing.T) {
 		state                  v1alpha1.RolloutState
 		reason                 string
 		completed, anyRevision bool
+		lingers, allClusters   bool
 		want                   string
 	}{
 		"it has arrived":           {state: v1alpha1.RolloutState{Revision: "old", Stable: "old"}},
 		"it is on its way":         {state: v1alpha1.RolloutState{Revision: "new", Stable: "old"}, want: "its latest revision has yet to reach eu"},
 		"it was rolled back":       {state: v1alpha1.RolloutState{Revision: "new", Stable: "old", Rejected: true}, want: "its latest revision was rolled back"},
+		"it lingers here":          {state: v1alpha1.RolloutState{Revision: "new", Stable: "new"}, lingers: true, want: "its latest revision has yet to reach eu"},
+		"it lingers in one of all": {state: v1alpha1.RolloutState{Revision: "new", Stable: "new"}, lingers: true, allClusters: true},
 		"it does not compile":      {reason: v1alpha1.ReasonInvalidSpec, want: "its spec is invalid"},
 		"the waiter has completed": {state: v1alpha1.RolloutState{Revision: "new", Stable: "old"}, completed: true},
 		"any will do":              {reason: v1alpha1.ReasonInvalidSpec, anyRevision: true},
@@ -69,8 +72,11 @@ func TestWhoWaitsForTheLatestRevision(t *testing.T) {
 		db.Annotations = map[string]string{v1alpha1.RolloutAnnotation: bindings.EncodeRollout(test.state)}
 		db.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Reason: cmp.Or(test.reason, "Ready")}}
 		binding := &v1alpha1.StackBinding{Spec: v1alpha1.StackBindingSpec{Assignment: &v1alpha1.Assignment{Revision: "old"}}, Status: v1alpha1.StackBindingStatus{ReadyMembers: "0/0"}}
+		if test.lingers {
+			binding.Spec.Leaving = []v1alpha1.Leaving{{}}
+		}
 		need := needOn("db", "")
-		need.AnyRevision = test.anyRevision
+		need.AnyRevision, need.AllClusters = test.anyRevision, test.allClusters
 		verdict, err := Waiter{Cluster: "eu", Completed: test.completed}.Judge(need, Target{FederatedStack: db, Bindings: map[string]*v1alpha1.StackBinding{"eu": binding}},
 			func(string) (map[string]scheduler.Cluster, error) {
 				return map[string]scheduler.Cluster{"eu": {Name: "eu"}}, nil

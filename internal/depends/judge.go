@@ -49,8 +49,12 @@ func (w Waiter) Judge(need plan.Need, target Target, fleet Fleet) (propagate.Ver
 	bySpec := !own || !w.Binding.Spec.RollingBack && !bindings.Frozen(target.FederatedStack)
 	var clusters map[string]scheduler.Cluster
 	if gated || bySpec && (need.AllClusters || len(unready) == 0) {
+		only := w.Cluster
+		if need.AllClusters {
+			only = ""
+		}
 		var err error
-		if clusters, err = fleet(map[bool]string{false: w.Cluster}[need.AllClusters]); err != nil {
+		if clusters, err = fleet(only); err != nil {
 			return propagate.Verdict{}, err
 		}
 	}
@@ -63,6 +67,9 @@ func (w Waiter) Judge(need plan.Need, target Target, fleet Fleet) (propagate.Ver
 	verdict := AcrossScope(need, w.Cluster, unready)
 	if gated {
 		for _, name := range slices.Sorted(maps.Keys(unready)) {
+			if need.AllClusters && target.leaves(name) {
+				continue
+			}
 			if verdict.Behind = target.Behind(need.Member, scheduler.Cluster{Name: name, Labels: clusters[name].Labels}); verdict.Behind != "" {
 				break
 			}
@@ -71,7 +78,10 @@ func (w Waiter) Judge(need plan.Need, target Target, fleet Fleet) (propagate.Ver
 	unlisted := need.Member != "" && !slices.ContainsFunc(target.Spec.Members, func(member v1alpha1.Member) bool { return member.Name == need.Member })
 	switch {
 	case bySpec && unlisted && (!verdict.Met || len(unready) == 0):
-		verdict.Met, verdict.Cause = false, map[bool]string{false: "the stack has no such member", true: notYet(need)}[need.Discreet]
+		verdict.Met, verdict.Cause = false, "the stack has no such member"
+		if need.Discreet {
+			verdict.Cause = notYet(need)
+		}
 	case !verdict.Met:
 		verdict.Cause = cmp.Or(verdict.Behind, verdict.Cause)
 	}

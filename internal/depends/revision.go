@@ -51,7 +51,7 @@ func (t Target) Behind(member string, cluster scheduler.Cluster) string {
 		if state.Revision == state.Stable {
 			return ""
 		}
-	case binding.Spec.Assignment.Revision == latest, bindings.Lingers(binding):
+	case binding.Spec.Assignment.Revision == latest:
 		return ""
 	case state.Revision == "" && binding.Spec.Assignment.Number >= t.Status.Revision:
 		return ""
@@ -59,6 +59,12 @@ func (t Target) Behind(member string, cluster scheduler.Cluster) string {
 		return ""
 	}
 	return whyBehind(t.FederatedStack, cluster)
+}
+
+// leaves reports whether the target only lingers in a cluster, where it gets no new revision. That holds up a
+// waiter in the same cluster, which would run beside the old one, but none that waits for all clusters.
+func (t Target) leaves(cluster string) bool {
+	return t.Bindings[cluster] != nil && bindings.Lingers(t.Bindings[cluster])
 }
 
 func whyBehind(stack *v1alpha1.FederatedStack, cluster scheduler.Cluster) string {

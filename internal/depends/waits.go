@@ -88,7 +88,7 @@ func (w *Waits) behind(target Target, edge plan.MemberEdge, cluster string) stri
 	}
 	scope := []string{cluster}
 	if edge.AllClusters {
-		scope = slices.Sorted(maps.Keys(w.Clusters))
+		scope = slices.DeleteFunc(slices.Sorted(maps.Keys(w.Clusters)), target.leaves)
 	}
 	for _, name := range scope {
 		if cause == "" && (bindings.Places(target.Bindings[name], edge.To.Member) || target.Selects(edge.To.Member, w.Clusters[name])) {
