@@ -8,7 +8,15 @@ import (
 )
 
 // specChange picks a way to change a spec. It may turn out to change nothing.
-func (g *Generator) specChange() func(*stack) {
+func (g *Generator) specChange(s *stack) func(*stack) {
+	// A removal policy is most at risk where a cluster may skip it, and is put to the test only by a drop.
+	policies, drops := 6, 12
+	if s.spec.Gated {
+		policies = 30
+	}
+	if slices.ContainsFunc(s.spec.Members, Member.kept) {
+		policies, drops = 6, 60
+	}
 	changes := []struct {
 		weight int
 		change func(*stack)
@@ -16,11 +24,11 @@ func (g *Generator) specChange() func(*stack) {
 		{12, func(s *stack) { g.bump(g.member(s)) }},
 		{16, g.bumpAll},
 		{12, g.add},
-		{16, g.drop},
+		{drops, g.drop},
 		{10, g.takeOver},
 		{7, g.toggleEdge},
 		{4, g.changeNeed},
-		{14, func(s *stack) {
+		{policies, func(s *stack) {
 			g.member(s).OnRemoval = pick(g, "", v1alpha1.RemovalKeep, v1alpha1.RemovalKeep, v1alpha1.RemovalDelete)
 		}},
 		{3, func(s *stack) { s.spec.OnRemoval = pick(g, "", "", v1alpha1.RemovalKeep, v1alpha1.RemovalDelete) }},
@@ -113,9 +121,11 @@ func (g *Generator) addMember(s *stack, member Member) {
 	s.spec.Members, g.object = append(s.spec.Members, member), member.Name
 }
 
-// drop prefers a member that is to be kept, since dropping is what puts that to the test.
+func (m Member) kept() bool { return m.OnRemoval == v1alpha1.RemovalKeep }
+
+// drop prefers a member that is to be kept.
 func (g *Generator) drop(s *stack) {
-	if i := slices.IndexFunc(s.spec.Members, func(member Member) bool { return member.OnRemoval == v1alpha1.RemovalKeep }); i >= 0 {
+	if i := slices.IndexFunc(s.spec.Members, Member.kept); i >= 0 {
 		g.object = s.spec.Members[i].Name
 	}
 	g.dropMember(s, g.member(s).Name)

@@ -117,7 +117,7 @@ func (g *Generator) Next() Edit {
 			return s.set()
 		}
 		if g.percent(62) {
-			if g.changes(s, g.specChange()) {
+			if g.changes(s, g.specChange(s)) {
 				return s.set()
 			}
 		} else if edit, possible := g.operation(s); possible {
@@ -241,8 +241,13 @@ func (g *Generator) Endings() [][]Edit {
 func (g *Generator) mend(s *stack) {
 	s.spec.Invalid, s.spec.Clusters = false, Clusters()
 	for _, member := range slices.Clone(s.spec.Members) {
-		if receiver := g.receivers[member.Name]; receiver != nil && receiver != s && receiver.spec.lists(member.Name) {
+		switch receiver := g.receivers[member.Name]; {
+		case receiver == nil || receiver == s:
+		case receiver.spec.lists(member.Name):
 			g.dropMember(s, member.Name)
+		default:
+			// Or a third stack that lists it would keep it too.
+			g.receivers[member.Name] = s
 		}
 	}
 	for i := range s.spec.Members {

@@ -140,6 +140,9 @@ func TestCheck(t *testing.T) {
 		"content of an invalid spec":     {db, []step{set(one, Spec{Invalid: true}, m("db", 2)), update(a, "db", 2, one)}, Unasked},
 		"a member outside its placement": {distant, []step{create(b, "db", 1, one)}, Unasked},
 		"going back with no rollback":    {db, []step{set(one, plain, m("db", 2)), update(a, "db", 2, one), update(a, "db", 1, one)}, Unasked},
+		"a cluster comes back to a gate": {staged, []step{
+			set(one, plain, m("db", 2)), update(b, "db", 2, one), set(one, Spec{Clusters: []string{a}}, m("db", 2)), set(one, gated, m("db", 2)), update(b, "db", 1, one),
+		}, ""},
 
 		"a stage with no approval":     {staged, []step{set(one, gated, m("db", 2)), update(b, "db", 2, one)}, Unapproved},
 		"the approval of a later spec": {staged, []step{set(one, gated, m("db", 2)), set(one, gated, m("db", 3)), seen, do(Approve, one), update(b, "db", 2, one)}, Unapproved},
@@ -208,13 +211,14 @@ func TestCheck(t *testing.T) {
 		"a dependent with a finalizer": {nil, []step{
 			set(one, plain, m("db", 1), m("web", 2, "db").with(Member{Finalizer: true})), create(a, "db", 1, one), create(a, "web", 2, one), do(Delete, one), remove(a, "web"), remove(a, "db"),
 		}, DeletedUnder},
-		"a dependent stack":               {waiter(two, Need{}), []step{do(Delete, one), remove(b, "db")}, DeletedUnder},
-		"a needed stack prunes":           {waiter(two, Need{}), []step{set(one, plain), remove(b, "db")}, ""},
-		"a needed member is dropped":      {waiter(two, Need{Member: "db"}), []step{set(one, plain), remove(b, "db")}, DeletedUnder},
-		"an optional dependent stays":     {waiter(two, Need{Optional: true}), []step{do(Delete, one), remove(b, "db")}, ""},
-		"an optional dependent leaves":    {waiter(two, Need{Optional: true}), []step{do(Delete, two), do(Delete, one), remove(b, "db")}, DeletedUnder},
-		"another placement remains":       {waiter(two, Need{AllClusters: true}), []step{set(one, Spec{Clusters: []string{b}}, m("db", 1)), remove(a, "db")}, ""},
-		"no placement remains for a need": {waiter(two, Need{AllClusters: true}), []step{do(Delete, one), remove(a, "db")}, DeletedUnderDistant},
+		"a dependent stack":                     {waiter(two, Need{}), []step{do(Delete, one), remove(b, "db")}, DeletedUnder},
+		"a needed stack prunes":                 {waiter(two, Need{}), []step{set(one, plain), remove(b, "db")}, ""},
+		"a needed stack comes back, and prunes": {waiter(two, Need{}), []step{set(one, Spec{Clusters: []string{a}}), set(one, gated), remove(b, "db")}, ""},
+		"a needed member is dropped":            {waiter(two, Need{Member: "db"}), []step{set(one, plain), remove(b, "db")}, DeletedUnder},
+		"an optional dependent stays":           {waiter(two, Need{Optional: true}), []step{do(Delete, one), remove(b, "db")}, ""},
+		"an optional dependent leaves":          {waiter(two, Need{Optional: true}), []step{do(Delete, two), do(Delete, one), remove(b, "db")}, DeletedUnder},
+		"another placement remains":             {waiter(two, Need{AllClusters: true}), []step{set(one, Spec{Clusters: []string{b}}, m("db", 1)), remove(a, "db")}, ""},
+		"no placement remains for a need":       {waiter(two, Need{AllClusters: true}), []step{do(Delete, one), remove(a, "db")}, DeletedUnderDistant},
 	} {
 		t.Run(name, func(t *testing.T) {
 			violations := play(c.given, c.then).Check()

@@ -25,7 +25,7 @@ func (o *oracle) checkContent(write Write, before *track) *Violation {
 	}
 	_, rolledBack := o.rollbackSince(first)
 	current := o.giving(write.Name, before.Version).where(func(e Edit) bool { return e.Stack == first.Stack })
-	if write.Verb == Updated && write.Version < before.Version && len(current) > 0 && !rolledBack {
+	if write.Verb == Updated && write.Version < before.Version && len(current) > 0 && !rolledBack && !o.placedAnew(current[0], write.Cluster) {
 		return violation(Unasked, "went back from version %d to %d", before.Version, write.Version)
 	}
 	again := before.had(write.Version, time.Time{})
@@ -45,6 +45,14 @@ func (o *oracle) checkContent(write Write, before *track) *Violation {
 		}
 		return cmp.Or(o.checkDependsOn(write, before, spec), o.checkNeeds(write, spec, fresh))
 	})
+}
+
+// placedAnew reports whether a cluster has left a stack since some spec, and has come back to a gate. It then
+// starts from the last revision that completed.
+func (o *oracle) placedAnew(spec Edit, cluster string) bool {
+	since := o.from(spec)
+	left := slices.IndexFunc(since, func(e Edit) bool { return !e.Spec.Invalid && !e.Spec.places(cluster) })
+	return left >= 0 && since[left:].any(func(e Edit) bool { return e.Spec.Gated && e.Spec.places(cluster) })
 }
 
 func wanting(write Write) func(Edit) bool {

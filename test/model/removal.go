@@ -91,6 +91,10 @@ func (o *oracle) removals(write Write, origin Edit, listing edits) []removal {
 			known = 0
 		}
 		found = append(found, removal{Write: write, cause: spec, leaving: leaving, policies: listing[known:]})
+		// The cluster may come back to this spec's revision, which then only prunes.
+		if leaving && spec.Action == Set && !spec.Spec.lists(write.Name) && o.from(spec).any(func(e Edit) bool { return e.Spec.places(write.Cluster) }) {
+			found = append(found, removal{Write: write, cause: spec, policies: listing[known:]})
+		}
 	}
 	return found
 }
