@@ -92,6 +92,13 @@ func (v *Inventories) Leaving(old *v1alpha1.StackBinding, deleted bool) []v1alph
 	return slices.Insert(slices.DeleteFunc(previous, isLatest), 0, latest)
 }
 
+// prepareFor marks as needed what a cluster would need that were given a revision from now on.
+func (v *Inventories) prepareFor(revision string) {
+	if stored, found := v.find(v1alpha1.Assignment{Revision: revision}); found {
+		v.use(inventory{needed: v.lookUp("", nil, &stored.Assignment, nil).needed})
+	}
+}
+
 func same(a, b v1alpha1.Assignment) bool { return plan.AssignmentID(a) == plan.AssignmentID(b) }
 
 func (v *Inventories) find(entry v1alpha1.Assignment) (Stored, bool) {

@@ -40,6 +40,7 @@ func (r Result) Specs(in Input, inventories *Inventories) Specs {
 			}
 		}
 	}
+	inventories.prepareFor(r.State.Stable)
 	specs.addRequests(in)
 	return specs
 }

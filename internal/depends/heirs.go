@@ -17,8 +17,9 @@ func UnderWay(stack *v1alpha1.FederatedStack) bool {
 	if !stack.DeletionTimestamp.IsZero() {
 		return false
 	}
-	state := bindings.RolloutOf(stack)
-	return bindings.WhyUnscheduled(stack) != "" || state.Revision != state.Stable || stack.Status.Summary.Waiting > 0 && divided(stack)
+	state, summary := bindings.RolloutOf(stack), stack.Status.Summary
+	// With no stages too, a cluster may be left behind: one that is not joined, or that waits for another stack.
+	return bindings.WhyUnscheduled(stack) != "" || state.Revision != state.Stable || summary.Ready < summary.Total
 }
 
 // Receiver is a stack that is under way. Moving an object takes two edits, and whatever delays the one that

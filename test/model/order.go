@@ -38,7 +38,8 @@ func (o *oracle) checkContent(write Write, before *track) *Violation {
 	}
 	// Only a revision that has never completed waits for the latest of another stack. It may have completed
 	// with no write here, if the object was not due here then.
-	fresh := !again && specs.all(wanting(write)) && write.Kind != Deployment && !o.undoneSince(first) && !o.unjoined(write.Cluster)
+	placed := o.from(first).all(func(e Edit) bool { return !e.Spec.Invalid || e.Spec.places(write.Cluster) })
+	fresh := !again && placed && specs.all(wanting(write)) && write.Kind != Deployment && !o.undoneSince(first) && !o.unjoined(write.Cluster)
 	return unlessExcused(specs, func(spec Edit) *Violation {
 		if !o.mayReach(spec, write.Cluster) {
 			return violation(Unapproved, "got version %d", write.Version)
