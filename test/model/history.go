@@ -1,6 +1,7 @@
 package model
 
 import (
+	"reflect"
 	"slices"
 	"time"
 )
@@ -193,7 +194,14 @@ func (es edits) from(spec Edit) edits {
 }
 
 // mayReach reports whether the stages may have let a spec's revision into a cluster.
+// A spec that goes back to earlier members may be the last completed revision, which passes no stage.
 func (es edits) mayReach(spec Edit, cluster string) bool {
+	return es.specsOf(spec.Stack).until(spec.At).any(func(e Edit) bool {
+		return (e.At.Equal(spec.At) || e.Action == Set && !e.Spec.Invalid && reflect.DeepEqual(e.Spec.Members, spec.Spec.Members)) && es.mayPassStages(e, cluster)
+	})
+}
+
+func (es edits) mayPassStages(spec Edit, cluster string) bool {
 	if cluster != Prod || es.undoneSince(spec) || es.unjoined(cluster) {
 		return true
 	}

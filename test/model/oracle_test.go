@@ -150,6 +150,12 @@ func TestCheck(t *testing.T) {
 			set(one, gated, m("db", 2)), set(one, Spec{Gated: true, Invalid: true}, m("db", 3)), do(Approve, one), update(b, "db", 2, one),
 		}, ""},
 		"a drop with no approval": {staged, []step{set(one, gated), remove(b, "db")}, WantedDeleted},
+		"a drop back to what had completed": {staged, []step{
+			set(one, gated, m("db", 1), m("x", 2)), seen, do(Approve, one), create(b, "x", 2, one), set(one, gated, m("db", 1)), remove(b, "x"),
+		}, ""},
+		"a drop back to what was never approved": {nil, []step{
+			set(one, gated, m("db", 1)), set(one, gated, m("db", 1), m("x", 2)), seen, do(Approve, one), create(b, "x", 2, one), set(one, gated, m("db", 1)), remove(b, "x"),
+		}, WantedDeleted},
 
 		"a stack before the one that it needs": {db, []step{set(two, needs(Need{}), m("web", 2)), create(b, "web", 2, two)}, OutOfOrder},
 		"a need in all clusters":               {db, []step{set(two, needs(Need{AllClusters: true}), m("web", 2)), create(a, "web", 2, two)}, OutOfOrder},
@@ -217,6 +223,8 @@ func TestCheck(t *testing.T) {
 		"a needed member is dropped":            {waiter(two, Need{Member: "db"}), []step{set(one, plain), remove(b, "db")}, DeletedUnder},
 		"an optional dependent stays":           {waiter(two, Need{Optional: true}), []step{do(Delete, one), remove(b, "db")}, ""},
 		"an optional dependent leaves":          {waiter(two, Need{Optional: true}), []step{do(Delete, two), do(Delete, one), remove(b, "db")}, DeletedUnder},
+		"a need is widened before a removal":    {waiter(two, Need{}), []step{set(two, needs(Need{AllClusters: true}), m("web", 2)), do(Delete, one), remove(b, "db")}, DeletedUnder},
+		"a need is widened in mid-removal":      {waiter(two, Need{}), []step{do(Delete, one), set(two, needs(Need{AllClusters: true}), m("web", 2)), remove(b, "db")}, ""},
 		"another placement remains":             {waiter(two, Need{AllClusters: true}), []step{set(one, Spec{Clusters: []string{b}}, m("db", 1)), remove(a, "db")}, ""},
 		"no placement remains for a need":       {waiter(two, Need{AllClusters: true}), []step{do(Delete, one), remove(a, "db")}, DeletedUnderDistant},
 	} {
