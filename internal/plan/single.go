@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,7 +84,8 @@ func (s Single) Render() *Plan {
 	plan.noteReliances(rendered, s.Wanted, s.Catalog)
 	if resource, _ := s.Catalog.Find(s.Object.GroupVersionKind()); s.Divided {
 		if divided.Scale = resource.Scale; divided.Refusal == "" {
-			divided.Needs = member.Needs
+			// The namespace is on its way to every cluster that may get a share, but arrives in one before another.
+			divided.Needs = slices.DeleteFunc(slices.Clone(member.Needs), func(need Need) bool { return need.Inferred })
 		}
 		plan.Divided = []Divided{divided}
 	}

@@ -165,6 +165,19 @@ var _ = Describe("A federated object", func() {
 		Expect(fmt.Sprint(get(hub, web).Object)).To(ContainSubstring("/spec/paused"))
 	})
 
+	It("keeps a share for a cluster whose federated namespace comes late", func() {
+		permit := inNamespace(configMap(ns, "1"), "default")
+		provide(a, permit.DeepCopy())
+		home := federate(namespace(ns), "dependencies: {inTargetCluster: [{kind: ConfigMap, namespace: default, name: "+ns+"}]}")
+		patch(hub, home, "metadata: {annotations: {kubefed.io/orphan: 'true'}}")
+		Eventually(find).WithArguments(a, namespace(ns)).ShouldNot(BeNil())
+		provide(hub, preference("totalReplicas: 6, clusters: {a: {weight: 1}, b: {weight: 2}}"))
+		federate(deployment("web", "v1"), "")
+		Eventually(spread).Should(Equal("2 - -"))
+		provide(b, permit)
+		Eventually(spread).Should(Equal("2 4 -"))
+	})
+
 	It("is served, and no longer, as its type is enabled and disabled", func() {
 		for _, cluster := range []*sandbox.Cluster{hub, a, b, c} {
 			provide(cluster, definition("Gadget", "gadgets"))
