@@ -34,6 +34,8 @@ type simulatedCluster struct {
 	objects  map[plan.ID]*unstructured.Unstructured
 	plans    map[types.UID]renderedPlan
 	sessions map[types.UID]*simulatedSession
+	// originals has the version that each object had when a stack began to share it.
+	originals map[plan.ID]int
 }
 
 type renderedPlan struct {
@@ -49,7 +51,10 @@ type simulatedSession struct {
 }
 
 func newSimulatedCluster(w *world, name string) *simulatedCluster {
-	return &simulatedCluster{world: w, name: name, objects: map[plan.ID]*unstructured.Unstructured{}, plans: map[types.UID]renderedPlan{}, sessions: map[types.UID]*simulatedSession{}}
+	return &simulatedCluster{
+		world: w, name: name, objects: map[plan.ID]*unstructured.Unstructured{}, plans: map[types.UID]renderedPlan{},
+		sessions: map[types.UID]*simulatedSession{}, originals: map[plan.ID]int{},
+	}
 }
 
 func (c *simulatedCluster) planOf(s *simulatedStack) *plan.Plan {
@@ -228,7 +233,8 @@ func (c *simulatedCluster) perform(action propagate.Action, owner ownership.Owne
 	case propagate.Delete:
 		c.remove(live, false)
 	case propagate.Withdraw:
-		c.put(model.Member{Object: model.Object{Kind: model.ConfigMap, Namespace: live.GetNamespace(), Name: live.GetName()}}.Manifest(), false)
+		shared, _ := model.StateOf(c.name, live)
+		c.put(model.Member{Object: shared.Object, Version: c.originals[action.Node.ID]}.Manifest(), false)
 	case propagate.Unhold:
 		// The Job's TTL is over.
 		delete(c.objects, action.Node.ID)
@@ -271,6 +277,9 @@ func (c *simulatedCluster) put(object *unstructured.Unstructured, byHand bool) {
 	if old := c.objects[id]; old != nil {
 		verb = model.Updated
 		object.SetUID(old.GetUID())
+		if before, _ := model.StateOf(c.name, old); !before.Shared() {
+			c.originals[id] = before.Version
+		}
 	}
 	condition := func(kind string) []any { return []any{tree.Map{"type": kind, "status": "True"}} }
 	switch replicas := tree.Int(object.Object, "spec", "replicas"); model.Kind(id.Kind) {

@@ -73,6 +73,11 @@ type State struct {
 	Claims   []Claim
 }
 
+// Shared reports whether any stack shares the object.
+func (s State) Shared() bool {
+	return slices.ContainsFunc(s.Claims, func(claim Claim) bool { return claim.Shared })
+}
+
 // Verb is what a write did.
 type Verb string
 

@@ -91,6 +91,8 @@ type track struct {
 	// changed is when it last got content, or was deleted.
 	changed time.Time
 	periods []period
+	// originals has the versions that it had when a stack began to share it.
+	originals []int
 }
 
 func (t *track) claimedBy(stack Stack) bool {
@@ -156,10 +158,20 @@ func (o *oracle) check(write Write) *Violation {
 	case write.Verb == Created:
 		return o.checkContent(write, before)
 	}
-	if found := o.checkClaims(write, before); found != nil || write.Version == before.Version || write.Version == 0 && before.foreign {
+	if found := o.checkClaims(write, before); found != nil || write.Version == before.Version || o.restoresOriginal(write, before) {
 		return found
 	}
 	return o.checkContent(write, before)
+}
+
+// restoresOriginal reports whether a write gives a shared object its original content, for a member that has gone.
+func (o *oracle) restoresOriginal(write Write, before *track) bool {
+	specs := o.giving(write.Name, before.Version)
+	if len(specs) == 0 || !slices.Contains(before.originals, write.Version) {
+		return false
+	}
+	_, rolledBack := o.rollbackSince(specs[0])
+	return rolledBack || !o.from(specs[0]).all(wanting(write))
 }
 
 func (o *oracle) record(write Write) {
@@ -181,6 +193,9 @@ func (o *oracle) record(write Write) {
 	case Created, Updated:
 		if write.Verb == Created {
 			t.present, t.deleted, t.destroyed, t.foreign = true, false, false, write.ByHand
+		}
+		if write.Verb == Updated && write.Shared() && !t.Shared() {
+			t.originals = append(t.originals, t.Version)
 		}
 		if write.Verb == Created || write.Version != t.Version {
 			t.endPeriod(write.At)
