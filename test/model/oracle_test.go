@@ -87,8 +87,8 @@ func update(cluster, name string, version int, holders ...Stack) step {
 	return write(Updated, state(cluster, name, version, holders...))
 }
 
-func share(cluster, name string, version int, holder Stack) step {
-	s := state(cluster, name, version, holder)
+func shareInCanary(name string, version int, holder Stack) step {
+	s := state(Canary, name, version, holder)
 	s.Claims[0].Shared = true
 	return write(Updated, s)
 }
@@ -110,7 +110,7 @@ func TestCheck(t *testing.T) {
 		onlyA        = Member{Only: a}
 		recreate     = Member{Immutable: true, Recreate: true}
 		shared       = Member{Ownership: v1alpha1.OwnershipShared}
-		sharing      = share(a, "db", 1, one)
+		sharing      = shareInCanary("db", 1, one)
 
 		db      = []step{set(one, plain, m("db", 1)), create(a, "db", 1, one)}
 		chain   = []step{set(one, plain, m("db", 1), m("web", 2, "db")), create(a, "db", 1, one), create(a, "web", 2, one)}
@@ -120,8 +120,8 @@ func TestCheck(t *testing.T) {
 		// Sharing begins at version 1, and goes on to 3.
 		adoptedThenShared = slices.Concat(theirs, []step{
 			set(one, plain, m("db", 1).with(Member{Ownership: v1alpha1.OwnershipAdopt})), update(a, "db", 1, one),
-			set(one, plain, m("db", 2).with(shared)), share(a, "db", 2, one),
-			set(one, plain, m("db", 3).with(shared)), share(a, "db", 3, one),
+			set(one, plain, m("db", 2).with(shared)), shareInCanary("db", 2, one),
+			set(one, plain, m("db", 3).with(shared)), shareInCanary("db", 3, one),
 		})
 		job = []step{set(one, plain, m("job", 1)), create(a, "job", 1, one)}
 	)
@@ -216,8 +216,8 @@ func TestCheck(t *testing.T) {
 		"an object with no claim":      {theirs, []step{set(one, plain, m("db", 1)), do(Delete, one), remove(a, "db")}, NotOurs},
 		"sharing, and withdrawing":     {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, do(Delete, one), update(a, "db", 0)}, ""},
 		"withdrawing too soon":         {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, update(a, "db", 0)}, Unasked},
-		"restoring what was adopted":   {adoptedThenShared, []step{do(Delete, one), share(a, "db", 1, one)}, ""},
-		"restoring what was shared":    {adoptedThenShared, []step{do(Delete, one), share(a, "db", 2, one)}, Unasked},
+		"restoring what was adopted":   {adoptedThenShared, []step{do(Delete, one), shareInCanary("db", 1, one)}, ""},
+		"restoring what was shared":    {adoptedThenShared, []step{do(Delete, one), shareInCanary("db", 2, one)}, Unasked},
 		"sharing, and deleting":        {theirs, []step{set(one, Spec{OnRemoval: v1alpha1.RemovalDelete}, m("db", 1).with(shared)), sharing, do(Delete, one), remove(a, "db")}, NotOurs},
 		"from sharing to exclusive":    {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, set(one, plain, m("db", 1)), update(a, "db", 1, one)}, NotOurs},
 		"adopting, and deleting":       {theirs, []step{set(one, plain, m("db", 1).with(Member{Ownership: v1alpha1.OwnershipAdopt})), update(a, "db", 1, one), do(Delete, one), remove(a, "db")}, KeptDeleted},
