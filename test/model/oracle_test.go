@@ -87,8 +87,9 @@ func update(cluster, name string, version int, holders ...Stack) step {
 	return write(Updated, state(cluster, name, version, holders...))
 }
 
-func shareInCanary(name string, version int, holder Stack) step {
-	s := state(Canary, name, version, holder)
+// shareDB is the first stack's write to a db that it shares in the canary.
+func shareDB(version int) step {
+	s := state(Canary, "db", version, one)
 	s.Claims[0].Shared = true
 	return write(Updated, s)
 }
@@ -110,7 +111,7 @@ func TestCheck(t *testing.T) {
 		onlyA        = Member{Only: a}
 		recreate     = Member{Immutable: true, Recreate: true}
 		shared       = Member{Ownership: v1alpha1.OwnershipShared}
-		sharing      = shareInCanary("db", 1, one)
+		sharing      = shareDB(1)
 
 		db      = []step{set(one, plain, m("db", 1)), create(a, "db", 1, one)}
 		chain   = []step{set(one, plain, m("db", 1), m("web", 2, "db")), create(a, "db", 1, one), create(a, "web", 2, one)}
@@ -120,8 +121,8 @@ func TestCheck(t *testing.T) {
 		// Sharing begins at version 1, and goes on to 3.
 		adoptedThenShared = slices.Concat(theirs, []step{
 			set(one, plain, m("db", 1).with(Member{Ownership: v1alpha1.OwnershipAdopt})), update(a, "db", 1, one),
-			set(one, plain, m("db", 2).with(shared)), shareInCanary("db", 2, one),
-			set(one, plain, m("db", 3).with(shared)), shareInCanary("db", 3, one),
+			set(one, plain, m("db", 2).with(shared)), shareDB(2),
+			set(one, plain, m("db", 3).with(shared)), shareDB(3),
 		})
 		job = []step{set(one, plain, m("job", 1)), create(a, "job", 1, one)}
 	)
@@ -216,8 +217,8 @@ func TestCheck(t *testing.T) {
 		"an object with no claim":      {theirs, []step{set(one, plain, m("db", 1)), do(Delete, one), remove(a, "db")}, NotOurs},
 		"sharing, and withdrawing":     {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, do(Delete, one), update(a, "db", 0)}, ""},
 		"withdrawing too soon":         {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, update(a, "db", 0)}, Unasked},
-		"restoring what was adopted":   {adoptedThenShared, []step{do(Delete, one), shareInCanary("db", 1, one)}, ""},
-		"restoring what was shared":    {adoptedThenShared, []step{do(Delete, one), shareInCanary("db", 2, one)}, Unasked},
+		"restoring what was adopted":   {adoptedThenShared, []step{do(Delete, one), shareDB(1)}, ""},
+		"restoring what was shared":    {adoptedThenShared, []step{do(Delete, one), shareDB(2)}, Unasked},
 		"sharing, and deleting":        {theirs, []step{set(one, Spec{OnRemoval: v1alpha1.RemovalDelete}, m("db", 1).with(shared)), sharing, do(Delete, one), remove(a, "db")}, NotOurs},
 		"from sharing to exclusive":    {theirs, []step{set(one, plain, m("db", 1).with(shared)), sharing, set(one, plain, m("db", 1)), update(a, "db", 1, one)}, NotOurs},
 		"adopting, and deleting":       {theirs, []step{set(one, plain, m("db", 1).with(Member{Ownership: v1alpha1.OwnershipAdopt})), update(a, "db", 1, one), do(Delete, one), remove(a, "db")}, KeptDeleted},
