@@ -13,6 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admission/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/tree"
@@ -25,6 +26,23 @@ func forceOut(stack *Stack) {
 	binding := parse(`{apiVersion: fedstack.io/v1alpha1, kind: StackBinding, metadata: {name: %s.a}}`, stack.Name)
 	patch(hub, binding, "metadata: {finalizers: null}")
 	remove(hub, binding)
+}
+
+// startBlindTo starts a controller whose cache lacks a namespace of the hub, as one that lags would.
+func startBlindTo(name string) *sandbox.Controller {
+	GinkgoHelper()
+	address := front(hub, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if r.URL.Path == "/api/v1/namespaces" {
+			query := r.URL.Query()
+			query.Set("fieldSelector", "metadata.name!="+name)
+			r.URL.RawQuery = query.Encode()
+		}
+		cluster.ServeHTTP(w, r)
+	})
+	blind, err := fleet.StartReplica(ctx, sandbox.Replica{Hub: address, Flags: controllerFlags})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(blind.Stop, syscall.SIGKILL)
+	return blind
 }
 
 var _ = Describe("A removal waits, and says why,", Label("combined"), func() {
@@ -46,6 +64,43 @@ var _ = Describe("A removal waits, and says why,", Label("combined"), func() {
 		awaitState(base, a, v1alpha1.StateRemoving, "still needed by")
 		get(a, configMap("db", ""))
 	})
+
+	DescribeTable("while a neighbour's namespace cannot be read",
+		func(createDependent func(*v1alpha1.Dependencies) client.Object, message string) {
+			base := newStack("base", Spec{Placement: on(a), Members: []Member{member(inNamespace(configMap("db", "1"), ns))}})
+			base.Namespace = newNamespace("platform")
+			grantClusterAccess(base.Namespace)
+			create(a, namespace(ns))
+			Expect(hub.Client.Create(ctx, base)).To(Succeed())
+			dependencies := onStack("base")
+			dependencies.InKubefedCluster[0].Namespace = base.Namespace
+			dependent := createDependent(dependencies)
+			fleet.StopController()
+			deleteStack(base)
+			blind := startBlindTo(ns)
+			awaitState(base, a, v1alpha1.StateRemoving, message, ns)
+			awaitPass(base)
+			Expect(valueOf(a, "db")).To(Equal("1"))
+			blind.Stop(syscall.SIGKILL)
+			log := journalOf(a)
+			startController()
+			Expect(hub.Client.Delete(ctx, dependent)).To(Succeed())
+			awaitGone(base)
+			Expect(log.deleted()).To(Equal([]string{"web", "db"}))
+		},
+		Entry("for a stack", func(dependencies *v1alpha1.Dependencies) client.Object {
+			app := createStack("app", Spec{Placement: on(a), Dependencies: dependencies, Members: []Member{member(configMap("web", "1"))}})
+			awaitReady(app)
+			return app
+		}, "still needed by"),
+		Entry("for a federated object", func(dependencies *v1alpha1.Dependencies) client.Object {
+			federateNamespace()
+			base := "{kind: FederatedStack, name: base, namespace: " + dependencies.InKubefedCluster[0].Namespace + "}"
+			web := federate(configMap("web", "1"), "placement: {clusters: [{name: a}]}, dependencies: {inKubefedCluster: ["+base+"]}")
+			awaitPropagated(web)
+			return located(web)
+		}, "cannot be read on the hub"),
+	)
 
 	It("while a bundle that might have the object is missing", func() {
 		giver := createStack("giver", Spec{Placement: on(a), Members: []Member{member(configMap("moving", "1"))}})
