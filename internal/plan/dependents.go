@@ -84,14 +84,14 @@ func (n *Neighbours) holders(p *Plan, of reliance) []*Node {
 	if !of.need.Optional && !of.need.AllClusters || n.Deleted != nil && n.Deleted(p.Stack) {
 		return of.nodes
 	}
-	return slices.DeleteFunc(slices.Clone(of.nodes), func(node *Node) bool { return p.wanted[node.ID] })
+	return slices.DeleteFunc(slices.Clone(of.nodes), func(node *Node) bool { return p.Wants(node.ID) })
 }
 
 // retiredTargets returns the objects whose removal would take a need's target away. A stack or
 // member that stays is still there for its dependents, whatever it prunes.
 func (p *Plan) retiredTargets(need Need) []*Node {
 	switch {
-	case need.Where == InCluster && !p.wanted[need.On]:
+	case need.Where == InCluster && !p.Wants(need.On):
 		return []*Node{p.byID[need.On]}
 	case need.Where == OnHub && len(p.wantedTargets(need)) == 0:
 		return p.RetiredOf(need.Member)

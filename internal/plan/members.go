@@ -138,7 +138,7 @@ func (p *Plan) UnusedRemote(mayHave func(version *Node) bool) (unused []v1alpha1
 		if stack, isStack := reliance.need.Stack(); isStack && reliance.need.AllClusters {
 			for _, node := range reliance.nodes {
 				if mayHave(node) {
-					listed.Insert(MemberEdge{To: MemberRef{Stack: stack, Member: reliance.need.Member}}.Remote(!p.wanted[node.ID]))
+					listed.Insert(MemberEdge{To: MemberRef{Stack: stack, Member: reliance.need.Member}}.Remote(!p.Wants(node.ID)))
 				}
 			}
 		}

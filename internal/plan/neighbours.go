@@ -118,7 +118,7 @@ func (n *Neighbours) Heirs(of *Plan) Heirs {
 		for _, other := range slices.Backward(n.having[node.ID]) {
 			switch {
 			case other.Stack == of.Stack:
-			case !other.wanted[node.ID]:
+			case !other.Wants(node.ID):
 				if of.MayAffect(other.Stack) && other.MayAffect(of.Stack) {
 					heirs.Givers[node.ID] = other.Stack
 				}
@@ -226,7 +226,7 @@ func (n *Neighbours) targets(from *Plan, need Need) []*Plan {
 // wantedTargets returns the objects whose readiness a need waits for.
 func (p *Plan) wantedTargets(need Need) []*Node {
 	if need.Where == InCluster {
-		if p.wanted[need.On] {
+		if p.Wants(need.On) {
 			return []*Node{p.byID[need.On]}
 		}
 		return nil

@@ -214,7 +214,7 @@ func (p *Plan) stepsOf(ordered *graph.Graph[vertex]) []Step {
 	}
 	steps := make([]Step, len(sorted))
 	for i, v := range sorted {
-		if v.role == anObject && !p.wanted[v.id] {
+		if v.role == anObject && !p.Wants(v.id) {
 			steps[i].Retired = p.byID[v.id]
 		}
 		for _, need := range ordered.Needs(v) {

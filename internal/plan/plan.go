@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/graph"
@@ -54,7 +55,7 @@ func (id ID) Key() string {
 func (p *Plan) Node(id ID) *Node { return p.byID[id] }
 
 // Wants reports whether the current revision has an object.
-func (p *Plan) Wants(id ID) bool { return p.wanted[id] }
+func (p *Plan) Wants(id ID) bool { return !p.retired.Has(id) && p.byID[id] != nil }
 
 // MemberOf names the member that has an object.
 func (p *Plan) MemberOf(id ID) string { return p.byID[id].Member }
@@ -284,5 +285,5 @@ type Plan struct {
 	reliances []reliance
 	remote    []RemoteEdge
 	byID      map[ID]*Node
-	wanted    map[ID]bool
+	retired   sets.Set[ID]
 }

@@ -129,7 +129,7 @@ func (r Request) settlePolicies(plan *Plan, given, skipped []Assigned) {
 func (p *Plan) spareContainers() {
 	namespaces, definedKinds := sets.New[string](), sets.New[schema.GroupKind]()
 	for id, node := range p.byID {
-		if p.wanted[id] || node.Policy.Removal <= Spare {
+		if p.Wants(id) || node.Policy.Removal <= Spare {
 			namespaces.Insert(id.Namespace)
 			definedKinds.Insert(id.GroupKind)
 		}

@@ -46,7 +46,7 @@ type layer struct {
 
 // Render makes a cluster's plan.
 func Render(request Request) *Plan {
-	plan := &Plan{Stack: request.Stack, Leaving: request.Current == nil, Access: request.Access, byID: map[ID]*Node{}, wanted: map[ID]bool{}}
+	plan := &Plan{Stack: request.Stack, Leaving: request.Current == nil, Access: request.Access, byID: map[ID]*Node{}, retired: sets.New[ID]()}
 	given, skipped := request.assignments()
 	if len(given) > 0 {
 		plan.ServiceAccount = given[0].Content.source.ServiceAccountName
@@ -109,9 +109,10 @@ func (p *Plan) addNodes(nodes []*Node, current bool) {
 			newest.Earlier = append(newest.Earlier, node)
 			continue
 		}
-		p.byID[node.ID], p.wanted[node.ID] = node, current
+		p.byID[node.ID] = node
 		if !current {
 			p.Retire = append(p.Retire, node)
+			p.retired.Insert(node.ID)
 		}
 		if node.Member == GuardMember {
 			p.Guard = append(p.Guard, node)

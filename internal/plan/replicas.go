@@ -151,7 +151,7 @@ func (r Request) divided(plan *Plan, key, name string, all []string) Divided {
 		if id.Key() != key {
 			continue
 		}
-		if plan.wanted[id] {
+		if plan.Wants(id) {
 			divided.Node = plan.byID[id]
 		}
 		resource, err := r.Catalog.Find(content.Object.GroupVersionKind())

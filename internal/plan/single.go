@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/kinds"
@@ -71,7 +72,7 @@ func (s Single) Render() *Plan {
 	}
 	r.restrictNeeds(&rendered)
 
-	plan := &Plan{Stack: s.Owner, Leaving: !s.Wanted, Access: s.Access, byID: map[ID]*Node{}, wanted: map[ID]bool{node.ID: s.Wanted}}
+	plan := &Plan{Stack: s.Owner, Leaving: !s.Wanted, Access: s.Access, byID: map[ID]*Node{}}
 	divided := Divided{Key: node.ID.Key(), Refusal: rendered.faults[member.Name]}
 	for _, node := range rendered.nodes {
 		plan.byID[node.ID] = node
@@ -79,7 +80,7 @@ func (s Single) Render() *Plan {
 	if s.Wanted {
 		plan.Members, plan.Want, plan.Faults, divided.Node = rendered.members, rendered.nodes, rendered.faults, node
 	} else if plan.Retire = rendered.nodes; len(plan.Retire) > 0 {
-		plan.Teardown = []Step{{Retired: node}}
+		plan.Teardown, plan.retired = []Step{{Retired: node}}, sets.New(node.ID)
 	}
 	plan.noteReliances(rendered, s.Wanted, s.Catalog)
 	if resource, _ := s.Catalog.Find(s.Object.GroupVersionKind()); s.Divided {

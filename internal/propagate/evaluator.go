@@ -69,6 +69,8 @@ func (e *Evaluator) Begin(ctx context.Context, of *plan.Plan) {
 // End ends a pass. If an evaluation was deferred, it says when to have the next.
 func (e *Evaluator) End() (retryAfter time.Duration) {
 	e.Interrupt()
+	// Or every binding at rest would keep its last reconcile's logger.
+	e.pass = nil
 	if e.spent >= evaluationSlice {
 		e.resumeAt = e.clock.Now().Add(e.spent)
 	}

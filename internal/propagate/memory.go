@@ -34,11 +34,11 @@ type memory struct {
 	absent bool
 	// seen is true once the object has been present.
 	seen bool
-	// applied is the hash of the content that a wanted object last had, if knowsApplied.
-	applied      string
-	knowsApplied bool
 	// unlabelled is true for an object that the watch of managed objects does not carry.
 	unlabelled bool
+	// If knowsApplied, applied is the hash of the content that a wanted object last had.
+	knowsApplied bool
+	applied      string
 
 	setback  *Setback
 	retryAt  time.Time
