@@ -46,12 +46,12 @@ func (s *Store) SaveBinding(ctx context.Context, binding *v1alpha1.StackBinding)
 	if err = s.client.Create(ctx, secret.DeepCopy()); apierrors.IsAlreadyExists(err) {
 		err = s.client.Patch(ctx, secret, patch)
 	}
-	return err
+	return redacted(err)
 }
 
 // DeleteSaved deletes the copy of a binding.
 func (s *Store) DeleteSaved(ctx context.Context, binding *v1alpha1.StackBinding) error {
-	return client.IgnoreNotFound(s.client.Delete(ctx, s.savedSecret(binding)))
+	return client.IgnoreNotFound(redacted(s.client.Delete(ctx, s.savedSecret(binding))))
 }
 
 // SavedOf returns the copies of a stack's bindings.

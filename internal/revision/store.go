@@ -21,6 +21,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/plan"
+	"fedstack.io/fedstack/internal/redact"
 )
 
 // The indexes of the cache's Secrets.
@@ -128,7 +129,7 @@ func (s *Store) Save(ctx context.Context, content *plan.Revision, record Record)
 	// The first part makes the revision visible, so it is written last.
 	for _, secret := range slices.Backward(secrets) {
 		if err := s.client.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
-			return fmt.Errorf("storing revision %d: %w", record.Number, err)
+			return fmt.Errorf("storing revision %d: %w", record.Number, redacted(err))
 		}
 	}
 	s.remember(content)
@@ -141,7 +142,7 @@ func (s *Store) Update(ctx context.Context, stack types.NamespacedName, record R
 	secret.Namespace, secret.Name = s.namespace, secretName(stack, record.Hash, 0)
 	patch := client.MergeFrom(secret.DeepCopy())
 	secret.Annotations = record.annotations()
-	return s.client.Patch(ctx, secret, patch)
+	return redacted(s.client.Patch(ctx, secret, patch))
 }
 
 // Open reads a revision. One that is not stored, or not all of it, gives a NotFound error.
@@ -198,10 +199,21 @@ func (s *Store) Collect(ctx context.Context, stack types.NamespacedName, keep fu
 			continue
 		}
 		if err := s.client.Delete(ctx, secret.DeepCopy()); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting an old revision: %w", err)
+			return fmt.Errorf("deleting an old revision: %w", redacted(err))
 		}
 	}
 	return nil
+}
+
+// redacted cleans the hub's answer to a write, in which an admission webhook may quote the Secret.
+func redacted(err error) error {
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return err
+	}
+	status := refusal.ErrStatus
+	status.Message = redact.Message(status.Message)
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 func (s *Store) secretsOf(ctx context.Context, stack types.NamespacedName) ([]corev1.Secret, error) {

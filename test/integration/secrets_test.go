@@ -2,11 +2,17 @@ package integration
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 var _ = DescribeTable("No part of a Secret is in a status, an Event, the log or a diff", func(fields string, message ...string) {
@@ -32,3 +38,22 @@ var _ = DescribeTable("No part of a Secret is in a status, an Event, the log or 
 	Entry("when an annotation does not compile", "metadata: {name: db, annotations: {argocd.argoproj.io/sync-wave: hunter2}}", "is not a whole number"),
 	Entry("when a webhook echoes it", "metadata: {name: db, annotations: {copy: hunter2}}, stringData: {password: hunter2}"),
 )
+
+var _ = It("No part of a revision is in a status or the log, when a webhook on the hub echoes it", func() {
+	var quoted atomic.Value
+	lift := interceptIn(hub, system, func(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+		var stored corev1.Secret
+		if json.Unmarshal(request.Object.Raw, &stored) != nil || !strings.HasPrefix(stored.Annotations["fedstack.io/stack"], ns+"/") {
+			return allow()
+		}
+		content := base64.StdEncoding.EncodeToString(slices.Collect(maps.Values(stored.Data))[0])
+		quoted.Store(content)
+		return deny("too weak: " + content)
+	})
+	stack := deploy(member(secret("db", "hunter2")))
+	reported := func() string { return run("kubectl get events,fstack -o yaml -n "+ns) + controllerLog() }
+	Eventually(reported).Should(MatchRegexp(`storing revision 1: .*gate.example.com.* denied the request: too weak`))
+	Expect(reported()).NotTo(ContainSubstring(quoted.Load().(string)[:32]))
+	lift()
+	awaitReady(stack)
+})

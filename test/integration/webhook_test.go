@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -31,6 +32,11 @@ func deny(message string) *admissionv1.AdmissionResponse {
 // called or the spec ends.
 func intercept(cluster *sandbox.Cluster, admit admission) (lift func()) {
 	GinkgoHelper()
+	return interceptIn(cluster, ns, admit)
+}
+
+func interceptIn(cluster *sandbox.Cluster, namespace string, admit admission) (lift func()) {
+	GinkgoHelper()
 	const probe = "webhook-probe"
 	var lifted atomic.Bool
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -39,10 +45,10 @@ func intercept(cluster *sandbox.Cluster, admit admission) (lift func()) {
 			return
 		}
 		switch {
-		case lifted.Load():
-			review.Response = allow()
 		case review.Request.Name == probe:
 			review.Response = deny(probe)
+		case lifted.Load():
+			review.Response = allow()
 		default:
 			review.Response = admit(review.Request)
 		}
@@ -54,6 +60,12 @@ func intercept(cluster *sandbox.Cluster, admit admission) (lift func()) {
 		_ = json.NewEncoder(w).Encode(review) // The caller may have gone.
 	}))
 	DeferCleanup(server.Close)
+	inForce := func() bool {
+		err := cluster.Client.Create(ctx, inNamespace(configMap(probe, ""), namespace), client.DryRunAll)
+		return err != nil && strings.Contains(err.Error(), "denied the request: "+probe)
+	}
+	// The API server goes on calling a deleted webhook for a moment.
+	DeferCleanup(func() { Eventually(inForce).Should(BeFalse()) })
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	provide(cluster, parse(`
 apiVersion: admissionregistration.k8s.io/v1
@@ -65,10 +77,10 @@ webhooks:
   sideEffects: None
   timeoutSeconds: 30
   clientConfig: {url: %[2]q, caBundle: %[3]s}
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[4]s}}
   rules: [{operations: ["*"], apiGroups: [""], apiVersions: [v1], resources: [configmaps, secrets]}]`,
-		ns, server.URL, base64.StdEncoding.EncodeToString(authority)))
-	Eventually(func() error { return cluster.Client.Create(ctx, located(configMap(probe, "")), client.DryRunAll) }).Should(MatchError(ContainSubstring(probe)))
+		ns, server.URL, base64.StdEncoding.EncodeToString(authority), namespace))
+	Eventually(inForce).Should(BeTrue())
 	return func() { lifted.Store(true) }
 }
 
