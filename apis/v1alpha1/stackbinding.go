@@ -74,6 +74,13 @@ type StackBindingSpec struct {
 	// +listType=atomic
 	Holds []RemovalHold `json:"holds,omitempty"`
 
+	// placedElsewhere lists the members that are being removed here and stay in
+	// another cluster, with the empty name for the stack. A dependent with scope
+	// AllClusters does not hold those.
+	// +optional
+	// +listType=atomic
+	PlacedElsewhere []string `json:"placedElsewhere,omitempty"`
+
 	// leaving lists what is no longer selected for this cluster but is not yet
 	// being removed.
 	// +optional

@@ -1024,6 +1024,11 @@ func (in *StackBindingSpec) DeepCopyInto(out *StackBindingSpec) {
 		*out = make([]RemovalHold, len(*in))
 		copy(*out, *in)
 	}
+	if in.PlacedElsewhere != nil {
+		in, out := &in.PlacedElsewhere, &out.PlacedElsewhere
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Leaving != nil {
 		in, out := &in.Leaving, &out.Leaving
 		*out = make([]Leaving, len(*in))

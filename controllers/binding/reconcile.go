@@ -121,7 +121,8 @@ func (p pass) reconcile(ctx context.Context) (time.Duration, error) {
 		LastApplied: bindings.LastApplied(p.binding), JudgeOnHub: p.judgeOnHub(ctx, catalog),
 		Commit: func() error { return hub.Hold(ctx, p.client, p.binding) },
 	}
-	if input.RemoteHolds = p.binding.Spec.Holds; len(rendered.lost) > 0 {
+	input.RemoteHolds, input.PlacedElsewhere = p.binding.Spec.Holds, p.binding.Spec.PlacedElsewhere
+	if len(rendered.lost) > 0 {
 		input.Unreadable, p.retryIn = fmt.Sprintf("revision %d cannot be read", rendered.lost[0].Number), lostRecheck
 	}
 	return p.propagate(ctx, cluster, input, rendered.lost)

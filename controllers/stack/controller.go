@@ -15,8 +15,10 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
@@ -61,7 +63,7 @@ type reconciler struct {
 
 // Setup adds the controller to a manager.
 func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
-	if err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.FederatedStack{}, byRemoteDependency, remoteDependenciesOf); err != nil {
+	if err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.FederatedStack{}, byRemoteDependency, remoteDependencyKeys); err != nil {
 		return err
 	}
 	r := &reconciler{
@@ -72,6 +74,7 @@ func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
 		Named("stack").
 		For(&v1alpha1.FederatedStack{}).
 		Watches(&v1alpha1.FederatedStack{}, on(func(_ context.Context, stack client.Object) { r.tellFollowers(client.ObjectKeyFromObject(stack)) })).
+		Watches(&v1alpha1.FederatedStack{}, on(r.tellDependencies), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.StackBinding{}, on(r.bindingChanged)).
 		Watches(&corev1.Secret{}, on(r.secretChanged)).
 		Watches(&kubefedv1.KubeFedCluster{}, on(func(ctx context.Context, cluster client.Object) {

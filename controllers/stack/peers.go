@@ -20,17 +20,31 @@ import (
 // byRemoteDependency indexes stacks by those that their specs depend on across clusters.
 const byRemoteDependency = "remoteDependency"
 
-func remoteDependenciesOf(object client.Object) []string {
+func remoteDependencyKeys(stack client.Object) (keys []string) {
+	for target := range remoteDependenciesOf(stack) {
+		keys = append(keys, target.String())
+	}
+	return keys
+}
+
+func remoteDependenciesOf(object client.Object) sets.Set[types.NamespacedName] {
 	stack, _ := object.(*v1alpha1.FederatedStack)
-	targets := sets.New[string]()
+	targets := sets.New[types.NamespacedName]()
 	for i := range stack.Spec.Members {
 		for _, edge := range plan.EdgesOf(client.ObjectKeyFromObject(stack), stack.Spec.Dependencies, &stack.Spec.Members[i], nil) {
 			if edge.AllClusters {
-				targets.Insert(edge.To.Stack.String())
+				targets.Insert(edge.To.Stack)
 			}
 		}
 	}
-	return targets.UnsortedList()
+	return targets
+}
+
+// tellDependencies lets a stack that is being removed learn of a new edge from one that it does not follow yet.
+func (r *reconciler) tellDependencies(_ context.Context, stack client.Object) {
+	for target := range remoteDependenciesOf(stack) {
+		r.tell(target, "")
+	}
 }
 
 // follow has the stack reconciled when another, or one of its bindings, changes. It must come before the read.

@@ -132,7 +132,7 @@ func (c *simulatedCluster) propagate(s *simulatedStack, binding *v1alpha1.StackB
 func (c *simulatedCluster) consult(own *plan.Plan, binding *v1alpha1.StackBinding, here scheduler.Cluster) propagate.Pass {
 	pass, neighbours := propagate.Pass{Plan: own, Catalog: simulatedCatalog}, plan.NewNeighbours()
 	neighbours.Deleted = func(key types.NamespacedName) bool { return !c.stacks[key].DeletionTimestamp.IsZero() }
-	pass.RemoteHolds = binding.Spec.Holds
+	pass.RemoteHolds, pass.PlacedElsewhere = binding.Spec.Holds, binding.Spec.PlacedElsewhere
 	for _, key := range c.names() {
 		other := c.stacks[key]
 		if other.bindings[c.name] != nil {

@@ -21,6 +21,9 @@ func TestRareHistoriesLoseNoObject(t *testing.T) {
 		return model.Edit{Action: model.Set, Stack: model.Stack{Namespace: namespace, Name: stack}, Spec: spec}
 	}
 	plain, gated, nowhere := model.Spec{}, model.Spec{Gated: true}, model.Spec{Gated: true, Clusters: []string{}}
+	needing := func(allClusters bool) model.Spec {
+		return model.Spec{Needs: []model.Need{{Stack: model.Stack{Namespace: namespace, Name: "db"}, AllClusters: allClusters}}}
+	}
 	kept := member("data", 1)
 	kept.OnRemoval = v1alpha1.RemovalKeep
 
@@ -30,6 +33,10 @@ func TestRareHistoriesLoseNoObject(t *testing.T) {
 			{Action: model.Unjoin, Cluster: model.Prod},
 			set("receiver", plain, member("y", 3), member("data", 4)), set("giver", plain, member("x", 2)),
 			{Action: model.Rejoin, Cluster: model.Prod},
+		},
+		"an edge is widened to all clusters while it holds a removal": {
+			set("db", plain, member("data", 1)), set("app", needing(false), member("web", 2)),
+			set("db", model.Spec{Clusters: []string{}}, member("data", 1)), set("app", needing(true), member("web", 2)),
 		},
 		"a cluster comes back to the stable revision, after the one with Keep has aged out": {
 			set("db", gated, member("data", 1), member("x", 2)), {Action: model.Approve, Stack: model.Stack{Namespace: namespace, Name: "db"}},

@@ -45,8 +45,17 @@ func (s *Specs) Hold(in Input, confined bool, peers Peers) error {
 		return nil
 	}
 	dependents, err := h.dependents()
-	if err != nil || len(dependents) == 0 {
+	if err != nil {
 		return err
+	}
+	// With this the cluster can judge an edge that is newer than the holds.
+	for cluster, members := range removed {
+		if elsewhere := members.Intersection(placed); len(elsewhere) > 0 {
+			s.Of[cluster].PlacedElsewhere = sets.List(elsewhere)
+		}
+	}
+	if len(dependents) == 0 {
+		return nil
 	}
 	components, err := h.components()
 	if err != nil {

@@ -63,7 +63,8 @@ func UnchangedSince(old *v1alpha1.StackBinding, next *v1alpha1.StackBindingSpec)
 		return !entry.Skipped && !slices.ContainsFunc(old.Spec.Previous, func(had v1alpha1.Assignment) bool { return equality.Semantic.DeepEqual(had, entry) })
 	}
 	bare := withSince(*next, old.Spec.UnchangedSince)
-	bare.Previous, bare.Holds, bare.RollingBack = old.Spec.Previous, old.Spec.Holds, old.Spec.RollingBack
+	bare.Previous, bare.RollingBack = old.Spec.Previous, old.Spec.RollingBack
+	bare.Holds, bare.PlacedElsewhere = old.Spec.Holds, old.Spec.PlacedElsewhere
 	if slices.ContainsFunc(next.Previous, added) || !equality.Semantic.DeepEqual(bare, old.Spec) {
 		return 0
 	}

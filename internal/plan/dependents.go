@@ -25,8 +25,9 @@ type Dependents struct {
 type MayRun func(of *Plan, version *Node) bool
 
 // Dependents returns what, in any stack, depends on the retired objects of a plan by a need outside its
-// own stack. Those that are OnCycle hold nothing unless BreakCycles says so.
-func (n *Neighbours) Dependents(plan *Plan) []Dependents {
+// own stack. Those that are OnCycle hold nothing unless BreakCycles says so. placedElsewhere is as in
+// the plan's binding.
+func (n *Neighbours) Dependents(plan *Plan, placedElsewhere []string) []Dependents {
 	var components map[vertex]int
 	if reached := n.reach(plan, false); slices.Contains(reached, plan) {
 		components = n.joinRetired(reached, func(*Plan, *Node) bool { return true }).Components()
@@ -38,6 +39,10 @@ func (n *Neighbours) Dependents(plan *Plan) []Dependents {
 				continue
 			}
 			found := Dependents{Plan: other, Nodes: n.holders(other, reliance), Upcoming: reliance.upcoming, link: other.link(i)}
+			if need := reliance.need; need.AllClusters && !need.Optional && !IsFederated(plan.Stack) && !slices.Contains(placedElsewhere, need.Member) {
+				// The last placement goes, so those that stay hold it too.
+				found.Nodes = reliance.nodes
+			}
 			free, cyclic := found.split(plan, plan.retiredTargets(reliance.need), components)
 			if found.Hold = free; len(free) > 0 {
 				all = append(all, found)

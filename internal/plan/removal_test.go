@@ -97,6 +97,29 @@ func TestAMergedRevisionRemovesAsItsPartsWould(t *testing.T) {
 	})
 }
 
+func TestADependentInAllClustersHoldsOnlyTheLastPlacement(t *testing.T) {
+	for name, test := range map[string]struct {
+		need            string
+		placedElsewhere []string
+		want            bool
+	}{
+		"a stack that is placed nowhere else":  {want: true},
+		"a stack that is placed elsewhere":     {placedElsewhere: []string{""}},
+		"a member that is placed nowhere else": {need: "member: x", placedElsewhere: []string{""}, want: true},
+		"a member that is placed elsewhere":    {need: "member: x", placedElsewhere: []string{"", "x"}},
+		"an optional need":                     {need: "optional: true"},
+	} {
+		base := teardownOf(Assigned{Content: compiled(t, "app", members(data("x")))})
+		spec := "dependencies: {inKubefedCluster: [{kind: FederatedStack, name: app, scope: AllClusters, " + test.need + "}]}, " + members(data("site"))
+		neighbours := NewNeighbours()
+		neighbours.Set(base)
+		neighbours.Set(Render(Request{Stack: types.NamespacedName{Namespace: "shop", Name: "web"}, Catalog: testkit.Catalog(), Current: &Assigned{Content: compiled(t, "web", spec)}}))
+		if holds := slices.ContainsFunc(neighbours.Dependents(base, test.placedElsewhere), func(d Dependents) bool { return len(d.Nodes) > 0 }); holds != test.want {
+			t.Errorf("%s: holds is %t", name, holds)
+		}
+	}
+}
+
 func TestOnlyAStackThatMayAffectAnotherInheritsOrHolds(t *testing.T) {
 	listing := members(`name: x, template: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: x}}`)
 	for name, test := range map[string]struct {
@@ -113,7 +136,7 @@ func TestOnlyAStackThatMayAffectAnotherInheritsOrHolds(t *testing.T) {
 		neighbours := NewNeighbours()
 		neighbours.Set(giver)
 		neighbours.Set(other)
-		if inherits, holds := len(neighbours.Heirs(giver).Ready) > 0, len(neighbours.Dependents(giver)) > 0; inherits != test.want || holds != test.want {
+		if inherits, holds := len(neighbours.Heirs(giver).Ready) > 0, len(neighbours.Dependents(giver, nil)) > 0; inherits != test.want || holds != test.want {
 			t.Errorf("%s: inherits %t, holds %t", name, inherits, holds)
 		}
 	}

@@ -135,7 +135,7 @@ func TestDependentsInOtherStacks(t *testing.T) {
 		neighbours.Set(test.base)
 		neighbours.Set(test.other)
 		var held []*Node
-		for _, dependents := range neighbours.BreakCycles(test.base, neighbours.Dependents(test.base), func(*Plan, *Node) bool { return true }) {
+		for _, dependents := range neighbours.BreakCycles(test.base, neighbours.Dependents(test.base, nil), func(*Plan, *Node) bool { return true }) {
 			if names(dependents.Nodes) == "user" {
 				held = append(held, dependents.Hold...)
 			}

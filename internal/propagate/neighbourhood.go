@@ -20,6 +20,8 @@ type Neighbourhood struct {
 	BreakCycles func(plan.MayRun) []plan.Dependents
 	// RemoteHolds are from dependents in other clusters.
 	RemoteHolds []v1alpha1.RemovalHold
+	// PlacedElsewhere is as in the binding.
+	PlacedElsewhere []string
 	// Heirs and Givers are as in plan.Heirs.
 	Heirs, Givers map[plan.ID]types.NamespacedName
 	// Reserved and Unreadable are as in a Snapshot.
@@ -39,7 +41,7 @@ func (n *Neighbourhood) Reserve(id plan.ID, stack types.NamespacedName, why stri
 
 // Consult fills in what the plans of a cluster mean for the retired objects of one of them.
 func (n *Neighbourhood) Consult(neighbours *plan.Neighbours, own *plan.Plan) {
-	dependents, heirs := neighbours.Dependents(own), neighbours.Heirs(own)
+	dependents, heirs := neighbours.Dependents(own, n.PlacedElsewhere), neighbours.Heirs(own)
 	n.Dependents, n.Heirs, n.Givers = dependents, heirs.Ready, heirs.Givers
 	n.BreakCycles = func(mayRun plan.MayRun) []plan.Dependents { return neighbours.BreakCycles(own, dependents, mayRun) }
 	for id, stack := range heirs.Waiting {

@@ -69,6 +69,37 @@ var _ = Describe("Across clusters", Label("combined"), func() {
 		Eventually(find).WithArguments(a, primary).Should(BeNil())
 	})
 
+	It("an edge that is widened in mid-removal goes on holding", func() {
+		base := createStack("base", Spec{Placement: on(a), Members: []Member{member(primary)}})
+		app := createStack("app", Spec{Placement: on(a), Dependencies: onStack("base"), Members: []Member{member(replica)}})
+		awaitReady(base, app)
+		edit(base, func(spec *Spec) { spec.Placement = on() })
+		awaitState(base, a, v1alpha1.StateRemoving, "still needed")
+		edit(app, func(spec *Spec) { spec.Dependencies = onStackEverywhere("base") })
+		awaitPass(app)
+		awaitPass(base)
+		get(a, primary)
+		edit(base, func(spec *Spec) { spec.Placement = on(b) })
+		Eventually(find).WithArguments(a, primary).Should(BeNil())
+		awaitReady(base, app)
+	})
+
+	It("an edge that is added in mid-removal holds what is left", func() {
+		top := configMap("top", "1")
+		base := createStack("base", Spec{Placement: on(a), Members: []Member{member(primary), member(top, "primary")}})
+		app := createStack("app", Spec{Placement: on(b), Members: []Member{member(replica)}})
+		awaitReady(base, app)
+		unpin := pin(a, top)
+		deleteStack(base)
+		awaitState(base, a, v1alpha1.StateRemoving, "finalizer")
+		edit(app, func(spec *Spec) { spec.Dependencies = onStackEverywhere("base") })
+		Eventually(bindingsOf).WithArguments(base).Should(ConsistOf(HaveField("Spec.Holds", Not(BeEmpty()))))
+		unpin()
+		awaitState(base, a, v1alpha1.StateRemoving, "primary is still needed by replica")
+		deleteStack(app)
+		awaitGone(base, app)
+	})
+
 	It("a cycle is reported, and holds no removal", func() {
 		first := createStack("first", Spec{Placement: on(a), Members: []Member{member(primary)}})
 		second := createStack("second", Spec{Placement: on(b), Dependencies: onStackEverywhere("first"), Members: []Member{member(replica)}})

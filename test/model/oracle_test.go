@@ -240,7 +240,7 @@ func TestCheck(t *testing.T) {
 		"an optional dependent stays":           {waiter(two, Need{Optional: true}), []step{do(Delete, one), remove(b, "db")}, ""},
 		"an optional dependent leaves":          {waiter(two, Need{Optional: true}), []step{do(Delete, two), do(Delete, one), remove(b, "db")}, DeletedUnder},
 		"a need is widened before a removal":    {waiter(two, Need{}), []step{set(two, needs(Need{AllClusters: true}), m("web", 2)), do(Delete, one), remove(b, "db")}, DeletedUnder},
-		"a need is widened in mid-removal":      {waiter(two, Need{}), []step{do(Delete, one), set(two, needs(Need{AllClusters: true}), m("web", 2)), remove(b, "db")}, ""},
+		"a need is widened in mid-removal":      {waiter(two, Need{}), []step{do(Delete, one), set(two, needs(Need{AllClusters: true}), m("web", 2)), remove(b, "db")}, DeletedUnder},
 		"another placement remains":             {waiter(two, Need{AllClusters: true}), []step{set(one, Spec{Clusters: []string{b}}, m("db", 1)), remove(a, "db")}, ""},
 		"no placement remains for a need":       {waiter(two, Need{AllClusters: true}), []step{do(Delete, one), remove(a, "db")}, DeletedUnderDistant},
 	} {

@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -150,9 +149,7 @@ func (o *oracle) checkDependents(r removal) *Violation {
 			if stack == r.cause.Stack {
 				return o.holdsWithin(r, other, spec)
 			}
-			return mayAffect(stack, r.cause.Stack) && slices.ContainsFunc(spec.Spec.Needs, func(need Need) bool {
-				return !specs.widenSince(r.cause.At, need) && o.holdsAcross(r, other, stack, need)
-			})
+			return mayAffect(stack, r.cause.Stack) && slices.ContainsFunc(spec.Spec.Needs, func(need Need) bool { return o.holdsAcross(r, other, stack, need) })
 		})
 		switch {
 		case holds && here:
@@ -182,13 +179,6 @@ func (o *oracle) holdsAcross(r removal, dependent *track, stack Stack, need Need
 		return leavingToo || nowhere && !need.Optional
 	}
 	return dependent.Cluster == r.Cluster && (leavingToo || !need.Optional)
-}
-
-// widenSince reports whether a need has come to span all clusters only since some time. It is then a new edge.
-func (es edits) widenSince(at time.Time, need Need) bool {
-	return need.AllClusters && !es.until(at).any(func(e Edit) bool {
-		return slices.ContainsFunc(e.Spec.Needs, func(earlier Need) bool { return earlier.Stack == need.Stack && earlier.AllClusters })
-	})
 }
 
 // leadsTo reports whether the edges of all the specs together lead from one member to another. If so, an

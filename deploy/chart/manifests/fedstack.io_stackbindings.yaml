@@ -214,6 +214,15 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              placedElsewhere:
+                description: |-
+                  placedElsewhere lists the members that are being removed here and stay in
+                  another cluster, with the empty name for the stack. A dependent with scope
+                  AllClusters does not hold those.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               previous:
                 description: |-
                   previous lists earlier assignments whose objects or content may still be in
