@@ -98,8 +98,12 @@ func (s sharedQueries) queryFor(selector *v1alpha1.SourceSelector) labels.Select
 }
 
 func (s sharedQueries) selectFrom(hub Hub, selector *v1alpha1.SourceSelector) ([]*unstructured.Unstructured, error) {
-	objects, err := hub.Select(selector.SourceKind, s.queryFor(selector))
 	exact := exactQuery(selector)
+	query, isShared := s[selector]
+	if !isShared {
+		return hub.Select(selector.SourceKind, exact)
+	}
+	objects, err := hub.Select(selector.SourceKind, query)
 	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return !exact.Matches(labelsOf{object}) }), err
 }
 
