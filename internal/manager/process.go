@@ -15,6 +15,7 @@ import (
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
@@ -29,6 +30,8 @@ type process struct {
 	Options
 	config   *rest.Config
 	restores *restoreDetector
+	// renderer starts no child process until a chart or an artifact needs one.
+	renderer *renderer.Pool
 
 	// direct is a client for the hub that has no cache.
 	direct          client.Client

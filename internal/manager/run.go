@@ -12,6 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/util/poll"
 	"fedstack.io/fedstack/internal/util/timing"
@@ -57,7 +58,8 @@ func runUntilRestore(ctx context.Context, hubConfig *rest.Config, options Option
 	config.Wrap(hubclient.LimitInFlight(hubclient.MaxInFlight))
 	config.Wrap(restores.guardWrites)
 
-	p := &process{Options: options, config: config, restores: restores}
+	p := &process{Options: options, config: config, restores: restores, renderer: renderer.NewPool(renderer.Options{})}
+	defer p.renderer.Close()
 	manager, err := p.newManager(ctx)
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("FedStack is not installed on %s: run fedstackctl init (%w)", hubConfig.Host, err)

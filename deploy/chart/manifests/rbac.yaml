@@ -24,9 +24,12 @@ rules:
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-# For bundles and refs. Only those that a member names are watched.
+# For the sources of members. Only those that a member names are watched.
 - apiGroups: [""]
   resources: [configmaps, secrets]
+  verbs: [list, watch]
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [buckets, gitrepositories, helmcharts, ocirepositories]
   verbs: [list, watch]
 # KubeFed's objects. CRDs and APIServices are watched to learn when the served kinds change.
 - apiGroups: [types.kubefed.io]

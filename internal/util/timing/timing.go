@@ -51,6 +51,14 @@ type Timers struct {
 	// EditDebounce delays a stack's status after an edit, while its clusters are still applying that edit.
 	EditDebounce time.Duration
 
+	// ValuesSettle is how long a stack with valuesFrom, and those values, must stay unchanged before they make a
+	// revision. One commit often changes both, and they reach the hub in either order.
+	ValuesSettle time.Duration
+	// MinSourceInterval is the least time between two lookups of a chart's or an artifact's version.
+	MinSourceInterval time.Duration
+	// SourceRetryBase is the first pause after a failed fetch. It doubles up to the member's interval.
+	SourceRetryBase time.Duration
+
 	// LeaseDuration, RenewDeadline and RetryPeriod are as in client-go's leader election. They hold for the
 	// leader's Lease and for those of the shards.
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
@@ -81,6 +89,10 @@ func Default() *Timers {
 		StatusDebounce:           500 * time.Millisecond,
 		StatusDebouncePerCluster: 10 * time.Millisecond,
 		EditDebounce:             time.Second,
+
+		ValuesSettle:      3 * time.Second,
+		MinSourceInterval: 5 * time.Second,
+		SourceRetryBase:   time.Second,
 
 		LeaseDuration: 15 * time.Second,
 		RenewDeadline: 10 * time.Second,

@@ -37,6 +37,9 @@ func shortTimers() *timing.Timers {
 	timers.LostWriteWindow = 8 * time.Second
 	timers.RestartWindow = time.Second
 	timers.RevisionRetry = 500 * time.Millisecond
+	timers.ValuesSettle = time.Second
+	timers.MinSourceInterval = 200 * time.Millisecond
+	timers.SourceRetryBase = 200 * time.Millisecond
 	timers.RetryPeriod = 250 * time.Millisecond
 	return timers
 }
