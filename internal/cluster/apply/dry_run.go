@@ -85,7 +85,7 @@ func forEachNode(ctx context.Context, nodes []*plan.Node, do func(ctx context.Co
 	for i, node := range nodes {
 		group.Go(func() error {
 			if err := do(ctx, i); err != nil {
-				return fmt.Errorf("%s: %s", node.ID, stableMessage(err))
+				return fmt.Errorf("%s: %s", node.ID, StableMessage(err))
 			}
 			return nil
 		})

@@ -37,7 +37,7 @@ func failureOf(action decide.Action, err error) *decide.Failure {
 	}
 	failed := "failed to " + string(action.Verb)
 	// The advice comes first, because a long message is cut at its end.
-	if advice := rbacAdvice(err); advice != "" {
+	if advice := RBACAdvice(err); advice != "" {
 		failed += " (" + advice + ")"
 	}
 	return &decide.Failure{
@@ -77,8 +77,8 @@ func isFieldInvalid(err error) bool {
 	return slices.ContainsFunc(status.Status().Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
 }
 
-// isObjectNotFound tells a missing object from a missing namespace or API version.
-func isObjectNotFound(err error, id plan.ID) bool {
+// IsObjectNotFound tells a missing object from a missing namespace or API version.
+func IsObjectNotFound(err error, id plan.ID) bool {
 	var status *apierrors.StatusError
 	if !errors.As(err, &status) || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
 		return false
@@ -90,13 +90,13 @@ func isObjectNotFound(err error, id plan.ID) bool {
 // redactedMessage removes a Secret's values from an error, because a server or a webhook may quote what it was sent.
 func redactedMessage(action decide.Action, err error) string {
 	if action.Node.ID.GroupKind != plan.SecretKind {
-		return stableMessage(err)
+		return StableMessage(err)
 	}
-	return redact.Message(stableMessage(err), action.Node.Object, action.Live)
+	return redact.Message(StableMessage(err), action.Node.Object, action.Live)
 }
 
-// stableMessage leaves out the request's URL, whose parameters would change the status with each attempt.
-func stableMessage(err error) string {
+// StableMessage leaves out the request's URL, whose parameters would change the status with each attempt.
+func StableMessage(err error) string {
 	if requestErr, found := errors.AsType[*url.Error](err); found {
 		err = requestErr.Err
 	}

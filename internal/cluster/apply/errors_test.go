@@ -44,10 +44,10 @@ func TestErrorsAreClassified(t *testing.T) {
 
 func TestAMissingNamespaceIsNotAMissingObject(t *testing.T) {
 	id := plan.ID{GroupKind: schema.GroupKind{Kind: "ConfigMap"}, Namespace: "shop", Name: "shop"}
-	if !isObjectNotFound(apierrors.NewNotFound(schema.GroupResource{Resource: "configmaps"}, "shop"), id) {
+	if !IsObjectNotFound(apierrors.NewNotFound(schema.GroupResource{Resource: "configmaps"}, "shop"), id) {
 		t.Error("the missing object was not recognized")
 	}
-	if isObjectNotFound(apierrors.NewNotFound(schema.GroupResource{Resource: "namespaces"}, "shop"), id) {
+	if IsObjectNotFound(apierrors.NewNotFound(schema.GroupResource{Resource: "namespaces"}, "shop"), id) {
 		t.Error("a missing namespace of the same name was taken for the object")
 	}
 }

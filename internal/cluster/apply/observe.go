@@ -207,7 +207,7 @@ func handleWatchError(err error, watcher *watch.Watcher, catalog *apicatalog.Cat
 	if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
 		watcher.AwaitCatalogChange(catalog)
 	}
-	return stableMessage(err)
+	return StableMessage(err)
 }
 
 // managedQuery selects FedStack's objects of one kind. It spans all namespaces, unless the credential does not.

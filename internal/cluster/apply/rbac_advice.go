@@ -17,16 +17,21 @@ var (
 	refusedEscalation = regexp.MustCompile(`is forbidden: user "([^"]+)" \(groups=.*\) is attempting to grant RBAC permissions not currently held`)
 )
 
-// rbacAdvice says what to do about a request that the cluster's RBAC refused. It is empty for any other error.
-func rbacAdvice(err error) string {
+// RBACAdvice says what to do about a request that the cluster's RBAC refused. It is empty for any other error.
+func RBACAdvice(err error) string {
 	if !apierrors.IsForbidden(err) {
 		return ""
 	}
 	var user, permission string
 	if match := missingPermission.FindStringSubmatch(err.Error()); match != nil {
-		user, permission = match[1], "write "+schema.GroupResource{Group: match[4], Resource: match[3]}.String()
-		if match[2] == "impersonate" {
-			permission = "impersonate " + match[3]
+		user = match[1]
+		switch verb, resource := match[2], (schema.GroupResource{Group: match[4], Resource: match[3]}); verb {
+		case "impersonate":
+			permission = "impersonate " + resource.Resource
+		case "get", "list":
+			permission = verb + " " + resource.String()
+		default:
+			permission = "write " + resource.String()
 		}
 	} else if match := refusedEscalation.FindStringSubmatch(err.Error()); match != nil {
 		user, permission = match[1], "do all that the role allows"

@@ -91,7 +91,7 @@ func (a *Applier) execute(ctx context.Context, action decide.Action, input *Inpu
 	}
 	// The tenant namespace or its RoleBinding may have been deleted since it was set up. That is worth one more
 	// try, because a reported failure could roll a revision back.
-	mayLackNamespace := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) && !isObjectNotFound(err, id)
+	mayLackNamespace := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) && !IsObjectNotFound(err, id)
 	if mayLackNamespace {
 		forgetTenantNamespace(a.cluster, a.owner.Owner.Namespace)
 		if !a.namespaceRechecked.Swap(true) {
@@ -225,7 +225,7 @@ func (r request) delete(ctx context.Context) error {
 // get returns nil if the object does not exist.
 func (r request) get(ctx context.Context) (*unstructured.Unstructured, error) {
 	live, err := r.reader.Get(ctx, r.Node.ID.Name, metav1.GetOptions{})
-	if isObjectNotFound(err, r.Node.ID) {
+	if IsObjectNotFound(err, r.Node.ID) {
 		return nil, nil //nolint:nilnil // An absent object is an answer.
 	}
 	return live, err
@@ -236,7 +236,7 @@ func (r request) diagnose(ctx context.Context, err error) actionResult {
 	r.cluster.ReportError(err)
 	result := actionResult{failure: failureOf(r.Action, err), mayStillTakeEffect: mayStillTakeEffect(err), overQuota: exceededQuota.MatchString(err.Error())}
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), isObjectNotFound(err, r.Node.ID):
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), IsObjectNotFound(err, r.Node.ID):
 		live, getErr := r.get(ctx)
 		result.liveKnown, result.stale, result.live = getErr == nil, getErr == nil, live
 	case apierrors.IsNotFound(err), strings.Contains(err.Error(), obsoleteVersionText):

@@ -19,10 +19,26 @@ import (
 // An owner's tenant namespace is the namespace in the cluster that has the name of the owner's on the hub.
 // It is created when it is missing. It carries no claim, so it is never deleted.
 
-// tenantRoleBinding gives the confined stacks of a namespace the admin role there.
-const tenantRoleBinding = "fedstack:tenant"
+const (
+	// TenantRoleBinding gives the confined stacks of a namespace the TenantRole there.
+	TenantRoleBinding = "fedstack:tenant"
+	// TenantRole is a ClusterRole.
+	TenantRole = "admin"
+)
 
-func tenantUser(namespace string) string { return tenantRoleBinding + ":" + namespace }
+func tenantUser(namespace string) string { return TenantRoleBinding + ":" + namespace }
+
+// ImpersonatedUser returns the user whose rights a plan's owner has in a cluster, or "" for the hub's own credential.
+// isTenant is true for the user of the TenantRoleBinding.
+func ImpersonatedUser(cluster *connection.Connection, current *plan.Plan) (user string, isTenant bool) {
+	switch {
+	case current.ServiceAccount != "":
+		return plan.ServiceAccountUsername(current.Owner.Namespace, current.ServiceAccount), false
+	case current.Access.Confined && cluster.Namespaces == "":
+		return tenantUser(current.Owner.Namespace), true
+	}
+	return "", false
+}
 
 // clientFor returns a client with the rights that an action must run with. It first sets up the tenant namespace.
 func (a *Applier) clientFor(ctx context.Context, action decide.Action, current *plan.Plan) (dynamic.Interface, error) {
@@ -35,19 +51,16 @@ func (a *Applier) clientFor(ctx context.Context, action decide.Action, current *
 	// A credential that is limited to some namespaces has only their admin's rights, and can create no namespace.
 	clusterWide := a.cluster.Namespaces == ""
 	needsNamespace := clusterWide && action.Verb == decide.Create && action.Node.ID.Namespace == namespace && !current.Owner.IsFederated()
-	asTenant := clusterWide && current.Access.Confined && current.ServiceAccount == ""
+	user, asTenant := ImpersonatedUser(a.cluster, current)
 	if err := a.ensureTenantNamespace(ctx, namespace, needsNamespace, asTenant); err != nil {
 		// The namespace may have been deleted since it was seen.
 		forgetTenantNamespace(a.cluster, namespace)
 		return nil, fmt.Errorf("preparing namespace %s: %w", namespace, err)
 	}
-	switch {
-	case current.ServiceAccount != "":
-		return a.cluster.Impersonate(plan.ServiceAccountUsername(namespace, current.ServiceAccount))
-	case asTenant:
-		return a.cluster.Impersonate(tenantUser(namespace))
+	if user == "" {
+		return a.cluster.Client, nil
 	}
-	return a.cluster.Client, nil
+	return a.cluster.Impersonate(user)
 }
 
 func (a *Applier) ensureTenantNamespace(ctx context.Context, namespace string, needsNamespace, needsRoleBinding bool) error {
@@ -95,18 +108,18 @@ func (a *Applier) ensureNamespace(ctx context.Context, name string) error {
 
 func (a *Applier) ensureTenantRoleBinding(ctx context.Context, namespace string) error {
 	roleBindings := a.cluster.Typed.RbacV1().RoleBindings(namespace)
-	existing, err := roleBindings.Get(ctx, tenantRoleBinding, metav1.GetOptions{})
+	existing, err := roleBindings.Get(ctx, TenantRoleBinding, metav1.GetOptions{})
 	if err == nil && a.timers.Clock.Since(existing.CreationTimestamp.Time) > policyTimeout {
 		return nil
 	}
 	if apierrors.IsNotFound(err) {
 		_, err = roleBindings.Create(ctx, &rbacv1.RoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: tenantRoleBinding},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "admin"},
+			ObjectMeta: metav1.ObjectMeta{Name: TenantRoleBinding},
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: TenantRole},
 			Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: tenantUser(namespace)}},
 		}, metav1.CreateOptions{})
 		if err == nil {
-			logWrite(ctx, decide.Create, "RoleBinding "+namespace+"/"+tenantRoleBinding)
+			logWrite(ctx, decide.Create, "RoleBinding "+namespace+"/"+TenantRoleBinding)
 		}
 	}
 	if client.IgnoreAlreadyExists(err) != nil {
@@ -127,12 +140,12 @@ func DeleteTenantRoleBinding(ctx context.Context, cluster *connection.Connection
 	forgetTenantNamespace(cluster, namespace)
 	roleBindings := cluster.Typed.RbacV1().RoleBindings(namespace)
 	// Reading first keeps a namespace that has none free of writes.
-	_, err := roleBindings.Get(ctx, tenantRoleBinding, metav1.GetOptions{})
+	_, err := roleBindings.Get(ctx, TenantRoleBinding, metav1.GetOptions{})
 	if err == nil {
-		err = roleBindings.Delete(ctx, tenantRoleBinding, metav1.DeleteOptions{})
+		err = roleBindings.Delete(ctx, TenantRoleBinding, metav1.DeleteOptions{})
 	}
 	if err == nil {
-		logWrite(ctx, decide.Delete, "RoleBinding "+namespace+"/"+tenantRoleBinding)
+		logWrite(ctx, decide.Delete, "RoleBinding "+namespace+"/"+TenantRoleBinding)
 	}
 	if apierrors.IsForbidden(err) {
 		return nil

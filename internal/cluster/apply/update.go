@@ -27,7 +27,7 @@ type written struct {
 func (r request) create(ctx context.Context) (*unstructured.Unstructured, error) {
 	created, err := r.apply(ctx, r.desired().Object())
 	// The 404 may be a bare one, but it is not about the namespace.
-	lacksObject := isObjectNotFound(err, r.Node.ID) || apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
+	lacksObject := IsObjectNotFound(err, r.Node.ID) || apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
 	if apicatalog.IsBuiltInGroup(r.Node.ID.Group) || !lacksObject && !lacksApply(err) {
 		return created, err
 	}

@@ -117,6 +117,21 @@ func (c *Connection) Impersonate(user string) (dynamic.Interface, error) {
 	return client, nil
 }
 
+// Read waits for one of the tenant's turns at InFlight, and then calls send with the request timeout.
+func (c *Connection) Read(ctx context.Context, tenant string, send func(context.Context) error) error {
+	if err := c.InFlight.Acquire(ctx, tenant); err != nil {
+		return err
+	}
+	defer c.InFlight.Release(tenant)
+	limited, cancel := context.WithTimeout(ctx, c.cluster.timers.RequestTimeout)
+	defer cancel()
+	err := send(limited)
+	if err != nil && ctx.Err() == nil {
+		c.ReportError(err)
+	}
+	return err
+}
+
 // TenantNamespace records what has been set up in one namespace of the cluster. All owners that write to the
 // namespace share it, and must hold its lock to use it.
 type TenantNamespace struct {
