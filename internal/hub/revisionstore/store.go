@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/util/weakcache"
 )
 
 // Store reads and writes revisions. It is safe for concurrent use.
@@ -22,7 +23,8 @@ type Store struct {
 	// written it. It is nil if the client has no cache.
 	apiReader client.Reader
 	namespace string
-	opened    revisionCache
+	// opened lets all clusters share one decoded copy of a revision.
+	opened weakcache.Cache[plan.Revision]
 }
 
 // NewStore returns a store for a controller. The client must read Secrets from the indexer's cache, and apiReader
@@ -73,14 +75,14 @@ func (s *Store) History(ctx context.Context, stack types.NamespacedName) (Histor
 
 // Open reads a revision. If it is missing or damaged, IsLost is true of the error.
 func (s *Store) Open(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Revision, error) {
-	content := s.opened.get(hash)
+	content := s.opened.Get(hash)
 	if content == nil {
 		var err error
 		content, err = decodeSecrets(hash, func(part int) (*corev1.Secret, error) { return s.getSecret(ctx, secretName(stack, hash, part)) })
 		if err != nil {
 			return nil, err
 		}
-		s.opened.add(content)
+		s.opened.Add(hash, content)
 	}
 	// The cache is shared, so a hash alone must not give one stack the content of another.
 	if content.Stack() != stack {

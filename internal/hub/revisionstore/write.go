@@ -114,7 +114,7 @@ func (s *Store) save(ctx context.Context, content *plan.Revision, record Record)
 			return fmt.Errorf("storing revision %d: %w", record.Number, redactError(err))
 		}
 	}
-	s.opened.add(content)
+	s.opened.Add(content.Hash, content)
 	return nil
 }
 
