@@ -6,9 +6,9 @@ import (
 )
 
 // Member is one entry of a stack. Its objects come from exactly one of
-// template, ref, selector and bundle.
+// template, ref, selector, bundle, chart and artifact.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.template), has(self.ref), has(self.selector), has(self.bundle)].exists_one(set, set)",message="set exactly one of template, ref, selector and bundle"
+// +kubebuilder:validation:XValidation:rule="[has(self.template), has(self.ref), has(self.selector), has(self.bundle), has(self.chart), has(self.artifact)].exists_one(set, set)",message="set exactly one of template, ref, selector, bundle, chart and artifact"
 // +kubebuilder:validation:XValidation:rule="!has(self.dependsOn) || !(self.name in self.dependsOn)",message="a member cannot depend on itself",fieldPath=".dependsOn"
 // +kubebuilder:validation:XValidation:rule="!has(self.mergeLists) || !has(self.ownership) || self.ownership == 'Shared'",message="mergeLists needs ownership: Shared",fieldPath=".mergeLists"
 type Member struct {
@@ -45,6 +45,16 @@ type Member struct {
 	// on the hub.
 	// +optional
 	Bundle *Bundle `json:"bundle,omitempty"`
+
+	// chart is a Helm chart. It is rendered in each cluster once the member's
+	// dependencies are met there.
+	// +optional
+	Chart *Chart `json:"chart,omitempty"`
+
+	// artifact reads manifests or a kustomization from an OCI artifact or a Flux
+	// source.
+	// +optional
+	Artifact *Artifact `json:"artifact,omitempty"`
 
 	// dependsOn names the members that must be ready first, at the same revision
 	// and in the same cluster. A member that is not placed in that cluster must
@@ -130,8 +140,9 @@ type Member struct {
 	RestartOnConfigChange *bool `json:"restartOnConfigChange,omitempty"`
 
 	// deleteHooks says whether the member's pre-delete and post-delete hooks run
-	// when the stack is removed from a cluster: Run or Skip (the default). Skip
-	// takes effect at once, even while the stack is being deleted.
+	// when it is removed from a cluster: Run or Skip. The default is Run for a
+	// chart, and otherwise Skip. Skip takes effect at once, even while the stack
+	// is being deleted.
 	// +optional
 	DeleteHooks DeleteHooksPolicy `json:"deleteHooks,omitempty"`
 
@@ -227,6 +238,13 @@ type Override struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	Images []ImageRewrite `json:"images,omitempty"`
+
+	// values are merged over the values of a chart. In the stack's overrides,
+	// they apply to every chart. target does not affect them.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
+	Values *runtime.RawExtension `json:"values,omitempty"`
 }
 
 // ImageRewrite replaces a prefix of a container image.

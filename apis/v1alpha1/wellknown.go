@@ -48,6 +48,9 @@ const (
 	AccessCluster = "cluster"
 	// ClusterSelectorAnnotation on a namespace of the hub limits the clusters that its stacks may use.
 	ClusterSelectorAnnotation = "fedstack.io/cluster-selector"
+	// AllowedSourcesAnnotation on a namespace of the hub is a comma-separated list of the URL prefixes that its
+	// stacks may fetch charts and artifacts from.
+	AllowedSourcesAnnotation = "fedstack.io/allowed-sources"
 
 	// TeardownFinalizer delays the deletion of a stack or a binding while a cluster may have its objects.
 	TeardownFinalizer = "fedstack.io/teardown"
@@ -70,7 +73,7 @@ const (
 const (
 	// ReasonInvalidSpec means that the latest spec does not compile.
 	ReasonInvalidSpec = "InvalidSpec"
-	// ReasonWaitingForSource means that a ref, selector or bundle cannot be read yet.
+	// ReasonWaitingForSource means that the source of a member cannot be read yet.
 	ReasonWaitingForSource = "WaitingForSource"
 	// ReasonNotPlaced means that the placement selects no cluster.
 	ReasonNotPlaced = "NotPlaced"

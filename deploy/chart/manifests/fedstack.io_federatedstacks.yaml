@@ -292,8 +292,88 @@ spec:
                 items:
                   description: |-
                     Member is one entry of a stack. Its objects come from exactly one of
-                    template, ref, selector and bundle.
+                    template, ref, selector, bundle, chart and artifact.
                   properties:
+                    artifact:
+                      description: |-
+                        artifact reads manifests or a kustomization from an OCI artifact or a Flux
+                        source.
+                      properties:
+                        allowEmpty:
+                          description: |-
+                            allowEmpty lets an artifact that had objects yield none, which removes
+                            them. Otherwise the member fails, and keeps them.
+                          type: boolean
+                        insecure:
+                          description: insecure connects to an OCI registry with plain
+                            HTTP.
+                          type: boolean
+                        interval:
+                          description: |-
+                            interval is how often a version, a range or a tag is looked up again. A new
+                            digest is a new revision. The default is 10m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        path:
+                          description: |-
+                            path is a directory in the Flux source or the OCI artifact. The default is
+                            its root.
+                          maxLength: 1024
+                          type: string
+                        secretRef:
+                          description: |-
+                            secretRef names a Secret in the stack's namespace with the credentials for
+                            url: a Docker config, or a username and a password. It may have a ca.crt.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        sourceRef:
+                          description: sourceRef names a Flux source in the stack's
+                            namespace.
+                          properties:
+                            kind:
+                              description: kind is GitRepository, OCIRepository, Bucket
+                                or HelmChart.
+                              enum:
+                              - GitRepository
+                              - OCIRepository
+                              - Bucket
+                              - HelmChart
+                              type: string
+                            name:
+                              description: name is the object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        url:
+                          description: |-
+                            url is an OCI repository, such as oci://registry.example.com/charts/db,
+                            with an optional tag or digest. For a chart, it can also be the URL of an
+                            HTTP repository.
+                          maxLength: 2048
+                          pattern: ^(oci|https?)://
+                          type: string
+                        version:
+                          description: |-
+                            version is a version or a semver range, such as 16.4.x. The highest match
+                            is pinned in the stack's revision by its digest.
+                          maxLength: 256
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of url and sourceRef
+                        rule: has(self.url) != has(self.sourceRef)
                     bundle:
                       description: |-
                         bundle reads manifests from ConfigMaps or Secrets in the stack's namespace
@@ -329,11 +409,187 @@ spec:
                       - kind
                       - names
                       type: object
+                    chart:
+                      description: |-
+                        chart is a Helm chart. It is rendered in each cluster once the member's
+                        dependencies are met there.
+                      properties:
+                        allowEmpty:
+                          description: |-
+                            allowEmpty lets a chart that had objects in a cluster yield none, which
+                            removes them. Otherwise the member fails, and keeps them.
+                          type: boolean
+                        archive:
+                          description: |-
+                            archive reads a packaged chart from ConfigMaps or Secrets in the stack's
+                            namespace on the hub. Their values, in order, form one .tgz file.
+                          properties:
+                            digest:
+                              description: |-
+                                digest is "sha256:" followed by the SHA-256 of all the files as they are
+                                stored, in the order of names and then of keys. The stack waits while the
+                                content does not match, so that changes to several ConfigMaps or Secrets
+                                take effect together.
+                              maxLength: 128
+                              type: string
+                            kind:
+                              description: kind is ConfigMap or Secret.
+                              enum:
+                              - ConfigMap
+                              - Secret
+                              type: string
+                            names:
+                              description: |-
+                                names lists the ConfigMaps or Secrets. While any of them does not exist,
+                                the stack waits.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 1024
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - kind
+                          - names
+                          type: object
+                        insecure:
+                          description: insecure connects to an OCI registry with plain
+                            HTTP.
+                          type: boolean
+                        interval:
+                          description: |-
+                            interval is how often a version, a range or a tag is looked up again. A new
+                            digest is a new revision. The default is 10m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        name:
+                          description: name is the chart's name in an HTTP repository.
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          description: |-
+                            namespace is .Release.Namespace in the templates, and the namespace of the
+                            objects that name none. The default is the stack's.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        path:
+                          description: |-
+                            path is a directory in the Flux source or the OCI artifact. The default is
+                            its root.
+                          maxLength: 1024
+                          type: string
+                        releaseName:
+                          description: |-
+                            releaseName is .Release.Name in the templates. The default is the chart's
+                            name.
+                          maxLength: 53
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        secretRef:
+                          description: |-
+                            secretRef names a Secret in the stack's namespace with the credentials for
+                            url: a Docker config, or a username and a password. It may have a ca.crt.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        sourceRef:
+                          description: sourceRef names a Flux source in the stack's
+                            namespace.
+                          properties:
+                            kind:
+                              description: kind is GitRepository, OCIRepository, Bucket
+                                or HelmChart.
+                              enum:
+                              - GitRepository
+                              - OCIRepository
+                              - Bucket
+                              - HelmChart
+                              type: string
+                            name:
+                              description: name is the object's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        url:
+                          description: |-
+                            url is an OCI repository, such as oci://registry.example.com/charts/db,
+                            with an optional tag or digest. For a chart, it can also be the URL of an
+                            HTTP repository.
+                          maxLength: 2048
+                          pattern: ^(oci|https?)://
+                          type: string
+                        values:
+                          description: |-
+                            values are merged over the chart's own and those of valuesFrom. In strings,
+                            $(fedstack.cluster.name) and $(fedstack.cluster.labels.KEY) are replaced
+                            for each cluster.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFrom:
+                          description: |-
+                            valuesFrom reads values from ConfigMaps and Secrets in the stack's
+                            namespace on the hub, and merges them in list order. A change to them is a
+                            new revision.
+                          items:
+                            description: ValuesReference names a values file in a
+                              ConfigMap or a Secret.
+                            properties:
+                              key:
+                                description: key is the key that holds the file. The
+                                  default is values.yaml.
+                                maxLength: 253
+                                type: string
+                              kind:
+                                description: kind is ConfigMap or Secret.
+                                enum:
+                                - ConfigMap
+                                - Secret
+                                type: string
+                              name:
+                                description: name is the object's name. While it does
+                                  not exist, the stack waits.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        version:
+                          description: |-
+                            version is a version or a semver range, such as 16.4.x. The highest match
+                            is pinned in the stack's revision by its digest.
+                          maxLength: 256
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of url, sourceRef and archive
+                        rule: '[has(self.url), has(self.sourceRef), has(self.archive)].exists_one(set,
+                          set)'
                     deleteHooks:
                       description: |-
                         deleteHooks says whether the member's pre-delete and post-delete hooks run
-                        when the stack is removed from a cluster: Run or Skip (the default). Skip
-                        takes effect at once, even while the stack is being deleted.
+                        when it is removed from a cluster: Run or Skip. The default is Run for a
+                        chart, and otherwise Skip. Skip takes effect at once, even while the stack
+                        is being deleted.
                       enum:
                       - Run
                       - Skip
@@ -712,6 +968,13 @@ spec:
                                 description: name is the name of the objects.
                                 type: string
                             type: object
+                          values:
+                            description: |-
+                              values are merged over the values of a chart. In the stack's overrides,
+                              they apply to every chart. target does not affect them.
+                            type: object
+                            x-kubernetes-map-type: atomic
+                            x-kubernetes-preserve-unknown-fields: true
                         type: object
                         x-kubernetes-validations:
                         - message: set clusterName or clusterSelector, not both
@@ -988,9 +1251,11 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of template, ref, selector and bundle
+                  - message: set exactly one of template, ref, selector, bundle, chart
+                      and artifact
                     rule: '[has(self.template), has(self.ref), has(self.selector),
-                      has(self.bundle)].exists_one(set, set)'
+                      has(self.bundle), has(self.chart), has(self.artifact)].exists_one(set,
+                      set)'
                   - fieldPath: .dependsOn
                     message: a member cannot depend on itself
                     rule: '!has(self.dependsOn) || !(self.name in self.dependsOn)'
@@ -1156,6 +1421,13 @@ spec:
                           description: name is the name of the objects.
                           type: string
                       type: object
+                    values:
+                      description: |-
+                        values are merged over the values of a chart. In the stack's overrides,
+                        they apply to every chart. target does not affect them.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-validations:
                   - message: set clusterName or clusterSelector, not both

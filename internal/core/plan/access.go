@@ -59,6 +59,10 @@ func (in RenderInput) restrictNodes(rendered *renderedAssignment, current bool) 
 				return true
 			}
 			node.Policy.DeniedMessage = in.writeDeniedMessage(node.ID)
+			// The render may well lack this object. If the cluster has it, an earlier render lists it.
+			if node.Policy.DeniedMessage != "" && node.Policy.Placeholder {
+				return true
+			}
 			if node.Policy.DeniedMessage != "" {
 				rendered.errors[member.Name] = node.ID.String() + " " + node.Policy.DeniedMessage
 			}

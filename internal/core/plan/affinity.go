@@ -25,6 +25,10 @@ type memberAffinity struct {
 }
 
 func (r *Revision) affinity() *memberAffinity {
+	// The hub decides from the outlines of charts, and every cluster must agree with it.
+	if r.compiled != nil {
+		return r.compiled.affinity()
+	}
 	r.affinityOnce.Do(func() { r.cachedAffinity = newMemberAffinity(r) })
 	return r.cachedAffinity
 }

@@ -12,7 +12,7 @@ import (
 	"fedstack.io/fedstack/scheduler"
 )
 
-// SourceObjects has, by member name, the objects that were read for a ref, a selector or a bundle.
+// SourceObjects has, by member name, the objects that were read for a ref, a selector, a bundle or an artifact.
 type SourceObjects map[string][]tree.Map
 
 // Compile validates a stack and returns its revision. The error names every invalid member. A member that has
@@ -20,6 +20,12 @@ type SourceObjects map[string][]tree.Map
 //
 // Only Compile enforces limits. DecodeRevision does not, so that a stored revision stays usable at any size.
 func Compile(stack *v1alpha1.FederatedStack, sources SourceObjects) (*Revision, error) {
+	return CompileWith(stack, sources, nil)
+}
+
+// CompileWith is Compile with what was fetched for each chart and artifact, by member name. A chart has no objects
+// until WithOutlines is called.
+func CompileWith(stack *v1alpha1.FederatedStack, sources SourceObjects, packages map[string]Package) (*Revision, error) {
 	var errs errorList
 	validateScheduling(&stack.Spec, &errs)
 	if err := ValidateSourceCount(stack); err != nil {
@@ -32,12 +38,19 @@ func Compile(stack *v1alpha1.FederatedStack, sources SourceObjects) (*Revision, 
 		objects, err := encodeMemberObjects(&member, sources[member.Name])
 		errs.add(member.Name, err)
 		size.add(&member, objects)
+		fetched, isFetched := packages[member.Name]
+		if isFetched {
+			packageBytes, err := fetched.size()
+			errs.add(member.Name, err)
+			size.bytes += packageBytes
+		}
 		if size.bytes > maxStoredBytes {
 			return nil, size.checkLimits()
 		}
 		member.Template, member.Replicas = nil, nil
 		member.Ownership = cmp.Or(member.Ownership, stack.Spec.Ownership)
 		stored.Members = append(stored.Members, storedMember{Member: *member.DeepCopy(), Objects: objects})
+		stored.addPackage(fetched, isFetched)
 	}
 	if err := size.checkLimits(); err != nil {
 		return nil, newLimitError(stored.withLegacyRules(), err)
@@ -53,6 +66,7 @@ func Compile(stack *v1alpha1.FederatedStack, sources SourceObjects) (*Revision, 
 	validateMemberGraph(stored.Members, &errs)
 	if revision != nil {
 		validateUniqueObjects(revision, &errs)
+		validateCharts(revision, &errs)
 		for i, member := range stack.Spec.Members {
 			errs.add(member.Name, revision.members[i].validateReplicas(member.Replicas))
 		}
@@ -101,6 +115,9 @@ func compileStored(stored storedRevision, hash string) (*Revision, error) {
 		member := &compiledMember{storedMember: &stored.Members[i], overrides: stackOverrides, legacyRules: revision.LegacyRules()}
 		revision.compileObjects(member, seeds, &errs)
 		revision.compileSettings(member, &errs)
+		if member.Chart != nil {
+			errs.add(member.Name, revision.compileChart(member))
+		}
 		revision.members = append(revision.members, member)
 	}
 	if err := errs.err(); err != nil {

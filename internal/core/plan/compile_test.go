@@ -18,7 +18,7 @@ func TestCompileErrors(t *testing.T) {
 		members(configMap("a")+", dependsOn: [b]", configMap("b")+", dependsOn: [a]"):                                         "dependency cycle: a -> b -> a",
 		members(configMap("a") + ", dependsOn: [db]"):                                                                         `member a: dependsOn: there is no member "db"`,
 		members(configMap("a"), "name: b, template: {apiVersion: v2, kind: ConfigMap, metadata: {name: a, namespace: shop}}"): "member b: ConfigMap shop/a is already in member a",
-		members("name: a", configMap("b")+", failedWhen: '1'"):                                                                "member a: set exactly one of template, ref, selector and bundle; member b: failedWhen: must give a bool, not int",
+		members("name: a", configMap("b")+", failedWhen: '1'"):                                                                "member a: set exactly one of template, ref, selector, bundle, chart and artifact; member b: failedWhen: must give a bool, not int",
 		template("apiVersion: v1, metadata: {name: x}"):                                                                       "member m: template: an object has no kind",
 		template("kind: Pod, metadata: {name: x}"):                                                                            "member m: template: Pod has no valid apiVersion",
 		template("apiVersion: v1, kind: Pod, metadata: {generateName: x}"):                                                    "member m: template: Pod has no metadata.name, and only a hook can use generateName",

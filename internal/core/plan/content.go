@@ -32,6 +32,8 @@ type Content struct {
 
 	// duplicates is nil unless list entries were dropped.
 	duplicates *duplicates
+	// chartCRD is true for an object from the crds/ folder of a chart.
+	chartCRD bool
 }
 
 // serverSetMetadata lists the metadata that an object exported from a cluster carries. In another cluster these

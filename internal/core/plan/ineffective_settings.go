@@ -49,17 +49,19 @@ func (r *Revision) EmptySelectorWarnings() (warnings []v1alpha1.Warning) {
 }
 
 // mayGain reports whether a member's source may have an object that the revision lacks. A selector's objects come
-// and go, and a command compiles a stack without the sources that it was not given.
+// and go, a chart's differ between clusters, and a command compiles a stack without the sources that it was not given.
 func (m *compiledMember) mayGain(target v1alpha1.Target) bool {
 	switch {
 	case m.Selector != nil:
 		return target.Kind == "" || target.Kind == m.Selector.Kind
+	case m.Chart != nil:
+		return true
 	case len(m.contents) > 0:
 		return false
 	case m.Ref != nil:
 		return (target.Kind == "" || target.Kind == m.Ref.Kind) && (target.Name == "" || target.Name == m.Ref.Name)
 	}
-	return m.Bundle != nil
+	return m.Bundle != nil || m.Artifact != nil
 }
 
 // objectsMatching returns the objects of some members that a target selects, and whether there may be more.
@@ -94,7 +96,7 @@ func overrideWarnings(member, field string, earlier, overrides []v1alpha1.Overri
 		warn := func(reason, message string) {
 			warnings = append(warnings, v1alpha1.Warning{Reason: reason, Member: member, Message: fmt.Sprintf("%s[%d] %s", field, i, message)})
 		}
-		if len(override.ClusterOverrides)+len(override.Images) == 0 {
+		if len(override.ClusterOverrides)+len(override.Images) == 0 && override.Values == nil {
 			warn(ReasonOverrideIsEmpty, "has no effect, because it has neither clusterOverrides nor images")
 			continue
 		}

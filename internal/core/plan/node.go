@@ -13,6 +13,12 @@ import (
 type Node struct {
 	ID     ID
 	Member string
+	// HookGroup is that of the member.
+	HookGroup string
+	// Render is the render of a chart that this version of the object comes from, or nil.
+	Render *RenderedChart
+	// Chart is the input of that render. It is nil if no assignment of the plan has that input any more.
+	Chart *ChartInput
 	Content
 	// Dependencies are the object's own. Those of its member apply as well.
 	Dependencies []Dependency
@@ -51,6 +57,14 @@ type Policy struct {
 	StrictDrift bool
 	// LegacyRules is true for an object of a revision with legacy rules. See Revision.LegacyRules.
 	LegacyRules bool
+	// Placeholder is true for an object that an unrendered chart had, or is likely to have. It is never applied.
+	Placeholder bool
+	// Sensitive is true if any value of the object may come from a Secret.
+	Sensitive bool
+	// ChartCRD is true for an object from the crds/ folder of a chart.
+	ChartCRD bool
+	// LookedUp is true for a Secret that its chart looks up.
+	LookedUp bool
 	// DeniedMessage is set if the stack has no access to the object, and says why.
 	DeniedMessage string
 	// IsSource is true for an object on the hub that the stack is read from. Its health is checked, but it
@@ -102,7 +116,7 @@ func (n *Node) Version(hash string) *Node {
 // object belonged to another member there.
 func (n *Node) VersionFrom(assignment string) *Node {
 	for version := range n.Versions {
-		if assignment != "" && version.Assignment == assignment && version.Member == n.Member {
+		if assignment != "" && version.Assignment == assignment && version.Member == n.Member && !version.Policy.Placeholder {
 			return version
 		}
 	}

@@ -30,6 +30,9 @@ type override struct {
 	target   *v1alpha1.Target
 	patches  []patchOperation
 	images   []v1alpha1.ImageRewrite
+	// values are for charts.
+	values         tree.Map
+	forAllClusters bool
 }
 
 // patchOperation is one JSON patch operation.
@@ -50,7 +53,11 @@ func compileOverrides(field string, specs []v1alpha1.Override, labelKeys sets.Se
 			return nil, fmt.Errorf("%s[%d]: %w", field, i, err)
 		}
 		labelKeys.Insert(clusters.LabelKeys()...)
-		overrides[i] = override{clusters: clusters, target: spec.Target, images: spec.Images}
+		values, err := decodeValues(spec.Values)
+		if err != nil {
+			return nil, fmt.Errorf("%s[%d]: values %w", field, i, err)
+		}
+		overrides[i] = override{clusters: clusters, target: spec.Target, images: spec.Images, values: values, forAllClusters: spec.ClusterName == "" && len(clusters.LabelKeys()) == 0}
 		for _, operation := range spec.ClusterOverrides {
 			operation.Op = cmp.Or(operation.Op, "replace")
 			description := fmt.Sprintf("%s[%d]: %s %s", field, i, operation.Op, operation.Path)
@@ -99,8 +106,13 @@ func compilePatch(operation v1alpha1.Patch) (jsonpatch.Patch, error) {
 func (m *compiledMember) renderObject(index int, cluster scheduler.Cluster) (Content, error) {
 	original := m.contents[index]
 	id := IDOf(original.Object)
-	encoded, patched, err := applyOverrides(m.Objects[index], id, m.overrides, cluster)
-	if err != nil {
+	encoded := []byte(m.Objects[index])
+	// What a chart renders is text, but a patch may add per-cluster values to it.
+	if m.Chart != nil && len(m.overrides) > 0 {
+		encoded = EscapeValues(encoded)
+	}
+	encoded, patched, err := applyOverrides(encoded, id, m.overrides, cluster)
+	if err != nil || m.Chart != nil && !patched {
 		return original, err
 	}
 	encoded, substituted, err := substituteValues(encoded, cluster)

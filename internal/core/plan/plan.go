@@ -24,6 +24,10 @@ type Plan struct {
 	// Teardown is the order in which to prune them.
 	Teardown  []TeardownStep
 	HookGroup HookGroup
+	// HookGroups has the stack's own group first, and then those of its charts and artifacts.
+	HookGroups []*HookGroup
+	// InstalledGroups has the hook groups of the charts that have been ready in the cluster.
+	InstalledGroups sets.Set[string]
 	// Access is what the plan was checked against.
 	Access Access
 	// ServiceAccount is the ServiceAccount to impersonate, if the stack names one.
@@ -85,6 +89,14 @@ type Member struct {
 	// AwaitsReplicaShare is true if the member follows a divided workload, and the hub has not yet decided
 	// whether this cluster gets a share of it.
 	AwaitsReplicaShare bool
+	// HookGroup is empty for the stack's own group. Each chart and each artifact has another.
+	HookGroup string
+
+	// Chart is the input for rendering the member's chart in this cluster. It is nil for any other member.
+	Chart *ChartInput
+	// Render is the result, unless the chart is Unrendered. It then has only placeholders.
+	Render     *RenderedChart
+	Unrendered bool
 }
 
 // ExternalDependencies iterates over the dependencies of the member and of its objects whose targets are

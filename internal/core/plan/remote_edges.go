@@ -38,9 +38,9 @@ func RemoteEdges(current *AssignedRevision, previous []AssignedRevision) (edges 
 			if desired == nil && current != nil {
 				desired = current.Content.Objects(current.Omit)
 			}
-			for _, content := range member.contents {
+			for _, id := range revision.assumedIDs(member) {
 				for _, memberEdge := range memberEdges {
-					edge := RemoteEdge{MemberEdge: memberEdge, Leaving: !desired.Has(revision.assumedID(content))}
+					edge := RemoteEdge{MemberEdge: memberEdge, Leaving: !desired.Has(id)}
 					if !seen.Has(edge) {
 						seen.Insert(edge)
 						edges = append(edges, edge)

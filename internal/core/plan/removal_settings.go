@@ -92,6 +92,10 @@ func (r *Revision) deletionSettings() map[ID]objectSettings {
 			}
 		}
 		for _, member := range r.members {
+			if member.Chart != nil {
+				id := member.releaseID()
+				r.cachedSettings[id] = append(r.cachedSettings[id], deletionSettings{removalSetting: r.memberRemovalSetting(member), member: member.Name})
+			}
 			for _, content := range member.leftOut {
 				add(content, deletionSettings{removalSetting: removalSetting{Member: v1alpha1.RemovalKeep}, member: member.Name, leftOut: true})
 			}
@@ -104,14 +108,24 @@ func (r *Revision) removalSettingOf(member *compiledMember, objectIndex int) rem
 	if objectIndex < len(member.Removals) {
 		return member.Removals[objectIndex]
 	}
-	content, setting := member.contents[objectIndex], removalSetting{Member: member.OnRemoval, Stack: r.stored.OnRemoval}
+	content, setting := member.contents[objectIndex], r.memberRemovalSetting(member)
 	switch {
+	case content.chartCRD:
+		// As with Helm, no removal deletes these, and with them everyone's resources.
+		setting.Member = v1alpha1.RemovalKeep
 	case content.hookStays():
 		setting.Hook = prunedWithGroup
 	case content.Hook != nil:
 		setting.Hook = prunedAtOnce
 	}
 	return setting.withAnnotationsOf(content)
+}
+
+func (r *Revision) memberRemovalSetting(member *compiledMember) removalSetting {
+	if member.Package != nil && member.Package.Removal != nil {
+		return *member.Package.Removal
+	}
+	return removalSetting{Member: member.OnRemoval, Stack: r.stored.OnRemoval}
 }
 
 func (r *Revision) keepsByDefault() bool { return r.stored.OnRemoval == v1alpha1.RemovalKeep }
@@ -158,14 +172,14 @@ func (r *Revision) withRemovalPolicies(spec *v1alpha1.FederatedStackSpec, choose
 	inSpec, anyRunsDeleteHooks := make(map[string]*v1alpha1.Member, len(spec.Members)), false
 	for i, member := range spec.Members {
 		inSpec[member.Name] = &spec.Members[i]
-		anyRunsDeleteHooks = anyRunsDeleteHooks || member.DeleteHooks == v1alpha1.DeleteHooksRun
+		anyRunsDeleteHooks = anyRunsDeleteHooks || runsDeleteHooks(&member)
 	}
 	for i, member := range r.stored.Members {
-		next, runsDeleteHooks := &stored.Members[i], anyRunsDeleteHooks
+		next, runs := &stored.Members[i], anyRunsDeleteHooks
 		if edited := inSpec[member.Name]; edited != nil {
-			next.OnRemoval, runsDeleteHooks = choose(member.OnRemoval, edited.OnRemoval), edited.DeleteHooks == v1alpha1.DeleteHooksRun
+			next.OnRemoval, runs = choose(member.OnRemoval, edited.OnRemoval), runsDeleteHooks(edited)
 		}
-		if member.DeleteHooks == v1alpha1.DeleteHooksRun && !runsDeleteHooks {
+		if runsDeleteHooks(&member.Member) && !runs {
 			next.DeleteHooks = v1alpha1.DeleteHooksSkip
 		}
 		changed = changed || next.OnRemoval != member.OnRemoval || next.DeleteHooks != member.DeleteHooks

@@ -24,6 +24,7 @@ type RenderInput struct {
 	Current *AssignedRevision
 	// Previous is newest first.
 	Previous []AssignedRevision
+	Renders  ChartRenders
 
 	// skipOverrides leaves the objects as they are written, without overrides and per-cluster values.
 	skipOverrides bool
@@ -49,6 +50,8 @@ type renderedAssignment struct {
 // Render returns the plan of a stack in one cluster. Errors are reported in the plan's RenderErrors.
 func Render(in RenderInput) *Plan {
 	plan := &Plan{Owner: StackOwner(in.Stack), Leaving: in.Current == nil, Access: in.Access, byID: map[ID]*Node{}, pruneIDs: sets.New[ID]()}
+	plan.remoteEdges, plan.InstalledGroups = RemoteEdges(in.Current, in.Previous), in.Renders.Installed
+	in = in.resolveCharts()
 	given, skipped := splitSkipped(in.Current, in.Previous)
 	if len(given) > 0 {
 		plan.ServiceAccount = given[0].Content.stored.ServiceAccountName
@@ -86,7 +89,6 @@ func Render(in RenderInput) *Plan {
 	}
 	in.setDeletionPolicies(plan, given, skipped)
 	plan.addHookGroup(newestFirst, given, skipped)
-	plan.remoteEdges = RemoteEdges(in.Current, in.Previous)
 	if len(plan.Prune) > 0 {
 		order.setTeardownOrder()
 	}
@@ -118,20 +120,33 @@ func (in RenderInput) renderAssignment(assigned AssignedRevision) *renderedAssig
 		if omitted.Has(compiled.Name) {
 			continue
 		}
-		member := &Member{Name: compiled.Name, Dependencies: in.memberDependencies(revision, compiled, omitted)}
+		member := &Member{Name: compiled.Name, HookGroup: compiled.hookGroup(), Dependencies: in.memberDependencies(revision, compiled, omitted)}
 		for i := range compiled.contents {
+			if !compiled.hasNode(revision, i) {
+				continue
+			}
 			node, err := in.renderNode(assigned, compiled, i)
-			if err != nil {
+			if err != nil && compiled.state != unrendered {
 				rendered.errors[member.Name] = err.Error()
 			}
-			node.Assignment = rendered.id
+			node.Assignment, node.HookGroup = rendered.id, member.HookGroup
 			member.Nodes = append(member.Nodes, node)
+		}
+		if compiled.Chart != nil {
+			rendered.warnings = append(rendered.warnings, compiled.chartWarnings...)
+			if err := cmp.Or(in.finishChartMember(assigned, compiled, member), in.checkReleaseIsUnique(rendered, compiled)); err != nil {
+				rendered.errors[member.Name] = err.Error()
+			}
 		}
 		rendered.members = append(rendered.members, member)
 		rendered.nodes = append(rendered.nodes, member.Nodes...)
 	}
+	dropYieldingNodes(rendered)
 	in.mergeDuplicates(rendered)
 	in.adjustNodes(assigned, rendered)
+	if revision.HasCharts() {
+		keyHashes(rendered.nodes)
+	}
 	return rendered
 }
 
@@ -139,10 +154,10 @@ func (in RenderInput) renderAssignment(assigned AssignedRevision) *renderedAssig
 // stay in the inventory. If several steps fail, it returns the error of the last.
 func (in RenderInput) renderNode(assigned AssignedRevision, member *compiledMember, index int) (node *Node, err error) {
 	revision, content := assigned.Content, member.contents[index]
-	if !in.skipOverrides {
+	if !in.skipOverrides && (member.Chart == nil || member.state == rendered) {
 		content, err = member.renderObject(index, scheduler.Cluster{Name: in.Cluster, Labels: assigned.ClusterLabels})
 	}
-	content.Hook = member.contents[index].Hook
+	content.Hook, content.chartCRD = member.contents[index].Hook, member.contents[index].chartCRD
 	assumedID, manifestHash := revision.assumedID(content), content.Hash
 	id := in.resolveScope(assumedID)
 	content, replicasErr := in.withReplicaShare(id, content, assigned.Shares)

@@ -78,7 +78,7 @@ func (m *compiledMember) validateReplicas(replicas *v1alpha1.Replicas) error {
 
 // Workload returns the ID.Key of the object whose replicas a member would divide. It is empty if there is none.
 func (r *Revision) Workload(memberName string) string {
-	member := r.member(memberName)
+	member := cmp.Or(r.compiled, r).member(memberName)
 	if member == nil {
 		return ""
 	}

@@ -30,6 +30,8 @@ type Revision struct {
 	hasHooks  bool
 	// warnings has those that were found while the members were compiled.
 	warnings []v1alpha1.Warning
+	// compiled is set in a copy that has one cluster's renders of the charts. It is the revision with their outlines.
+	compiled *Revision
 
 	// The remaining fields are caches, which are filled on first use.
 	affinityOnce   sync.Once
@@ -57,6 +59,19 @@ type compiledMember struct {
 	healthRule health.Rule
 	// legacyRules is as in Revision.LegacyRules.
 	legacyRules bool
+
+	// The remaining fields are for a chart.
+	chart         *compiledChart
+	state         chartState
+	chartWarnings []v1alpha1.Warning
+	// input and inputErr are for the cluster that the contents are for.
+	input    *ChartInput
+	inputErr error
+	// render is set in the state rendered, and renderHash is its hash.
+	render     *RenderedChart
+	renderHash string
+	// inRenders has those of the contents of an unrendered previous assignment that a render lists.
+	inRenders sets.Set[ID]
 }
 
 // Stack returns the name of the stack that this is a revision of.
@@ -72,6 +87,12 @@ func (r *Revision) Warnings() []v1alpha1.Warning {
 
 // HasMember reports whether the revision has a member of that name.
 func (r *Revision) HasMember(name string) bool { return r.member(name) != nil }
+
+// HasObjects reports whether the revision has a member of that name with any objects.
+func (r *Revision) HasObjects(name string) bool {
+	member := r.member(name)
+	return member != nil && len(member.contents) > 0
+}
 
 // member returns the member of that name, or nil.
 func (r *Revision) member(name string) *compiledMember {
@@ -108,13 +129,23 @@ func (r *Revision) Objects(omit []string) sets.Set[ID] {
 	ids := sets.New[ID]()
 	for _, member := range r.members {
 		if !omitted.Has(member.Name) {
-			for _, content := range member.contents {
-				ids.Insert(r.assumedID(content))
-			}
+			ids.Insert(r.assumedIDs(member)...)
 		}
 	}
 	if r.stored.Protection != nil {
 		ids.Insert(protectionIDs(r.Stack()))
+	}
+	return ids
+}
+
+// assumedIDs returns the IDs of a member's objects, and for a chart that of its release.
+func (r *Revision) assumedIDs(member *compiledMember) []ID {
+	ids := make([]ID, len(member.contents), len(member.contents)+1)
+	for i, content := range member.contents {
+		ids[i] = r.assumedID(content)
+	}
+	if member.Chart != nil {
+		ids = append(ids, member.releaseID())
 	}
 	return ids
 }
@@ -156,9 +187,13 @@ func (r *Revision) MemberDigest(name string, cluster scheduler.Cluster) string {
 		return fmt.Sprint(cached)
 	}
 	hashes := sets.New(r.restartingConfigHashes(member, cluster)...)
-	for i := range member.contents {
-		content, err := member.renderObject(i, cluster)
-		hashes.Insert(fmt.Sprint(content.Hash, err))
+	if input, isChart := r.ChartInput(name, cluster); isChart {
+		hashes.Insert(input.digestWithPatches())
+	} else {
+		for i := range member.contents {
+			content, err := member.renderObject(i, cluster)
+			hashes.Insert(fmt.Sprint(content.Hash, err))
+		}
 	}
 	digest := text.Hash(fmt.Append(nil, mayPlaceMember(member.Placement, cluster), sets.List(hashes)))
 	r.cachedDigests.Store(key, digest)

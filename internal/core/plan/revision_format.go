@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -29,6 +30,15 @@ type storedRevision struct {
 	Rules                 int                  `json:"rules,omitempty"`
 	Drift                 v1alpha1.DriftPolicy `json:"drift,omitempty"`
 	RestartOnConfigChange bool                 `json:"restartOnConfigChange,omitempty"`
+
+	appendix appendix
+}
+
+// appendix is stored on a second line, and is not part of the hash. It has what may differ although the content is
+// the same: an outline can be random, and a commit may change nothing that the stack reads. Both maps are by member.
+type appendix struct {
+	Origins  map[string]Origin       `json:"origins,omitempty"`
+	Outlines map[string]ChartOutline `json:"outlines,omitempty"`
 }
 
 type storedMember struct {
@@ -38,6 +48,8 @@ type storedMember struct {
 	Objects []json.RawMessage `json:"objects"`
 	// Removals is set only by MergeRevisions. It has the removal setting of each entry of Objects.
 	Removals []removalSetting `json:"removals,omitempty"`
+	// Package is set for a chart or an artifact.
+	Package *storedPackage `json:"package,omitempty"`
 }
 
 // removalSetting has the onRemoval of an object's member and that of its stack.
@@ -57,18 +69,38 @@ const (
 )
 
 // Encode returns the stored form of the revision.
-func (r *Revision) Encode() ([]byte, error) { return json.Marshal(r.stored) }
+func (r *Revision) Encode() ([]byte, error) {
+	content, err := json.Marshal(r.stored)
+	if err != nil || len(r.stored.appendix.Origins) == 0 {
+		return content, err
+	}
+	appendix, err := json.Marshal(r.stored.appendix)
+	return bytes.Join([][]byte{content, appendix}, newline), err
+}
+
+var newline = []byte("\n")
+
+// HashOfEncoded returns the hash of the revision that has a stored form.
+func HashOfEncoded(encoded []byte) string {
+	content, _, _ := bytes.Cut(encoded, newline)
+	return text.Hash(content)
+}
 
 // DecodeRevision reads the stored form of a revision.
 func DecodeRevision(encoded []byte) (*Revision, error) {
 	var stored storedRevision
-	if err := json.Unmarshal(encoded, &stored); err != nil {
+	content, appendix, hasAppendix := bytes.Cut(encoded, newline)
+	err := json.Unmarshal(content, &stored)
+	if err == nil && hasAppendix {
+		err = json.Unmarshal(appendix, &stored.appendix)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading revision: %w", err)
 	}
 	if stored.Format != Format {
 		return nil, fmt.Errorf("revision has format %d, but this release reads format %d: upgrade the controller", stored.Format, Format)
 	}
-	return compileStored(stored, text.Hash(encoded))
+	return compileStored(stored, text.Hash(content))
 }
 
 // newRevision hashes and compiles a revision that has not been stored yet.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -34,7 +35,8 @@ func MergeRevisions(cluster string, assignments []AssignedRevision) (*Revision, 
 		rendered := in.renderAssignment(assigned)
 		in.addAnnotationDependencies(rendered)
 		m.addMembers(assigned)
-		m.addObjects(rendered.nodes)
+		// A chart's objects stay in the inventory through its renders.
+		m.addObjects(slices.DeleteFunc(rendered.nodes, func(node *Node) bool { return strings.HasPrefix(node.HookGroup, chartGroupPrefix) }))
 	}
 	oldestFirst := sortedByNumber(skipped, given)
 	for _, node := range m.nodes {
@@ -46,13 +48,19 @@ func MergeRevisions(cluster string, assignments []AssignedRevision) (*Revision, 
 		member.Objects = append(member.Objects, encoded)
 		member.Removals = append(member.Removals, finalRemovalSetting(oldestFirst, node))
 	}
+	for i := range m.merged.Members {
+		if member := (compiledMember{storedMember: &m.merged.Members[i]}); member.Chart != nil {
+			release := &Node{assumedID: member.releaseID(), Content: Content{Object: &unstructured.Unstructured{}}}
+			member.Package = &storedPackage{Removal: new(finalRemovalSetting(oldestFirst, release))}
+		}
+	}
 	return newRevision(m.merged)
 }
 
 // merger accumulates the union of several assignments.
 type merger struct {
 	merged storedRevision
-	// memberIndex has the position of each member in merged.Members.
+	// memberIndex has the position of each member in merged.Members, by its name or, for a chart, by its hook group.
 	memberIndex map[string]int
 	// nodes has the newest version of each object.
 	nodes []*Node
@@ -68,11 +76,7 @@ func (m *merger) addMembers(assigned AssignedRevision) {
 		if slices.Contains(assigned.Omit, member.Name) {
 			continue
 		}
-		if _, known := m.memberIndex[member.Name]; !known {
-			m.memberIndex[member.Name] = len(m.merged.Members)
-			m.merged.Members = append(m.merged.Members, storedMember{Member: v1alpha1.Member{Name: member.Name, Ref: member.Ref, Selector: member.Selector}})
-		}
-		merged := &m.merged.Members[m.memberIndex[member.Name]]
+		merged := m.memberFor(&member.Member)
 		merged.Dependencies = mergeDependencies(merged.Dependencies, member.Dependencies)
 		for _, name := range member.DependsOn {
 			if !slices.Contains(assigned.Omit, name) {
@@ -85,6 +89,21 @@ func (m *merger) addMembers(assigned AssignedRevision) {
 			}}})
 		}
 	}
+}
+
+// memberFor returns the merged member for a member of some revision, and adds it if necessary. Where one name has stood
+// for several releases, or also for other objects, several merged members have it.
+func (m *merger) memberFor(member *v1alpha1.Member) *storedMember {
+	key, stub := member.Name, v1alpha1.Member{Name: member.Name, Ref: member.Ref, Selector: member.Selector}
+	if chart := member.Chart; chart != nil {
+		key = chartGroup(chart.Namespace, chart.ReleaseName)
+		stub.Chart, stub.DeleteHooks = &v1alpha1.Chart{Namespace: chart.Namespace, ReleaseName: chart.ReleaseName}, member.DeleteHooks
+	}
+	if _, known := m.memberIndex[key]; !known {
+		m.memberIndex[key] = len(m.merged.Members)
+		m.merged.Members = append(m.merged.Members, storedMember{Member: stub})
+	}
+	return &m.merged.Members[m.memberIndex[key]]
 }
 
 func (m *merger) addObjects(nodes []*Node) {

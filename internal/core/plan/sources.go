@@ -25,17 +25,23 @@ func sourceFieldName(member *v1alpha1.Member) string {
 		return "selector"
 	case member.Bundle != nil:
 		return "bundle"
+	case member.Chart != nil:
+		return "chart"
+	case member.Artifact != nil:
+		return "artifact"
 	}
 	return "template"
 }
 
-// ValidateSource validates a member's template, ref, selector or bundle field. Call it before reading the source.
+// ValidateSource validates the field that a member's objects come from. Call it before reading the source.
 func ValidateSource(member *v1alpha1.Member) error {
-	set := []bool{member.Template != nil, member.Ref != nil, member.Selector != nil, member.Bundle != nil}
-	if len(slices.DeleteFunc(set, func(isSet bool) bool { return !isSet })) != 1 {
-		return errors.New("set exactly one of template, ref, selector and bundle")
+	if countTrue(member.Template != nil, member.Ref != nil, member.Selector != nil, member.Bundle != nil, member.Chart != nil, member.Artifact != nil) != 1 {
+		return errors.New("set exactly one of template, ref, selector, bundle, chart and artifact")
 	}
 	var err error
+	if LocationOf(member) != nil {
+		err = validateLocation(member)
+	}
 	for _, id := range NamedSources(member, "") {
 		err = cmp.Or(err, id.validateName())
 	}
@@ -78,12 +84,19 @@ func encodeMemberObjects(member *v1alpha1.Member, sourceObjects []tree.Map) ([]j
 	return objects, nil
 }
 
-// NamedSources returns the objects on the hub that a member's ref or bundle names.
+// NamedSources returns the objects on the hub that a member's ref, bundle, archive, valuesFrom or secretRef names.
 func NamedSources(member *v1alpha1.Member, namespace string) (ids []ID) {
 	if ref := member.Ref; ref != nil {
 		ids = append(ids, ID{GroupKind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), Namespace: namespace, Name: ref.Name})
 	}
-	if bundle := member.Bundle; bundle != nil {
+	if location := LocationOf(member); location != nil && location.SecretRef != nil {
+		ids = append(ids, ID{GroupKind: SecretKind, Namespace: namespace, Name: location.SecretRef.Name})
+	}
+	chart := cmp.Or(member.Chart, &v1alpha1.Chart{})
+	for _, values := range chart.ValuesFrom {
+		ids = append(ids, ID{GroupKind: schema.GroupKind{Kind: values.Kind}, Namespace: namespace, Name: values.Name})
+	}
+	if bundle := cmp.Or(member.Bundle, chart.Archive); bundle != nil {
 		for _, name := range bundle.Names {
 			ids = append(ids, ID{GroupKind: schema.GroupKind{Kind: bundle.Kind}, Namespace: namespace, Name: name})
 		}

@@ -49,6 +49,10 @@ func (r *Revision) unreplacedValueWarnings() (warnings []v1alpha1.Warning) {
 	checkOverrides("", "spec.overrides", r.stored.Overrides)
 	for _, member := range r.members {
 		checkOverrides(member.Name, "overrides", member.Overrides)
+		if member.Chart != nil {
+			check(member.Name, "chart.values", nil, encodeValues(member.chart.values))
+			continue
+		}
 		// The contents will not do: they have a Secret's stringData in base64, although its references are replaced.
 		for i, encoded := range member.Objects {
 			check(member.Name, IDOf(member.contents[i].Object).String(), nil, encoded)

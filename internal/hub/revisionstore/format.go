@@ -134,7 +134,7 @@ func decodeSecrets(hash string, getPart func(part int) (*corev1.Secret, error)) 
 	if err != nil {
 		return nil, fmt.Errorf("revision %s %w: %w", hash, errDamaged, err)
 	}
-	if text.Hash(encoded) != hash {
+	if plan.HashOfEncoded(encoded) != hash {
 		return nil, fmt.Errorf("revision %s %w: its content has another hash", hash, errDamaged)
 	}
 	return plan.DecodeRevision(encoded)
