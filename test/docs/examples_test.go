@@ -15,7 +15,7 @@ func exampleSpecs() {
 		run(ctx, "", "fedstackctl init")
 		run(ctx, "", "fedstackctl join eu --labels env=prod")
 		run(ctx, "", "fedstackctl join us --labels env=prod")
-		Expect(fleet.StartController(ctx)).To(Succeed())
+		Expect(fleet.StartController(ctx, "--allowed-sources="+repository.URL())).To(Succeed())
 	})
 
 	for _, p := range pages {
@@ -55,7 +55,7 @@ func applyStack(ctx context.Context, block codeBlock) string {
 	Expect(err).NotTo(HaveOccurred())
 	stack := objects[slices.IndexFunc(objects, isStack)]
 	Expect(ensureNamespace(ctx, stack.GetNamespace())).To(Succeed())
-	run(ctx, block.content, "kubectl apply -f -")
+	run(ctx, withLocalRepository(block.content), "kubectl apply -f -")
 	return stack.GetName() + " -n " + stack.GetNamespace()
 }
 

@@ -46,7 +46,7 @@ func manifestSpecs() {
 
 	for _, block := range blocks {
 		It("are valid at "+block.position, func(ctx context.Context) {
-			manifests := block.content
+			manifests := withLocalRepository(block.content)
 			if isExcerpt(block) {
 				manifests = stackHeader + manifests
 			}

@@ -47,6 +47,7 @@ var _ = Describe("On real API servers,", Label("servers"), Ordered, ContinueOnFa
 		fleet, err = sandbox.Start(context.Background(), sandbox.Options{Clusters: []string{"eu", "us"}, Progress: GinkgoWriter})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(fleet.Stop)
+		serveExampleChart()
 	})
 
 	Describe("the getting-started page", gettingStartedSpecs)

@@ -144,7 +144,7 @@ var _ = Describe("fedstackctl create", func() {
 })
 
 var _ = Describe("The example", func() {
-	files, _ := filepath.Glob("../../deploy/examples/*")
+	files, _ := filepath.Glob("../../deploy/examples/*.yaml")
 	for _, file := range files {
 		It(filepath.Base(file)+" becomes ready", func() {
 			rejoinAfterwards(a)
