@@ -167,7 +167,6 @@ func (f *Fetcher) fetch(ctx context.Context, request Request, find func(context.
 	limited, cancel := context.WithTimeoutCause(ctx, fetchTimeout, errTimeout)
 	defer cancel()
 	s := f.newSession(request, source)
-	defer s.transport.close()
 
 	result, err := find(limited, s)
 	if _, down := errors.AsType[*UnavailableError](err); err != nil && !down && s.checkedAt.Before(s.started) {

@@ -30,8 +30,8 @@ var (
 	errTimeout   = errors.New("the fetch took too long")
 )
 
-// transport makes the requests of one session, one at a time. Its connections end with the session, so that none
-// that was opened under one policy or CA serves another.
+// transport makes the requests of one session, one at a time. Each has a connection of its own, so none that was
+// opened under one policy or CA serves another.
 type transport struct {
 	fetcher *Fetcher
 	source  location
@@ -170,15 +170,8 @@ func (t *transport) newHTTPTransport(control func(network, address string, conn 
 		TLSHandshakeTimeout:    connectTimeout,
 		ResponseHeaderTimeout:  answerTimeout,
 		MaxResponseHeaderBytes: maxHeaderBytes,
-		// A dial that outlives its request leaves a connection behind, even after close.
-		IdleConnTimeout: answerTimeout,
-	}
-}
-
-func (t *transport) close() {
-	if t.open != nil {
-		t.open.CloseIdleConnections()
-		t.guarded.CloseIdleConnections()
+		// Fetches are rare, and net/http would log whatever a server sends on an idle connection.
+		DisableKeepAlives: true,
 	}
 }
 
