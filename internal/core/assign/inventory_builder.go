@@ -53,6 +53,8 @@ func (b *inventoryBuilder) build() inventory {
 
 	skipped, unreadableSkipped := b.open(b.skipped)
 	affectingRemoval := plan.SkippedAffectingRemoval(assigned, skipped, toPrune)
+	skippingNow, skippingLater := plan.SkippedSkippingDeleteHooks(assigned, skipped, b.current != nil)
+	affectingRemoval = append(affectingRemoval, skippingNow...)
 	for _, revision := range skipped {
 		affectsRemoval := slices.ContainsFunc(affectingRemoval, func(other plan.AssignedRevision) bool { return other.Number == revision.Number })
 		// A rollback across a revision that asks for recreate may need to recreate objects too.
@@ -69,7 +71,7 @@ func (b *inventoryBuilder) build() inventory {
 		result.previous = append(result.previous, unreadableSkipped...)
 	}
 
-	for _, revision := range plan.SkippedAffectingRemoval(assigned, skipped, allObjects) {
+	for _, revision := range slices.Concat(plan.SkippedAffectingRemoval(assigned, skipped, allObjects), skippingLater) {
 		result.needed = append(result.needed, revision.Revision)
 	}
 	for _, entry := range unreadableSkipped {

@@ -21,10 +21,10 @@ type decision struct {
 	members map[string]*memberStatus
 	objects map[plan.ID]objectStatus
 	// waves has the status of the worst object in each sync wave.
-	waves map[int]objectStatus
+	waves map[plan.SyncWave]objectStatus
 	// staleProtection is a part of the stack's protection that may deny the stack's own ServiceAccount.
 	staleProtection *plan.Node
-	hooks           hookPhase
+	hooks           hookGroups
 	obstacles       obstacles
 
 	actions []Action
@@ -37,7 +37,7 @@ func decide(p *plan.Plan, snapshot Snapshot) *decision {
 		snapshot: snapshot,
 		members:  make(map[string]*memberStatus, len(p.Members)),
 		objects:  make(map[plan.ID]objectStatus, len(p.Desired)),
-		waves:    map[int]objectStatus{},
+		waves:    map[plan.SyncWave]objectStatus{},
 	}
 	if len(p.RenderErrors) > 0 {
 		d.report = RenderErrorReport(p)
@@ -49,18 +49,13 @@ func decide(p *plan.Plan, snapshot Snapshot) *decision {
 	}
 	d.staleProtection = d.findStaleProtection()
 	d.obstacles = findObstacles(p, snapshot)
-	if d.usesHooks() && !p.Leaving {
-		d.decideWithHooks()
-	} else {
-		d.decideDesired(p.Desired)
-	}
+	d.loadHookGroups()
+	d.enterOperations()
+	d.decideDesired(p.Desired)
+	d.runOperations()
 	d.reportMembers()
 	d.reportWorkloads()
-	if d.usesHooks() && p.Leaving {
-		d.removeWithHooks()
-	} else {
-		d.decidePrune()
-	}
+	d.decidePrune()
 	d.reportInventory()
 	d.reportHealthConcerns()
 	d.reportDroppedNulls()

@@ -23,6 +23,9 @@ func (d *decision) dependenciesOf(member *memberStatus, own []plan.Dependency) d
 	if !member.evaluated {
 		member.evaluated = true
 		member.dependencies = d.evaluateAll(member.spec.Dependencies)
+		if !member.dependencies.unmet {
+			member.dependencies.wait, member.dependencies.unmet = d.awaitedHook(member.spec)
+		}
 		if member.spec.AwaitsReplicaShare {
 			wait := waiting("the division of replicas", "clusters are reporting")
 			wait.state = v1alpha1.StateProgressing
@@ -70,7 +73,7 @@ func (d *decision) evaluate(dependency plan.Dependency) (wait objectStatus, unme
 		target := d.memberNamed(dependency.Member).worst
 		return waitingOn(target, dependency.Member, dependency.Member), target.state != v1alpha1.StateReady
 	case dependency.OnWave:
-		target := d.waves[dependency.Wave]
+		target := d.waves[dependency.SyncWave()]
 		wait = waitingOn(target, dependency.String(), "")
 		if object := target.reason.Object; object != nil {
 			wait.reason.Detail, wait.reason.Awaited.Member = target.message(), object.Member

@@ -12,35 +12,21 @@ import (
 func (d *decision) decideDesired(nodes []*plan.Node) {
 	for _, node := range nodes {
 		member := d.members[node.Member]
-		dependencies := d.dependenciesOf(member, d.obstacles.dependenciesOf(node))
+		dependencies := d.dependenciesOf(member, d.withoutYielding(node, d.obstacles.dependenciesOf(node)))
 		status := d.decideInOrder(node, dependencies)
 		d.objects[node.ID] = status
 		d.report.Paused = d.report.Paused || status.paused
 		member.include(status)
 		if node.Member != plan.ProtectionMember {
-			d.waves[node.Wave] = d.waves[node.Wave].include(status)
+			d.waves[node.SyncWave()] = d.waves[node.SyncWave()].include(status)
 		}
 	}
 }
 
 // decideInOrder returns the status that an object's dependents see.
 func (d *decision) decideInOrder(node *plan.Node, dependencies dependenciesStatus) objectStatus {
-	if status, decided := d.hooks.early[node.ID]; decided {
-		return status
-	}
-	due := d.hooks.due[node.ID]
-	switch {
-	case due != nil && d.hooks.phase == plan.PhaseMain:
-		return d.withDependencies(due, d.decideHook(due, dependencies), dependencies)
-	case node.Hook != nil:
-		return d.withDependencies(node, statusFromHealth(node, health.Result{State: health.Ready}), dependencies)
-	}
-	if gate := d.hooks.gate; gate != nil && node.Member != plan.ProtectionMember {
-		dependencies.unmet, dependencies.wait = true, *gate
-	}
-	if due != nil {
-		// The object is a hook for now, and has been decided as one.
-		return d.withDependencies(node, objectStatus{}, dependencies)
+	if group := d.hooks.byKey[node.HookGroup]; group != nil && node.Member != plan.ProtectionMember && !node.Policy.Placeholder {
+		return d.decideInPhase(group, node, dependencies)
 	}
 	return d.withDependencies(node, d.decideObject(node, dependencies), dependencies)
 }

@@ -6,6 +6,7 @@
 // dependencies.go and jobs.go), and then the objects to prune in reverse order (prune.go). Whatever is not
 // known causes no action.
 //
-// A stack with hooks goes through phases, and a HookRecord says which one it is in. hook_operation.go starts an
-// operation, hook_phases.go and hook_removal.go take it through its phases, and hook_run.go decides one hook.
+// Each hook group of a stack goes through phases, and a HookRecord says which one it is in. hook_operation.go starts
+// an operation, hook_phases.go and hook_removal.go take it through its phases, and hook_run.go decides one hook.
+// hook_dependencies.go and hook_removal_order.go order one group's hooks against the other groups.
 package decide

@@ -49,35 +49,38 @@ func Eventually(p *plan.Plan, node *plan.Node, snapshot Snapshot) Prediction {
 	return Prediction{Action: action, Obstacle: hold}
 }
 
-// PredictOperation returns the state of a plan's hooks once its operation has begun, for Eventually. The snapshot
-// must have all objects.
+// PredictOperation returns the state of a plan's hooks once the operation of each group has begun, for Eventually.
+// The snapshot must have all objects.
 func PredictOperation(p *plan.Plan, snapshot Snapshot) HookState {
 	snapshot.Suspended = false
 	d, state := &decision{plan: p, snapshot: snapshot}, snapshot.Hooks
-	if d.usesHooks() && !state.isFor(p) {
-		d.beginOperation()
-		state.HookRecord = ptr.Deref(d.report.Hooks, HookRecord{})
-	}
-	if p.Leaving {
-		if kept, _ := d.keepsApplication(); kept {
-			state.Phase = plan.PhaseDone
+	d.loadHookGroups()
+	for _, group := range d.hooks.all {
+		switch {
+		case group.Leaving:
+			d.enterRemoval(group, true)
+		case !group.Unrendered && !group.record.isFor(group.HookGroup):
+			d.beginOperation(group)
 		}
 	}
+	state.HookRecord = ptr.Deref(d.report.Hooks, d.hooks.record)
 	return state
 }
 
-// predictHook predicts the first run of a hook in what remains of the plan's operation.
+// predictHook predicts the first run of a hook in what remains of its group's operation.
 func predictHook(p *plan.Plan, node *plan.Node, snapshot Snapshot) Prediction {
-	d := &decision{plan: p, snapshot: snapshot}
-	record, group := d.snapshot.Hooks.HookRecord, d.plan.HookGroup
-	for ; record.exists() && record.Phase != plan.PhaseDone; record = record.advance(group) {
-		d.snapshot.Hooks.HookRecord = record
-		d.enterPhase(record)
-		hook := d.hooks.due[node.ID]
+	d, spec, record := &decision{plan: p, snapshot: snapshot}, p.HookGroupOf(node), snapshot.Hooks.groups[node.HookGroup]
+	if spec == nil || spec.Unrendered || !record.isFor(spec) {
+		return Prediction{}
+	}
+	for ; record.Phase != plan.PhaseDone; record = record.advance(spec) {
+		group := &hookGroup{HookGroup: spec, record: record}
+		d.enterPhase(group)
+		hook := group.due[node.ID]
 		if hook == nil {
 			continue
 		}
-		if status := d.decideHook(hook, dependenciesStatus{}); status.state == v1alpha1.StateConflict {
+		if status := d.decideHook(group, hook, dependenciesStatus{}); status.state == v1alpha1.StateConflict {
 			return Prediction{Obstacle: status.reason.Detail}
 		}
 		if len(d.actions) > 0 && d.actions[0].Verb != ReleaseJob {

@@ -38,7 +38,7 @@ func (f *Frontier) Decide(nodes []*plan.Node, objects map[plan.ID]Observed) []Ac
 	d.snapshot.Objects, d.actions = objects, nil
 	for _, node := range nodes {
 		d.members[node.Member] = newMemberStatus(d.members[node.Member].spec)
-		delete(d.waves, node.Wave)
+		delete(d.waves, node.SyncWave())
 	}
 	d.decideDesired(nodes)
 	return d.actions

@@ -8,96 +8,66 @@ import (
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
-// beginOperation works out which operation a new revision or a removal is, and asks for that to be recorded. If it
-// cannot tell yet, it returns the object that it waits for.
-func (d *decision) beginOperation() (wait objectStatus) {
-	if d.snapshot.Suspended {
+// beginOperation works out which operation a new revision or render is for a group, and asks for that to be recorded.
+// If it cannot tell yet, it returns the object that it waits for.
+func (d *decision) beginOperation(group *hookGroup) (wait objectStatus) {
+	record, attempt := group.record, d.hooks.record.nextAttempt()
+	switch {
+	case d.snapshot.Suspended:
 		return objectStatus{}
-	}
-	record, group := d.snapshot.Hooks.HookRecord, d.plan.HookGroup
-	if d.plan.Leaving {
-		return d.beginUninstall()
-	}
-	if !record.exists() || record.Operation == plan.Uninstall {
-		installed, wait := d.findInstallation()
+	case group.Content.Digest == "" && !record.isInstalling():
+		// The group no longer has hooks, and so needs no further writes.
+		d.storeHooks(group, GroupRecord{})
+		return objectStatus{}
+	case !record.exists() || record.Operation == plan.Uninstall:
+		found, wait := d.findInstallation(group)
 		switch {
 		case wait.state != "":
 			return wait
-		case !installed:
-			d.storeHooks(record.begin(group, plan.Install, false))
+		case found == notInstalled:
+			d.storeHooks(group, record.begin(group.HookGroup, plan.Install, false, attempt))
 			return objectStatus{}
-		case !record.exists() && group.Previous.Revision == "" && d.hasCurrentContent():
-			// The binding has been made anew, and the revision was applied before.
-			record.GroupContent, record.Operation, record.Phase = group.Content, plan.Resync, plan.PhaseDone
-			d.storeHooks(record)
+		case !record.exists() && group.Previous.Revision == "" && d.hasCurrentContent(group):
+			record = record.begin(group.HookGroup, plan.Resync, false, attempt)
+			if found != installedByOtherGroup {
+				// The binding has been made anew, and the revision was applied before.
+				record.Phase = plan.PhaseDone
+			}
+			d.storeHooks(group, record)
 			return objectStatus{}
 		}
 		record.GroupContent, record.Phase = group.Previous, plan.PhaseDone
 	}
 	operation, continues := record.operationFor(group.Content)
-	d.storeHooks(record.begin(group, operation, continues))
-	return objectStatus{}
-}
-
-func (d *decision) beginUninstall() (wait objectStatus) {
-	record, group := d.snapshot.Hooks.HookRecord, d.plan.HookGroup
-	continues := record.Operation == plan.Uninstall
-	next := record.begin(group, plan.Uninstall, continues)
-	installed := record.Operation != plan.Install || record.Phase == plan.PhaseDone
-	switch {
-	case continues:
-		// An edit during the removal runs a failed hook again, but no phase that is over.
+	next := record.begin(group.HookGroup, operation, continues, attempt)
+	// A revision that leaves the group as it is repeats no phase, unless Argo CD's hooks have to run for it.
+	if continues && record.Digest == next.Digest && !slices.ContainsFunc(group.Hooks, func(hook *plan.Node) bool { return hook.Hook.Argo }) {
 		next.Phase = record.Phase
-	case !record.exists() && next.Phase != plan.PhaseDone:
-		if installed, wait = d.findInstallation(); wait.state != "" {
-			return wait
-		}
 	}
-	if !installed {
-		next.Phase = plan.PhaseDone
-	}
-	d.storeHooks(next)
+	d.storeHooks(group, next)
 	return objectStatus{}
 }
 
-// storeHooks asks for a record to be stored, with the hooks that the cluster has now.
-func (d *decision) storeHooks(record HookRecord) {
-	var staying []string
-	for _, node := range d.plan.Desired {
-		if !node.Policy.StaysWithGroup || len(staying) == maxStayingHooks {
-			continue
-		}
-		if key := stayingKey(node.ID); d.snapshot.Objects[node.ID].Ownership.State == ownership.Owned || slices.Contains(record.Staying, key) {
-			staying = append(staying, key)
-		}
-	}
-	record.Staying = staying
-	d.report.Hooks = &record
+// ordinaryObjects returns the group's objects that are neither hooks nor protection, nor someone else's to share.
+func (g *hookGroup) ordinaryObjects() []*plan.Node {
+	return plan.OrdinaryObjects(slices.Concat(g.desired, g.prune))
 }
 
-// ordinaryObjects returns the plan's objects that are neither hooks nor protection, nor someone else's to share.
-func (d *decision) ordinaryObjects() []*plan.Node {
-	return slices.DeleteFunc(slices.Concat(d.plan.Desired, d.plan.Prune), func(node *plan.Node) bool {
-		return node.Hook != nil || node.Member == plan.ProtectionMember || node.Policy.Ownership == v1alpha1.OwnershipShared
-	})
-}
+// installation says whether a cluster has a group's application already.
+type installation int
 
-// isEssential returns a test for the objects whose presence means that the application is there: its workloads or, if
-// it has none, whatever a removal does not usually leave behind.
-func isEssential(objects []*plan.Node) func(*plan.Node) bool {
-	if slices.ContainsFunc(objects, (*plan.Node).RunsPods) {
-		return (*plan.Node).RunsPods
-	}
-	return func(node *plan.Node) bool {
-		return !plan.KeptByDefault(node.ID.GroupKind) && !node.AsksToBeKept() && !node.Policy.IsSource
-	}
-}
+const (
+	notInstalled installation = iota
+	// installed is for one that an earlier revision, another stack or another tool has installed.
+	installed
+	// installedByOtherGroup is for one whose objects have moved between the stack's members.
+	installedByOtherGroup
+)
 
-// findInstallation reports whether the cluster has the group already, because an earlier revision, another stack or
-// another tool has installed it. It returns a status if an object has yet to be read, or is in conflict.
-func (d *decision) findInstallation() (installed bool, wait objectStatus) {
-	objects := d.ordinaryObjects()
-	essential := isEssential(objects)
+// findInstallation looks for a group's application. It returns a status if an object has yet to be read, or is in conflict.
+func (d *decision) findInstallation(group *hookGroup) (found installation, wait objectStatus) {
+	objects := group.ordinaryObjects()
+	essential := plan.EssentialAmong(objects)
 	for _, node := range objects {
 		observed := d.snapshot.Objects[node.ID]
 		owned := observed.Ownership.State == ownership.Owned
@@ -119,16 +89,33 @@ func (d *decision) findInstallation() (installed bool, wait objectStatus) {
 				wait = wait.include(status)
 			}
 			createdByStack := owned && observed.Ownership.Claim.Created && !observed.Ownership.Claim.HandedOver
-			installed = installed || !d.snapshot.Hooks.Installing || !createdByStack
+			switch moved := owned && node.WasInOtherGroup(); {
+			case moved && essential(node):
+				found = installedByOtherGroup
+			case !moved && (!createdByStack || !d.wasNeverReady(group)):
+				found = max(found, installed)
+			}
 		case Absent, Unserved:
 		}
 	}
-	return installed, wait
+	return found, wait
 }
 
-// hasCurrentContent reports whether every ordinary object has been applied from the current revision.
-func (d *decision) hasCurrentContent() bool {
-	return !slices.ContainsFunc(d.ordinaryObjects(), func(node *plan.Node) bool {
+// wasNeverReady is for a group that has no entry in the record, or only that of a removal.
+func (d *decision) wasNeverReady(group *hookGroup) bool {
+	switch {
+	case group.Key != plan.OwnHookGroup && group.record.exists():
+		return group.record.NeverReady
+	case group.IsChart:
+		// Without an earlier render that had no hooks, the chart's objects are there only if the binding was lost.
+		return group.Previous.Revision != "" && !d.plan.InstalledGroups.Has(group.Key)
+	}
+	return d.snapshot.Hooks.Installing
+}
+
+// hasCurrentContent reports whether every ordinary object of a group has been applied from the current revision.
+func (d *decision) hasCurrentContent(group *hookGroup) bool {
+	return !slices.ContainsFunc(group.ordinaryObjects(), func(node *plan.Node) bool {
 		observed := d.snapshot.Objects[node.ID]
 		return d.plan.IsDesired(node.ID) && node.JobRunHash == "" && (!node.IsCurrent(observed.Applied) || observed.Ownership.Claim.HandedOver)
 	})

@@ -7,117 +7,165 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/health"
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
-// hookPhase is the part of a decision's state that is about hooks. It is zero for a stack that never had one.
-//
-// In the order of the plan, a hook only passes on its dependencies, so that nothing but its phase waits for it. The
-// exception is a Sync hook, which runs in that order like any other object.
-type hookPhase struct {
-	// phase is empty until the operation for the plan has been recorded.
-	phase plan.Phase
-	// running has the hooks of the phase, and due the same by ID.
-	running []*plan.Node
-	due     map[plan.ID]*plan.Node
-	// gate, if set, is what the ordinary objects wait for.
-	gate *objectStatus
-	// early has the status of the objects that were decided before the hooks of the first phase.
-	early map[plan.ID]objectStatus
-	// statuses has the status of each hook that has been decided outside the order of the plan.
-	statuses map[plan.ID]objectStatus
-	// postDelete has the hooks that follow the main phase of a removal.
-	postDelete []*plan.Node
-	// complete is true if all running hooks have succeeded.
-	complete bool
-}
-
-func (d *decision) usesHooks() bool {
-	return len(d.plan.HookGroup.Hooks) > 0 || d.snapshot.Hooks.exists()
+// enterOperations prepares the groups that are not leaving for the decision of the desired objects.
+func (d *decision) enterOperations() {
+	for _, group := range d.hooks.all {
+		switch {
+		case group.Leaving:
+		case group.Unrendered:
+			group.gate = new(waiting(group.hooksName(), "the chart has not been rendered"))
+		case !group.record.isFor(group.HookGroup):
+			group.gate = new(gateFor(group.hooksName(), d.beginOperation(group)))
+		default:
+			d.enterPhase(group)
+			if group.phase == plan.PhasePre {
+				group.gate = new(gateFor(group.phaseName()+" hooks", objectStatus{}))
+				d.findPrerequisites(group)
+			}
+		}
+	}
+	d.orderAcrossGroups()
 }
 
 // enterPhase finds the hooks that are due.
-func (d *decision) enterPhase(record HookRecord) {
-	d.hooks = hookPhase{phase: record.Phase, due: map[plan.ID]*plan.Node{}, early: map[plan.ID]objectStatus{}, statuses: map[plan.ID]objectStatus{}}
-	for _, hook := range d.plan.HookGroup.In(record.Operation, record.Phase) {
-		// Once an ordinary object has been applied, a hook with its ID must not change it back.
-		if d.plan.Node(hook.ID).Hook != nil || record.Phase == plan.PhasePre || d.plan.Leaving {
-			d.hooks.running, d.hooks.due[hook.ID] = append(d.hooks.running, hook), hook
+func (d *decision) enterPhase(group *hookGroup) {
+	group.phase, group.due, group.statuses = group.record.Phase, map[plan.ID]*plan.Node{}, map[plan.ID]objectStatus{}
+	group.running = d.hooksIn(group, group.phase)
+	for _, hook := range group.running {
+		group.due[hook.ID] = hook
+	}
+}
+
+// hooksIn returns the hooks that run in a phase of a group's operation, in order.
+func (d *decision) hooksIn(group *hookGroup, phase plan.Phase) []*plan.Node {
+	// Once an ordinary object has been applied, a hook with its ID must not change it back.
+	return slices.DeleteFunc(group.In(group.record.Operation, phase), func(hook *plan.Node) bool {
+		return d.plan.Node(hook.ID).Hook == nil && phase != plan.PhasePre && !group.Leaving
+	})
+}
+
+// laterHooks returns the hooks of the phases that a group has yet to enter.
+func (d *decision) laterHooks(group *hookGroup) (hooks []*plan.Node) {
+	if group.phase == plan.PhaseDone {
+		return nil
+	}
+	for _, phase := range plan.Phases[slices.Index(plan.Phases, group.phase)+1:] {
+		hooks = append(hooks, d.hooksIn(group, phase)...)
+	}
+	return hooks
+}
+
+func (d *decision) findPrerequisites(group *hookGroup) {
+	group.prerequisites = d.plan.HookPrerequisites(group.HookGroup, group.running, func(node *plan.Node) bool {
+		observed := d.snapshot.Objects[node.ID]
+		return observed.Presence == Present && observed.Applied != nil && !node.IsCurrent(observed.Applied)
+	})
+	group.prerequisiteIDs = sets.New[plan.ID]()
+	for _, node := range group.prerequisites {
+		group.prerequisiteIDs.Insert(node.ID)
+	}
+}
+
+// decideInPhase is decideInOrder for an object of a group that has hooks, or had some.
+func (d *decision) decideInPhase(group *hookGroup, node *plan.Node, dependencies dependenciesStatus) objectStatus {
+	due, needed := group.due[node.ID], group.needed.objects.Has(node.ID)
+	switch {
+	case group.prerequisiteIDs.Has(node.ID):
+		dependencies = d.dependenciesOutsideGroup(node)
+	case due != nil && group.phase == plan.PhaseMain:
+		return d.withDependencies(due, d.decideHook(group, due, dependencies), dependencies)
+	case node.Hook != nil, due != nil && needed:
+		return d.withDependencies(node, statusFromHealth(node, health.Result{State: health.Ready}), dependencies)
+	case group.gate == nil, needed:
+	case group.Key != plan.OwnHookGroup && d.members[node.Member].dependencies.unmet:
+		// The hooks wait for the same dependency, so it is the cause to name.
+	default:
+		dependencies.unmet, dependencies.wait = true, *group.gate
+	}
+	if due != nil {
+		// The object is a hook for now, and is decided as one.
+		return d.withDependencies(node, objectStatus{}, dependencies)
+	}
+	return d.withDependencies(node, d.decideObject(node, dependencies), dependencies)
+}
+
+// runOperations decides the hooks of the groups that are not leaving, once the desired objects have been decided.
+func (d *decision) runOperations() {
+	staying := slices.DeleteFunc(slices.Clone(d.hooks.all), func(group *hookGroup) bool { return group.Leaving })
+	for _, group := range staying {
+		d.runPhase(group)
+	}
+	// Hooks join the status of their members only now, so that every group has seen the same status of the others.
+	for _, group := range staying {
+		if group.phase == "" {
+			// Any hook may turn out to be due.
+			for _, node := range group.desired {
+				for hook := range node.HookVersions {
+					d.members[hook.Member].include(*group.gate)
+				}
+			}
+			continue
+		}
+		d.reportHooks(group)
+		switch record := group.record; {
+		case group.complete:
+			d.storeHooks(group, record.advance(group.HookGroup))
+		case record.GroupContent != group.Content:
+			// The next revision is compared with what the cluster has, which its labels may have changed.
+			record.GroupContent = group.Content
+			d.storeHooks(group, record)
 		}
 	}
 }
 
-// decideWithHooks decides the desired objects of a stack that has hooks, or had some.
-func (d *decision) decideWithHooks() {
-	record := d.snapshot.Hooks.HookRecord
-	if !record.isFor(d.plan) {
-		gate := gateFor("the stack's hooks", d.beginOperation())
-		d.hooks.gate = &gate
-		d.decideDesired(d.plan.Desired)
-		// Any hook may turn out to be due.
-		for _, hook := range d.plan.HookGroup.Hooks {
-			d.members[hook.Member].include(gate)
-		}
-		return
-	}
-	d.enterPhase(record)
-	if record.Phase == plan.PhasePre {
-		d.runPreHooks()
-	}
-	d.decideDesired(d.plan.Desired)
-
-	applied, ready := d.progressOfOrdinaryObjects()
-	switch record.Phase {
+// runPhase decides the hooks that are due outside the order of the plan, and finds whether the phase is complete.
+func (d *decision) runPhase(group *hookGroup) {
+	applied, ready := d.progressOfOrdinaryObjects(group)
+	switch group.phase {
+	case plan.PhasePre:
+		d.runPreHooks(group)
 	case plan.PhaseMain:
-		hasPostHooks := len(d.plan.HookGroup.In(record.Operation, plan.PhasePost)) > 0
-		d.hooks.complete = ready || applied && hasPostHooks
+		hasPostHooks := len(group.In(group.record.Operation, plan.PhasePost)) > 0
+		group.complete = ready || applied && hasPostHooks
 	case plan.PhasePost:
-		d.runHooks(d.orderedDependencies)
+		d.runHooks(group, d.orderedDependencies)
 	case plan.PhasePostReady:
-		d.runHooks(func(hook *plan.Node) dependenciesStatus {
+		d.runHooks(group, func(hook *plan.Node) dependenciesStatus {
 			if !ready {
 				return dependenciesStatus{unmet: true, wait: awaitsPhase(hook)}
 			}
 			return d.orderedDependencies(hook)
 		})
-		d.hooks.complete = d.hooks.complete && ready
-	case plan.PhasePre, plan.PhaseDone:
-	}
-	d.reportHooks(record)
-
-	switch content := d.plan.HookGroup.Content; {
-	case d.snapshot.Suspended:
-	case d.hooks.complete:
-		d.storeHooks(record.advance(d.plan.HookGroup))
-	case record.GroupContent != content:
-		// The next revision is compared with what the cluster has, which its labels may have changed.
-		record.GroupContent = content
-		d.storeHooks(record)
+		group.complete = group.complete && ready
+	case plan.PhaseDone:
 	}
 }
 
-// runPreHooks decides the hooks of the first phase, after the objects that they need, and sets the gate.
-func (d *decision) runPreHooks() {
+// runPreHooks decides the hooks of the first phase, and tells the members that wait for them how they stand.
+func (d *decision) runPreHooks(group *hookGroup) {
 	var prerequisites dependenciesStatus
-	isOutdated := func(node *plan.Node) bool {
-		observed := d.snapshot.Objects[node.ID]
-		return observed.Presence == Present && observed.Applied != nil && !node.IsCurrent(observed.Applied)
-	}
-	for _, node := range d.plan.HookPrerequisites(d.hooks.running, isOutdated) {
-		dependencies := d.externalDependencies(node)
-		status := d.withDependencies(node, d.decideObject(node, dependencies), dependencies)
-		d.hooks.early[node.ID] = status
-		if !status.applied && !prerequisites.unmet {
+	for _, node := range group.prerequisites {
+		if status := d.objects[node.ID]; !status.applied && !prerequisites.unmet {
 			prerequisites = dependenciesStatus{unmet: true, wait: waitingOn(status, node.ID.String(), node.Member)}
 		}
 	}
-	first := d.runHooks(func(hook *plan.Node) dependenciesStatus {
-		if dependencies := d.externalDependencies(hook); dependencies.unmet || !prerequisites.unmet {
+	first := d.runHooks(group, func(hook *plan.Node) dependenciesStatus {
+		if dependencies := d.dependenciesOutsideGroup(hook); dependencies.unmet || !prerequisites.unmet {
 			return dependencies
 		}
 		return prerequisites
 	})
-	d.hooks.gate = new(gateFor(d.phaseName()+" hooks", first))
+	gate := gateFor(group.gate.reason.WaitsFor, first)
+	for _, node := range group.desired {
+		if member := d.members[node.Member]; member.worst.reason == group.gate.reason {
+			member.worst.reason = gate.reason
+		}
+	}
+	group.gate = &gate
 }
 
 // gateFor words a wait for hooks. cause is the status of the object that holds them up, if there is one.
@@ -132,21 +180,21 @@ func gateFor(hooks string, cause objectStatus) objectStatus {
 	return gate
 }
 
-// phaseName names the events of the running hooks.
-func (d *decision) phaseName() string {
-	events := sets.New[string]()
-	for _, hook := range d.hooks.running {
-		events.Insert(string(hook.Hook.EventIn(d.snapshot.Hooks.Operation, d.hooks.phase)))
+// hooksName names all hooks of a group.
+func (g *hookGroup) hooksName() string {
+	if g.Key == plan.OwnHookGroup {
+		return "the stack's hooks"
 	}
-	return strings.Join(sets.List(events), " and ")
+	return "the hooks of " + g.Member
 }
 
-// externalDependencies evaluates those of an object's dependencies that the order of hooks cannot contradict.
-func (d *decision) externalDependencies(node *plan.Node) dependenciesStatus {
-	member := *d.members[node.Member].spec
-	inStack := func(dependency plan.Dependency) bool { return dependency.Location == plan.InStack }
-	member.Dependencies = slices.DeleteFunc(slices.Concat(member.Dependencies, node.Dependencies), inStack)
-	return d.dependenciesOf(newMemberStatus(&member), nil)
+// phaseName names the events of the running hooks.
+func (g *hookGroup) phaseName() string {
+	events := sets.New[string]()
+	for _, hook := range g.running {
+		events.Insert(string(hook.Hook.EventIn(g.record.Operation, g.phase)))
+	}
+	return strings.Join(sets.List(events), " and ")
 }
 
 func (d *decision) orderedDependencies(hook *plan.Node) dependenciesStatus {
@@ -154,21 +202,21 @@ func (d *decision) orderedDependencies(hook *plan.Node) dependenciesStatus {
 }
 
 // runHooks decides the running hooks in order. It returns the status of the first that has not succeeded.
-func (d *decision) runHooks(dependenciesOf func(*plan.Node) dependenciesStatus) (first objectStatus) {
+func (d *decision) runHooks(group *hookGroup, dependenciesOf func(*plan.Node) dependenciesStatus) (first objectStatus) {
 	var firstPending *plan.Node
 	// pending has the hooks that have not succeeded, by the dependencies that would name them.
 	pending := map[plan.Dependency]*plan.Node{}
-	for _, hook := range d.hooks.running {
+	for _, hook := range group.running {
 		blocker := d.pendingDependency(hook, pending)
 		if firstPending != nil && (!firstPending.Hook.Argo || firstPending.Hook.Weight < hook.Hook.Weight) {
 			blocker = firstPending
 		}
 		dependencies := dependenciesOf(hook)
 		if blocker != nil && !dependencies.unmet {
-			dependencies.unmet, dependencies.wait = true, waitingOn(d.hooks.statuses[blocker.ID], blocker.ID.String(), blocker.Member)
+			dependencies.unmet, dependencies.wait = true, waitingOn(group.statuses[blocker.ID], blocker.ID.String(), blocker.Member)
 		}
-		status := d.withDependencies(hook, d.decideHook(hook, dependencies), dependencies)
-		d.hooks.statuses[hook.ID] = status
+		status := d.withDependencies(hook, d.decideHook(group, hook, dependencies), dependencies)
+		group.statuses[hook.ID] = status
 		if hasSucceeded(hook, status) {
 			continue
 		}
@@ -179,14 +227,14 @@ func (d *decision) runHooks(dependenciesOf func(*plan.Node) dependenciesStatus) 
 			first = status
 		}
 	}
-	d.hooks.complete = firstPending == nil
+	group.complete = firstPending == nil
 	return first
 }
 
 // pendingDependency returns an earlier hook of the phase that a hook depends on, and that has not succeeded.
 func (d *decision) pendingDependency(hook *plan.Node, pending map[plan.Dependency]*plan.Node) *plan.Node {
 	dependencies := hook.Dependencies
-	if member := d.members[hook.Member]; member != nil {
+	if member := d.members[hook.Member]; member != nil && d.plan.IsDesired(hook.ID) {
 		dependencies = slices.Concat(dependencies, member.spec.Dependencies)
 	}
 	for _, dependency := range dependencies {
@@ -202,10 +250,10 @@ func hasSucceeded(hook *plan.Node, status objectStatus) bool {
 	return status.state == v1alpha1.StateReady || status.applied && !hook.Hook.Argo && !plan.RunsToCompletion(hook.ID.GroupKind)
 }
 
-// progressOfOrdinaryObjects reports whether all objects in the order of the plan are applied, and ready.
-func (d *decision) progressOfOrdinaryObjects() (applied, ready bool) {
+// progressOfOrdinaryObjects reports whether all objects of a group in the order of the plan are applied, and ready.
+func (d *decision) progressOfOrdinaryObjects(group *hookGroup) (applied, ready bool) {
 	applied, ready = true, true
-	for _, node := range d.plan.Desired {
+	for _, node := range group.desired {
 		// Nothing waits for protection, which a cluster may not support.
 		if status := d.objects[node.ID]; node.Member != plan.ProtectionMember && status.state != v1alpha1.StateReady {
 			applied, ready = applied && status.applied && node.Hook == nil, false
@@ -215,24 +263,20 @@ func (d *decision) progressOfOrdinaryObjects() (applied, ready bool) {
 }
 
 // reportHooks adds the hooks that are outside the order of the plan to the status of their members.
-func (d *decision) reportHooks(record HookRecord) {
-	pending := sets.New[plan.ID]()
-	if record.Phase != plan.PhaseDone {
-		for _, phase := range plan.Phases[slices.Index(plan.Phases, record.Phase)+1:] {
-			for _, hook := range d.plan.HookGroup.In(record.Operation, phase) {
-				pending.Insert(hook.ID)
-			}
-		}
+func (d *decision) reportHooks(group *hookGroup) {
+	later := sets.New[plan.ID]()
+	for _, hook := range d.laterHooks(group) {
+		later.Insert(hook.ID)
 	}
-	for _, node := range d.plan.Desired {
-		status, decided := d.hooks.statuses[node.ID]
-		if !decided && (node.Hook == nil || d.hooks.due[node.ID] != nil) {
+	for _, node := range group.desired {
+		status, decided := group.statuses[node.ID]
+		if !decided && (node.Hook == nil || group.due[node.ID] != nil) {
 			continue
 		}
 		if !decided {
-			status = d.decideIdleHook(node)
+			status = d.decideIdleHook(group, node)
 		}
-		if status.state == v1alpha1.StateReady && pending.Has(node.ID) {
+		if status.state == v1alpha1.StateReady && later.Has(node.ID) {
 			status = awaitsPhase(node)
 		}
 		if status.state != v1alpha1.StateReady {

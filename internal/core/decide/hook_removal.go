@@ -7,73 +7,100 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/ownership"
 	"fedstack.io/fedstack/internal/core/plan"
-	"fedstack.io/fedstack/internal/util/text"
 )
 
-// removeWithHooks decides the removal of a stack that has hooks, or had some.
-func (d *decision) removeWithHooks() {
-	record := d.snapshot.Hooks.HookRecord
-	if !record.isFor(d.plan) {
-		d.reportRemovalWaits(d.beginOperation())
-		return
-	}
-	d.enterPhase(record)
-	if record.Phase == plan.PhaseDone {
-		d.decidePrune()
-		return
-	}
-	if record.Phase != plan.PhasePost {
-		// Asked at each decision, because onRemoval: Keep takes effect at once.
-		kept, wait := d.keepsApplication()
-		if kept {
-			record.Phase = plan.PhaseDone
-			d.storeHooks(record)
-		}
-		if !kept && (record.Phase == plan.PhasePre || wait.state != "") {
-			d.handOverEarly()
-		}
-		if kept || wait.state != "" {
-			d.reportRemovalWaits(wait)
-			return
+// enterRemovals prepares the groups that are leaving for the decision of the objects to prune. due is true if the
+// plan is ready to prune.
+func (d *decision) enterRemovals(steps []plan.TeardownStep, due bool) removals {
+	var leaving []*hookGroup
+	for _, group := range d.hooks.all {
+		if group.Leaving {
+			d.enterRemoval(group, due)
+			leaving, d.hooks.postDelete = append(leaving, group), append(d.hooks.postDelete, group.postDeleteHooks()...)
 		}
 	}
-
-	if record.Phase == plan.PhaseMain {
-		d.hooks.postDelete = d.plan.HookGroup.In(plan.Uninstall, plan.PhasePost)
-		d.decidePrune()
-		d.hooks.complete, d.report.Pruned = d.report.Pruned, false
-	} else {
-		d.reportRemovalWaits(d.runDeleteHooks())
-	}
-	for _, node := range d.plan.Prune {
-		isPruned := record.Phase == plan.PhaseMain && !d.isSparedForHooks(node)
-		if node.Hook != nil && d.hooks.due[node.ID] == nil && !isPruned {
-			d.decideIdleHook(node)
-		}
-	}
-	if d.hooks.complete && !d.snapshot.Suspended {
-		d.storeHooks(record.advance(d.plan.HookGroup))
-	}
+	return d.orderRemovals(leaving, steps)
 }
 
-// handOverEarly gives other stacks their objects while nothing is pruned yet. The removal may be waiting for a
-// dependent that one of them cannot update until then.
-func (d *decision) handOverEarly() {
-	for _, node := range d.plan.Prune {
-		if _, wanted := d.snapshot.NextOwners[node.ID]; wanted && node.Hook == nil && d.snapshot.Objects[node.ID].Presence == Present {
-			d.pruneObject(node, true, true)
-		}
+// enterRemoval finds the phase of a group's removal, and whether its objects have to stay for now.
+func (d *decision) enterRemoval(group *hookGroup, due bool) {
+	record, begun := group.record, group.record.isFor(group.HookGroup)
+	if begun {
+		d.enterPhase(group)
 	}
+	hasHooks := len(group.In(plan.Uninstall, plan.PhasePre))+len(group.In(plan.Uninstall, plan.PhasePost)) > 0
+	if !record.exists() && !hasHooks {
+		group.phase = plan.PhaseDone
+	}
+	if group.phase == plan.PhaseDone || group.phase == plan.PhasePost {
+		return
+	}
+	var kept bool
+	if hasHooks {
+		// Asked at each decision, because onRemoval: Keep takes effect at once.
+		kept, group.delaysHandover, group.wait = d.keepsApplication(group)
+	}
+	switch {
+	case !due && !group.delaysHandover:
+		// The revision that drops the group may yet be rolled back, and the group then goes on as it was.
+	case !begun:
+		d.beginUninstall(group, kept)
+	case kept:
+		record.Phase = plan.PhaseDone
+		d.storeHooks(group, record)
+	}
+	group.retains = group.phase != plan.PhaseDone && (group.phase != plan.PhaseMain || kept || group.wait.state != "")
+}
+
+// beginUninstall asks for a group's removal to be recorded. If kept is true, it runs no hook.
+func (d *decision) beginUninstall(group *hookGroup, kept bool) {
+	record := group.record
+	continues := record.Operation == plan.Uninstall
+	next := record.begin(group.HookGroup, plan.Uninstall, continues, d.hooks.record.nextAttempt())
+	switch {
+	case continues:
+		// An edit during the removal runs a failed hook again, but no phase that is over.
+		next.Phase = record.Phase
+	case record.exists():
+		next.NeverReady = record.isInstalling()
+	default:
+		found, wait := d.findInstallation(group)
+		if group.wait = wait; wait.state != "" {
+			return
+		}
+		if found == notInstalled && !d.ownsAnyOf(group) {
+			// The inventory may list a group for a while after its entry has been dropped.
+			group.phase = plan.PhaseDone
+			return
+		}
+		next.NeverReady = found == notInstalled
+	}
+	if kept || next.NeverReady {
+		next.Phase = plan.PhaseDone
+	}
+	d.storeHooks(group, next)
+}
+
+func (d *decision) ownsAnyOf(group *hookGroup) bool {
+	return slices.ContainsFunc(group.prune, func(node *plan.Node) bool { return d.snapshot.Objects[node.ID].Ownership.State == ownership.Owned })
+}
+
+// postDeleteHooks returns those that a group that is leaving may still run.
+func (g *hookGroup) postDeleteHooks() []*plan.Node {
+	if g.phase == plan.PhaseDone {
+		return nil
+	}
+	return g.In(plan.Uninstall, plan.PhasePost)
 }
 
 // keepsApplication reports whether the removal leaves any of the group's workloads running, which no delete hook
-// expects. It returns a status if that is not known yet.
-func (d *decision) keepsApplication() (kept bool, wait objectStatus) {
-	objects := d.ordinaryObjects()
-	essential := isEssential(objects)
+// expects, and whether another stack takes one over. It returns a status if that is not known yet.
+func (d *decision) keepsApplication(group *hookGroup) (kept, handedOver bool, wait objectStatus) {
+	objects := group.ordinaryObjects()
+	essential := plan.EssentialAmong(objects)
 	for _, node := range objects {
 		observed := d.snapshot.Objects[node.ID]
-		_, handedOver := d.snapshot.NextOwners[node.ID]
+		_, wanted := d.snapshot.NextOwners[node.ID]
 		reservedMessage, reserved := d.snapshot.Reserved[node.ID]
 		switch {
 		case !essential(node):
@@ -82,45 +109,128 @@ func (d *decision) keepsApplication() (kept bool, wait objectStatus) {
 		case observed.Presence == Unlisted:
 			wait = wait.include(d.read(node))
 		case observed.Ownership.State != ownership.Owned:
-		case handedOver, removalVerb(node, observed.Ownership) != Delete:
-			kept = true
+		case wanted, removalVerb(node, observed.Ownership) != Delete:
+			kept, handedOver = true, handedOver || wanted
 		case reserved:
 			wait = wait.include(progressing(node, reservedMessage))
 		case d.snapshot.Unreadable != "":
 			wait = wait.include(progressing(node, "is not removed, because "+d.snapshot.Unreadable))
 		}
 	}
-	return kept, wait
+	return kept, handedOver, wait
+}
+
+// decideRetained decides an object that is not pruned yet because of its group's hooks. Those may be waiting for a
+// dependent or a revision that cannot go on until the object has been handed over, or is out of the way.
+func (d *decision) decideRetained(group *hookGroup, node *plan.Node, planReady, hasDependents bool) {
+	observed := d.snapshot.Objects[node.ID]
+	_, wanted := d.snapshot.NextOwners[node.ID]
+	switch {
+	case node.Hook != nil, group.due[node.ID] != nil, group.delaysHandover, observed.Presence != Present:
+	case wanted:
+		d.pruneObject(node, planReady, true)
+	case !planReady && (group.phase == "" || d.obstacles.freeing.Has(node.ID) || d.obstacles.isFailingWebhook(node)):
+		// Drift is repaired only until the removal begins, because a pre-delete hook may well cause it.
+		d.pruneObject(node, false, hasDependents)
+	}
+}
+
+// runRemovals decides the hooks of the groups that are leaving, once the objects to prune have been decided. It
+// returns the status of what they wait for, and whether all of them are done.
+func (d *decision) runRemovals(r removals, due bool) (worst objectStatus, done bool) {
+	done = true
+	for _, group := range r.groups {
+		isEmpty := !slices.ContainsFunc(group.prune, func(node *plan.Node) bool { return r.left.Has(node.ID) })
+		if group.phase == plan.PhaseDone {
+			// A stack that is leaving loses the whole record with its binding.
+			if isEmpty && group.record.exists() && !d.plan.Leaving && !d.ownsAnyOf(group) && d.snapshot.Unreadable == "" {
+				d.storeHooks(group, GroupRecord{})
+			}
+			continue
+		}
+		done = false
+		// The removal may just have been found to keep the application.
+		settled := d.report.Hooks == nil || d.report.Hooks.groups[group.Key].Phase == group.record.Phase
+		switch {
+		case !due, !settled, group.phase == "", group.wait.state != "":
+			worst = worst.include(group.wait)
+		case group.phase == plan.PhaseMain:
+			group.complete = isEmpty
+		default:
+			worst = worst.include(d.runDeleteHooks(group, r))
+		}
+		d.decideIdleHooksOf(group)
+		if group.complete {
+			d.storeHooks(group, group.record.advance(group.HookGroup))
+		}
+	}
+	return worst, done
+}
+
+// decideIdleHooksOf decides the hooks of a group that is leaving which have been neither run nor pruned.
+func (d *decision) decideIdleHooksOf(group *hookGroup) {
+	for _, node := range group.prune {
+		_, decided := group.statuses[node.ID]
+		switch {
+		case node.Hook == nil, decided, !group.retains && !d.isSparedForHooks(node):
+		case group.phase == "" || group.due[node.ID] != nil:
+			d.finishJob(node, d.snapshot.Objects[node.ID])
+		default:
+			d.decideIdleHook(group, node)
+		}
+	}
 }
 
 // runDeleteHooks returns the status of what the phase waits for.
-func (d *decision) runDeleteHooks() objectStatus {
+func (d *decision) runDeleteHooks(group *hookGroup, r removals) objectStatus {
 	if stale := d.staleProtection; stale != nil {
-		return d.act(Action{Verb: Update, Node: stale}, "is being updated")
+		// Whichever group has the protection also updates it, unless its objects are retained.
+		if owner := d.hooks.byKey[stale.HookGroup]; owner == group && group.retains {
+			return d.act(Action{Verb: Update, Node: stale}, "is being updated")
+		}
+		return progressing(stale, "is being updated")
 	}
 	// A pre-delete hook starts taking the application down, so its dependents must be gone first.
-	if held := d.firstHeld(); held != nil && len(d.hooks.running) > 0 && d.hooks.phase == plan.PhasePre {
-		return progressing(held, d.snapshot.Holds[held.ID]+", so the pre-delete hooks wait: to go on without them, set deleteHooks: Skip")
+	if len(group.running) > 0 && group.phase == plan.PhasePre {
+		if held := d.firstHeld(group); held != nil {
+			return progressing(held, d.snapshot.Holds[held.ID]+", so the pre-delete hooks wait: to go on without them, "+group.skipAdvice(group.running[0]))
+		}
+		if dependent := r.firstDependent(group); dependent != nil {
+			status := progressing(dependent, "is removed before the pre-delete hooks of "+group.running[0].Member+" run")
+			status.secondary = true
+			return status
+		}
 	}
-	status := d.runHooks(func(*plan.Node) dependenciesStatus { return dependenciesStatus{} })
-	if d.hooks.complete {
+	status := d.runHooks(group, func(*plan.Node) dependenciesStatus { return dependenciesStatus{} })
+	if group.complete {
 		return status
 	}
 	// The advice comes first, because a long message is cut short.
-	hook := d.hooks.running[slices.IndexFunc(d.hooks.running, func(hook *plan.Node) bool { return d.hooks.statuses[hook.ID].reason == status.reason })]
-	advice := "to go on without it, set deleteHooks: Skip on member " + hook.Member
+	hook := group.running[slices.IndexFunc(group.running, func(hook *plan.Node) bool { return group.statuses[hook.ID].reason == status.reason })]
+	advice := "to go on without it, " + group.skipAdvice(hook)
 	if status.state == v1alpha1.StateFailed && plan.RunsToCompletion(hook.ID.GroupKind) {
 		advice = "to run it again, use fedstackctl retry; " + advice
 	}
 	if status.reason.Object != nil {
-		status.reason.Detail = fmt.Sprintf("(a %s hook; %s) %s", hook.Hook.EventIn(plan.Uninstall, d.hooks.phase), advice, status.reason.Detail)
+		status.reason.Detail = fmt.Sprintf("(a %s hook; %s) %s", hook.Hook.EventIn(plan.Uninstall, group.phase), advice, status.reason.Detail)
 	}
 	return status
 }
 
-// firstHeld returns an object that the removal would delete if a dependent did not hold it, or nil.
-func (d *decision) firstHeld() *plan.Node {
-	for _, node := range d.plan.Prune {
+// skipAdvice says how to have a delete hook skipped.
+func (g *hookGroup) skipAdvice(hook *plan.Node) string {
+	switch {
+	case g.Key == plan.OwnHookGroup:
+		return "set deleteHooks: Skip on member " + hook.Member
+	case g.Dropped:
+		return "list member " + g.Member + " again, with deleteHooks: Skip and placement: {}"
+	}
+	return "set deleteHooks: Skip on member " + g.Member
+}
+
+// firstHeld returns an object that a group's removal would delete if a dependent did not hold it, or nil.
+func (d *decision) firstHeld(group *hookGroup) *plan.Node {
+	for _, node := range group.prune {
 		_, held := d.snapshot.Holds[node.ID]
 		if owned := d.snapshot.Objects[node.ID].Ownership; held && owned.State == ownership.Owned && removalVerb(node, owned) != Keep {
 			return node
@@ -129,28 +239,23 @@ func (d *decision) firstHeld() *plan.Node {
 	return nil
 }
 
-// reportRemovalWaits reports a removal that prunes nothing now. wait is zero if it only waits for its record.
-func (d *decision) reportRemovalWaits(wait objectStatus) {
-	d.report.State = v1alpha1.StateRemoving
-	if wait.state != "" {
-		d.report.Reason, d.report.Message = wait.reason, text.Line(wait.message())
-	}
-}
-
 // isSparedForHooks reports whether an object to prune is left in the cluster for now, without holding up any other.
 func (d *decision) isSparedForHooks(node *plan.Node) bool {
-	if !d.plan.Leaving {
+	if node.Policy.StaysWithGroup && !d.plan.Leaving {
 		_, handedOver := d.snapshot.NextOwners[node.ID]
 		observed := d.snapshot.Objects[node.ID]
-		return node.Policy.StaysWithGroup && observed.Presence == Present && !handedOver && removalVerb(node, observed.Ownership) == Delete
+		return observed.Presence == Present && !handedOver && removalVerb(node, observed.Ownership) == Delete
 	}
-	if d.hooks.phase != plan.PhaseMain {
+	if len(d.hooks.postDelete) == 0 {
 		return false
+	}
+	if group := d.hooks.byKey[node.HookGroup]; node.Hook != nil && group != nil && group.Leaving && len(group.postDeleteHooks()) > 0 && node.MayOutliveWorkloads() {
+		return true
 	}
 	// Post-delete hooks need their Namespace and their kind.
 	kind, isCRD := node.DefinedKind()
 	needs := func(hook *plan.Node) bool {
 		return hook.ID == node.ID || node.ID.GroupKind == plan.NamespaceKind && node.ID.Name == hook.ID.Namespace || isCRD && hook.ID.GroupKind == kind
 	}
-	return node.Hook != nil && node.MayOutliveWorkloads() || node.Member == plan.ProtectionMember || slices.ContainsFunc(d.hooks.postDelete, needs)
+	return node.Member == plan.ProtectionMember || slices.ContainsFunc(d.hooks.postDelete, needs)
 }

@@ -13,10 +13,10 @@ import (
 )
 
 // decideHook decides a hook whose phase has come. It returns the zero status if its dependencies block it.
-func (d *decision) decideHook(hook *plan.Node, dependencies dependenciesStatus) objectStatus {
+func (d *decision) decideHook(group *hookGroup, hook *plan.Node, dependencies dependenciesStatus) objectStatus {
 	// The claim gets the run's hash, which is how a later decision tells this run's object from an earlier one's.
 	run := *hook
-	run.JobRunHash = d.snapshot.Hooks.runHash(hook, d.hooks.phase)
+	run.JobRunHash = group.record.runHash(hook, group.phase)
 	observed := d.snapshot.Objects[hook.ID]
 	if status, finishing := d.finishJob(&run, observed); finishing {
 		return status
@@ -40,7 +40,7 @@ func (d *decision) decideHook(hook *plan.Node, dependencies dependenciesStatus) 
 		d.actions[i].Node = &run
 	}
 	// Health is checked only for the desired version of an object.
-	if status.applied && (d.plan.Leaving || d.plan.Node(hook.ID) != hook) {
+	if status.applied && (group.Leaving || d.plan.Node(hook.ID) != hook) {
 		status.state = v1alpha1.StateReady
 	}
 	return status
@@ -119,7 +119,7 @@ func (d *decision) mayDeleteHook(id plan.ID) bool {
 }
 
 // decideIdleHook decides a hook outside its phases. It gets no new content, but is cleaned up or repaired.
-func (d *decision) decideIdleHook(hook *plan.Node) objectStatus {
+func (d *decision) decideIdleHook(group *hookGroup, hook *plan.Node) objectStatus {
 	observed := d.snapshot.Objects[hook.ID]
 	if status, finishing := d.finishJob(hook, observed); finishing {
 		return status
@@ -127,17 +127,17 @@ func (d *decision) decideIdleHook(hook *plan.Node) objectStatus {
 	switch {
 	case observed.Presence == Unknown:
 		return d.unknown(hook)
-	case d.isSpent(hook, observed):
+	case d.isSpent(group, hook, observed):
 		return d.act(Action{Verb: Delete, Node: hook}, "has succeeded, and is being deleted")
 	case observed.InFlight:
 		return progressing(hook, "is being cleaned up or repaired")
-	case !hook.Policy.StaysWithGroup || d.plan.Leaving:
+	case !hook.Policy.StaysWithGroup || group.Leaving:
 	case observed.Presence == Present:
 		d.repairAppliedVersion(observed)
 		if hook.IsCurrent(observed.Applied) {
 			return statusFromHealth(hook, observed.Health)
 		}
-	case observed.Presence != Unserved && slices.Contains(d.snapshot.Hooks.Staying, stayingKey(hook.ID)):
+	case observed.Presence != Unserved && slices.Contains(group.record.Staying, stayingKey(hook.ID)):
 		version := hook
 		if observed.Applied != nil {
 			version = observed.Applied
@@ -149,7 +149,7 @@ func (d *decision) decideIdleHook(hook *plan.Node) objectStatus {
 
 // isSpent reports whether an idle hook's policy has it deleted now. Argo CD lets a later phase use the objects of
 // an earlier one.
-func (d *decision) isSpent(hook *plan.Node, observed Observed) bool {
+func (d *decision) isSpent(group *hookGroup, hook *plan.Node, observed Observed) bool {
 	policy := hook.Hook
 	if observed.Applied != nil && observed.Applied.Hook != nil {
 		policy = observed.Applied.Hook
@@ -161,5 +161,5 @@ func (d *decision) isSpent(hook *plan.Node, observed Observed) bool {
 		outcome, _ := runOutcome(hook.ID, observed.Live)
 		return outcome.State == health.Ready
 	}
-	return !policy.Argo || d.hooks.phase == plan.PhaseDone
+	return !policy.Argo || group.phase == plan.PhaseDone
 }

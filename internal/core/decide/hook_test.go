@@ -172,7 +172,7 @@ func TestAHookStaysUntilItsGroupIsRemoved(t *testing.T) {
 func TestADroppedHookIsHandedOverToAStackThatListsIt(t *testing.T) {
 	c := newHookCluster(t)
 	c.apply("Deployment web 1", "ConfigMap password 1 helm=pre-install")
-	c.snapshot.NextOwners = map[plan.ID]plan.Owner{c.plan.HookGroup.Hooks[0].ID: {}}
+	c.snapshot.NextOwners = map[plan.ID]plan.Owner{c.plan.HookGroups[0].Hooks[0].ID: {}}
 	c.expect(c.apply("Deployment web 1"), "=password", ready)
 }
 
@@ -277,7 +277,7 @@ func TestWhichHooksADiffPredicts(t *testing.T) {
 		snapshot := c.observe()
 		snapshot.Hooks = PredictOperation(c.plan, snapshot)
 		var runs []string
-		for _, hook := range c.plan.HookGroup.Hooks {
+		for _, hook := range c.plan.HookGroups[0].Hooks {
 			if verb := Eventually(c.plan, hook, snapshot).Action.Verb; verb == Create || verb == Recreate {
 				runs = append(runs, string(verb)+" "+hook.ID.Name)
 			}

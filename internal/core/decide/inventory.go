@@ -20,9 +20,16 @@ func (d *decision) reportInventory() {
 			}
 		}
 	}
-	// Which operation a revision starts may depend on the revision before it.
-	if d.usesHooks() && !d.snapshot.Hooks.isFor(d.plan) {
-		d.report.InUse.Insert(d.plan.Assignments...)
+	for _, group := range d.hooks.all {
+		switch {
+		case group.phase == plan.PhaseDone:
+		case group.Leaving, group.Unrendered:
+			// Its delete hooks come from there, even if the cluster has nothing else of it.
+			d.report.InUse.Insert(group.Assignment)
+		case group.phase == "":
+			// Which operation a revision starts may depend on the revision before it.
+			d.report.InUse.Insert(d.plan.Assignments...)
+		}
 	}
 	d.report.UnusedDependencies = d.plan.UnusedRemoteDependencies(func(version *plan.Node) bool {
 		observed := d.snapshot.Objects[version.ID]

@@ -142,10 +142,13 @@ func currentRuns(of *plan.Plan, hooks HookRecord) map[runKey]JobRun {
 			add(node.ID, node.JobRunHash)
 		}
 	}
-	for _, phase := range plan.Phases {
-		for _, hook := range of.HookGroup.In(hooks.Operation, phase) {
-			add(hook.ID, hooks.runHash(hook, phase))
-			add(hook.ID, withoutAttempt(hooks.runHash(hook, phase)))
+	for _, group := range of.HookGroups {
+		record := hooks.groups[group.Key]
+		for _, phase := range plan.Phases {
+			for _, hook := range group.In(record.Operation, phase) {
+				add(hook.ID, record.runHash(hook, phase))
+				add(hook.ID, withoutAttempt(record.runHash(hook, phase)))
+			}
 		}
 	}
 	return current

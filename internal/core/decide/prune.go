@@ -14,16 +14,22 @@ func (d *decision) decidePrune() {
 	// What a new revision replaces is removed only once that revision works.
 	planReady := d.report.State == v1alpha1.StateReady
 	steps := d.plan.TeardownFor(func(id plan.ID) *plan.Node { return d.snapshot.Objects[id].Applied }, d.snapshot.Detours)
+	removals := d.enterRemovals(steps, planReady)
 	// hasDependents[i] is true while an object that depends on step i, directly or not, may still exist.
 	hasDependents := make([]bool, len(steps))
 	var worst objectStatus
 	remaining := 0
 	for i, step := range steps {
 		holdsDependencies := hasDependents[i]
-		if step.Prune != nil {
-			if status, gone := d.pruneObject(step.Prune, planReady, hasDependents[i]); !gone {
+		if node := step.Prune; node != nil {
+			if group := d.hooks.byKey[node.HookGroup]; group != nil && group.retains {
+				d.decideRetained(group, node, planReady, hasDependents[i])
+				holdsDependencies = true
+				removals.markLeft(node)
+			} else if status, gone := d.pruneObject(node, planReady, hasDependents[i] || removals.awaitsPostDelete.Has(node.ID)); !gone {
 				remaining++
 				holdsDependencies = true
+				removals.markLeft(node)
 				worst = worst.include(status)
 			}
 		}
@@ -31,13 +37,18 @@ func (d *decision) decidePrune() {
 			hasDependents[dependency] = hasDependents[dependency] || holdsDependencies
 		}
 	}
+	hooks, hooksDone := d.runRemovals(removals, planReady)
 
-	d.report.Pruned = remaining == 0
-	pruning := planReady && remaining > 0
+	d.report.Pruned = remaining == 0 && hooksDone
+	pruning := planReady && !d.report.Pruned
 	if d.plan.Leaving || pruning {
 		d.report.State = v1alpha1.StateRemoving
 	}
-	if pruning {
+	// A delete hook is the likelier cause: objects of other groups may only be waiting for it.
+	if !worst.outranks(hooks) {
+		worst, remaining = hooks, remaining+1
+	}
+	if pruning && worst.state != "" {
 		message := worst.message()
 		if remaining > 1 {
 			message += fmt.Sprintf("; %d more to remove", remaining-1)
@@ -52,6 +63,10 @@ func (d *decision) pruneObject(node *plan.Node, planReady, hasDependents bool) (
 	switch {
 	case d.isSparedForHooks(node):
 		return status, true
+	case node.Hook != nil && d.plan.AwaitsRender(node):
+		// The render may well have the hook again.
+		status, _ = d.finishJob(node, observed)
+		return status, observed.Presence != Present
 	case observed.InFlight:
 		// The request may be a create from an earlier plan, so nothing observed so far is final.
 		return d.act(Action{Verb: Read, Node: node}, "is being removed"), false

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"strconv"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -33,9 +31,10 @@ type Dependency struct {
 	GroupKnown bool
 	// Member names a member of the same plan, or of the stack that Target names.
 	Member string
-	// OnWave makes it a dependency on all objects of the plan in the sync wave Wave.
+	// OnWave makes it a dependency on all objects in a sync wave. Wave and WaveOf are as in SyncWave.
 	OnWave bool
 	Wave   int
+	WaveOf string
 
 	Until     v1alpha1.Level
 	ReadyWhen *health.Expression
@@ -66,7 +65,7 @@ func (d Dependency) String() string {
 	case d.Member != "":
 		return d.Member
 	case d.OnWave:
-		return "sync wave " + strconv.Itoa(d.Wave)
+		return d.SyncWave().String()
 	}
 	return d.Target.String()
 }

@@ -24,7 +24,8 @@ func validateUniqueObjects(revision *Revision, errs *errorList) {
 		for _, content := range member.contents {
 			id := revision.assumedID(content)
 			collides := func(other listing) bool {
-				return !mayShareID(content, other.content) && alwaysOverlap(member.Placement, other.member.Placement)
+				mayShare := member.hookGroup() == other.member.hookGroup() && mayShareID(content, other.content)
+				return !mayShare && alwaysOverlap(member.Placement, other.member.Placement)
 			}
 			if i := slices.IndexFunc(listings[id], collides); i >= 0 {
 				errs.add(member.Name, duplicateObjectError(IDOf(content.Object), listings[id][i].member.Name))
@@ -66,7 +67,11 @@ func (in RenderInput) mergeDuplicates(rendered *renderedAssignment) {
 		}
 		kept := first[node.ID]
 		versions := append([]*Node{kept}, kept.OtherHooks...)
-		switch i := slices.IndexFunc(versions, func(other *Node) bool { return !mayShareID(node.Content, other.Content) }); {
+		// The phases of two hook groups may coincide.
+		collides := func(other *Node) bool {
+			return node.HookGroup != other.HookGroup || !mayShareID(node.Content, other.Content)
+		}
+		switch i := slices.IndexFunc(versions, collides); {
 		case i < 0:
 			kept.OtherHooks = append(kept.OtherHooks, node)
 		case in.skipOverrides && node.assumedID == kept.assumedID:

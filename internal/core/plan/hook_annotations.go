@@ -35,6 +35,8 @@ type hookAnnotations struct {
 	ignored []HookEvent
 	// unknown names the annotations that have a value that their tool does not define.
 	unknown []string
+	// hasDeletePolicy is true if the hook names any.
+	hasDeletePolicy bool
 }
 
 // isHook reports whether the object's tool would keep it apart from the ordinary objects.
@@ -79,6 +81,7 @@ func parseHookAnnotations(object *unstructured.Unstructured) (parsed hookAnnotat
 		hook.Weight, parsed.unknown = 0, append(parsed.unknown, key)
 	}
 	key, value = either(argoDeletePolicyAnnotation, helmDeletePolicyAnnotation)
+	parsed.hasDeletePolicy = value != ""
 	if !hook.setDeletePolicies(value) {
 		parsed.unknown = append(parsed.unknown, key)
 	}

@@ -1,13 +1,14 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -33,7 +34,7 @@ const generatedSuffixLength = 5
 func withGeneratedName(encoded json.RawMessage, seed func(contentHash string) string) json.RawMessage {
 	object := &unstructured.Unstructured{}
 	// Most objects are not worth decoding twice.
-	if !strings.Contains(string(encoded), `"generateName"`) || utiljson.Unmarshal(encoded, &object.Object) != nil {
+	if !bytes.Contains(encoded, []byte(`"generateName"`)) || utiljson.Unmarshal(encoded, &object.Object) != nil {
 		return encoded
 	}
 	prefix := object.GetGenerateName()
@@ -73,7 +74,11 @@ func (r *Revision) compileHook(member *compiledMember, content *Content) (includ
 		warn(ReasonHookLeftOut, "is left out: "+neverRunDetail(parsed.ignored))
 		return false
 	}
-	if member.DeleteHooks != v1alpha1.DeleteHooksRun && slices.ContainsFunc(hook.Events, HookEvent.isDelete) {
+	// That is Helm's default, which a chart's hooks may rely on to change an immutable field.
+	if member.Chart != nil && !hook.Argo && !parsed.hasDeletePolicy {
+		hook.Replace = true
+	}
+	if !member.runsDeleteHooks() && slices.ContainsFunc(hook.Events, HookEvent.isDelete) {
 		warn(ReasonDeleteHookSkipped, skippedDeleteHookDetail)
 		hook.Events = slices.DeleteFunc(hook.Events, HookEvent.isDelete)
 	}
@@ -138,28 +143,57 @@ func (m *compiledMember) span(operation Operation) (span *hookSpan) {
 	return span
 }
 
-// warnOfIgnoredDependsOn adds a warning for each dependsOn entry that the order of hooks overrules.
+// warnOfIgnoredDependsOn adds a warning for each dependsOn entry that the order of hooks overrules. Charts and artifacts
+// have an order of their own, so only that of the stack's own group can.
 func (r *Revision) warnOfIgnoredDependsOn() {
-	if !r.hasHooks {
+	if !r.ownGroupHasHooks() {
 		return
 	}
 	var spansByOperation []map[string]*hookSpan
 	for _, operation := range []Operation{Install, Upgrade, Rollback} {
 		spans := make(map[string]*hookSpan, len(r.members))
 		for _, member := range r.members {
-			spans[member.Name] = member.span(operation)
+			if member.hookGroup() == OwnHookGroup {
+				spans[member.Name] = member.span(operation)
+			}
 		}
 		spansByOperation = append(spansByOperation, spans)
 	}
 	for _, member := range r.members {
 		for _, target := range member.DependsOn {
+			problem := "is ignored where it contradicts the order of hooks, which puts objects of this member first"
 			contradicted := func(spans map[string]*hookSpan) bool {
 				return spans[member.Name] != nil && spans[target] != nil && spans[member.Name].first.before(spans[target].last)
 			}
+			if member.hookGroup() != OwnHookGroup {
+				problem = "does not wait for those of its hooks that follow a member which depends on this one"
+				contradicted = func(spans map[string]*hookSpan) bool { return r.hooksFollowDependent(spans, member.Name, target) }
+			}
 			if slices.ContainsFunc(spansByOperation, contradicted) {
-				message := fmt.Sprintf("dependsOn %s is ignored where it contradicts the order of hooks, which puts objects of this member first", target)
+				message := fmt.Sprintf("dependsOn %s %s", target, problem)
 				r.warnings = append(r.warnings, v1alpha1.Warning{Reason: ReasonDependsOnIgnored, Member: member.Name, Message: message})
 			}
 		}
 	}
+}
+
+// hooksFollowDependent reports whether a hook of a target has to wait for something that depends on a member.
+func (r *Revision) hooksFollowDependent(spans map[string]*hookSpan, name, target string) bool {
+	if spans[target] == nil || spans[target].last.content.Hook == nil {
+		return false
+	}
+	last, seen := spans[target].last, sets.New(name)
+	for queue := []string{name}; len(queue) > 0; queue = queue[1:] {
+		for _, dependent := range r.members {
+			if seen.Has(dependent.Name) || !slices.Contains(dependent.DependsOn, queue[0]) {
+				continue
+			}
+			if span := spans[dependent.Name]; span != nil && (Phases[last.phase] != PhasePre || span.first.before(last)) {
+				return true
+			}
+			seen.Insert(dependent.Name)
+			queue = append(queue, dependent.Name)
+		}
+	}
+	return false
 }

@@ -13,12 +13,32 @@ import (
 // noWave is the wave of a hook that runs before or after all sync waves. Nothing depends on it.
 const noWave = math.MinInt
 
-// HookGroup describes the hooks of a plan, and the revision that they belong to: the current one or, if the stack is
-// leaving, the last that the cluster was given.
+// OwnHookGroup is the key of the group of all members that are neither a chart nor an artifact.
+const OwnHookGroup = ""
+
+// HookGroup describes the hooks of one chart, of one artifact or of all other members. They are those of the current
+// assignment or, if the group is leaving or unrendered, of the last that gave the cluster its objects.
 type HookGroup struct {
-	Content GroupContent
-	// Previous is the last revision without hooks that the cluster was given, if any. Only such a revision can have
-	// been applied without leaving a record.
+	// Key is as in Member.HookGroup.
+	Key string
+	// Member is the name that a chart or an artifact has in the newest revision that lists it.
+	Member  string
+	IsChart bool
+	// Leaving is true if the group is to be removed from the cluster. The stack's own leaves only with the stack.
+	Leaving bool
+	// Dropped is true if the newest revision no longer lists the chart or the artifact.
+	Dropped bool
+	// Unrendered is true for a chart that waits for its render.
+	Unrendered bool
+	// Replaces has the keys of the groups that are gone, and whose workloads this one has taken over.
+	Replaces []string
+
+	// Assignment is the ID of the assignment that Content and Hooks come from, and Render a chart's render in it.
+	Assignment string
+	Render     *RenderedChart
+	Content    GroupContent
+	// Previous is the last content without hooks that the cluster was given, if any. Only that can have been applied
+	// without leaving a record.
 	Previous GroupContent
 	// Hooks has every version of each hook, in the order in which those of one phase run.
 	Hooks []*Node
@@ -28,12 +48,14 @@ type HookGroup struct {
 type GroupContent struct {
 	Revision string `json:"revision"`
 	Number   int64  `json:"number"`
+	// Render is the hash of a chart's render.
+	Render string `json:"render,omitempty"`
 	// Digest changes when any object does, its share of replicas aside. It is empty if there are no hooks.
 	Digest string `json:"digest,omitempty"`
 }
 
 // In returns the hooks that run in a phase of an operation, in order.
-func (g HookGroup) In(operation Operation, phase Phase) (hooks []*Node) {
+func (g *HookGroup) In(operation Operation, phase Phase) (hooks []*Node) {
 	for _, hook := range g.Hooks {
 		if hook.Hook.EventIn(operation, phase) != "" {
 			hooks = append(hooks, hook)
@@ -42,40 +64,47 @@ func (g HookGroup) In(operation Operation, phase Phase) (hooks []*Node) {
 	return hooks
 }
 
-// addHookGroup fills in the plan's HookGroup. newestFirst has the rendered form of each entry of given.
-func (p *Plan) addHookGroup(newestFirst []*renderedAssignment, given, skipped []AssignedRevision) {
-	if len(given) == 0 {
-		return
-	}
-	group := &p.HookGroup
-	group.Content = GroupContent{Revision: given[0].Content.Hash, Number: given[0].Number}
-	if !given[0].Content.hasHooks {
-		return
-	}
-	// The sort is stable, so equal hooks stay in dependency order.
-	nodes := p.Desired
-	if p.Leaving {
-		nodes = newestFirst[0].nodes
-	}
-	for _, node := range nodes {
-		for version := range node.hookVersions {
-			// The latest revision has a say although the cluster never got it, so that Skip takes effect at once.
-			if p.Leaving && len(skipped) > 0 && skipped[0].Number > given[0].Number && skipped[0].Content.skipsDeleteHooksOf(version.Member) {
-				continue
-			}
-			group.Hooks = append(group.Hooks, version)
-		}
-	}
-	slices.SortStableFunc(group.Hooks, func(a, b *Node) int { return compareHooks(a.Content, b.Content) })
+// HookGroupOf returns the group of an object of the plan. It is nil if the group has never been rendered.
+func (p *Plan) HookGroupOf(node *Node) *HookGroup { return p.hookGroup(node.HookGroup) }
 
-	group.Content.Digest = digestOf(newestFirst[0].nodes)
-	if age := slices.IndexFunc(given, func(assigned AssignedRevision) bool { return !assigned.Content.hasHooks }); age > 0 {
-		group.Previous = GroupContent{Revision: given[age].Content.Hash, Number: given[age].Number, Digest: digestOf(newestFirst[age].nodes)}
+func (p *Plan) hookGroup(key string) *HookGroup {
+	if i := slices.IndexFunc(p.HookGroups, func(group *HookGroup) bool { return group.Key == key }); i >= 0 {
+		return p.HookGroups[i]
+	}
+	return nil
+}
+
+// AwaitsRender reports whether an object belongs to a chart that is unrendered.
+func (p *Plan) AwaitsRender(node *Node) bool {
+	group := p.HookGroupOf(node)
+	return group != nil && group.Unrendered
+}
+
+// WasInOtherGroup reports whether an earlier assignment has the object in another hook group.
+func (n *Node) WasInOtherGroup() bool {
+	return slices.ContainsFunc(n.PreviousVersions, func(version *Node) bool { return version.HookGroup != n.HookGroup && !version.Policy.Placeholder })
+}
+
+// OrdinaryObjects drops from some objects the hooks, the protection, and those that are someone else's to share.
+func OrdinaryObjects(nodes []*Node) []*Node {
+	return slices.DeleteFunc(nodes, func(node *Node) bool {
+		return node.Hook != nil || node.Member == ProtectionMember || node.Policy.Ownership == v1alpha1.OwnershipShared
+	})
+}
+
+// EssentialAmong returns a test for the objects whose presence means that the application is there: its workloads or,
+// if it has none, whatever a removal does not usually leave behind.
+func EssentialAmong(objects []*Node) func(*Node) bool {
+	if slices.ContainsFunc(objects, (*Node).RunsPods) {
+		return (*Node).RunsPods
+	}
+	return func(node *Node) bool {
+		return !KeptByDefault(node.ID.GroupKind) && !node.AsksToBeKept() && !node.Policy.IsSource
 	}
 }
 
-// hookVersions iterates over the versions of an object that are hooks in the node's assignment.
-func (n *Node) hookVersions(yield func(*Node) bool) {
+// HookVersions iterates over the versions of an object that are hooks in the node's assignment.
+func (n *Node) HookVersions(yield func(*Node) bool) {
 	if n.Hook != nil && !yield(n) {
 		return
 	}
@@ -108,27 +137,20 @@ func runsBeforeRemoval(content Content) bool {
 	return !parsed.isHook() || parsed.hook != nil && slices.ContainsFunc(parsed.hook.Events, func(event HookEvent) bool { return !event.isDelete() })
 }
 
-// skipsDeleteHooksOf reports whether the revision has the delete hooks of a member skipped. A member that it lacks
-// may have been renamed, so that one follows the others.
-func (r *Revision) skipsDeleteHooksOf(name string) bool {
-	runs := func(member *compiledMember) bool { return member.DeleteHooks == v1alpha1.DeleteHooksRun }
-	if member := r.member(name); member != nil {
-		return !runs(member)
-	}
-	return !slices.ContainsFunc(r.members, runs)
-}
-
-// HookPrerequisites returns the desired Namespaces and CustomResourceDefinitions that come before some hooks of the
+// HookPrerequisites returns a group's Namespaces and CustomResourceDefinitions that come before some hooks of the
 // first phase: those that the hooks need or depend on, and those that depend on nothing else in the plan. One of the
 // latter that the cluster has with other content waits for the hooks, which may have to prepare for its update.
-func (p *Plan) HookPrerequisites(hooks []*Node, isOutdated func(*Node) bool) (nodes []*Node) {
+func (p *Plan) HookPrerequisites(group *HookGroup, hooks []*Node, isOutdated func(*Node) bool) (nodes []*Node) {
 	dependsOn := map[string][]Dependency{}
-	for _, member := range p.Members {
-		dependsOn[member.Name] = member.Dependencies
+	// The hooks of a chart or an artifact wait for its dependsOn too.
+	if group.Key == OwnHookGroup {
+		for _, member := range p.Members {
+			dependsOn[member.Name] = member.Dependencies
+		}
 	}
 	inStack := func(dependency Dependency) bool { return dependency.Location == InStack }
 	for _, node := range p.Desired {
-		if !isFoundation(node.ID) {
+		if !isFoundation(node.ID) || node.HookGroup != group.Key {
 			continue
 		}
 		kind, isCRD := node.DefinedKind()

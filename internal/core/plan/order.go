@@ -35,7 +35,7 @@ type vertex struct {
 	kind  vertexKind
 	// id is set for an object.
 	id ID
-	// name is the name of a member, or the number of a wave.
+	// name is the name of a member or of a wave.
 	name string
 	// index is the age of the assignment for a member or a wave, and an index into Plan.external for an
 	// external dependency.
@@ -119,7 +119,7 @@ func (b *orderBuilder) explicitEdges(age int, rendered *renderedAssignment) (edg
 	connector := func(kind vertexKind, name string) vertex {
 		return vertex{owner: b.plan.Owner, kind: kind, name: name, index: age}
 	}
-	waveEnd := func(wave int) vertex { return connector(waveEndVertex, strconv.Itoa(wave)) }
+	waveEnd := func(wave SyncWave) vertex { return connector(waveEndVertex, wave.Member+"/"+strconv.Itoa(wave.Number)) }
 	hasDependent := sets.New[vertex]()
 	addEdge := func(from, to vertex) {
 		edges = append(edges, graph.Edge[vertex]{From: from, To: to})
@@ -144,7 +144,7 @@ func (b *orderBuilder) explicitEdges(age int, rendered *renderedAssignment) (edg
 			}
 			for _, dependency := range node.Dependencies {
 				if dependency.OnWave {
-					addEdge(object, waveEnd(dependency.Wave))
+					addEdge(object, waveEnd(dependency.SyncWave()))
 				} else if dependency.Location == InStack {
 					addEdge(object, b.plan.objectVertex(dependency.Target))
 				}
@@ -156,7 +156,7 @@ func (b *orderBuilder) explicitEdges(age int, rendered *renderedAssignment) (edg
 			continue
 		}
 		object := b.plan.objectVertex(node.ID)
-		for _, end := range []vertex{connector(memberEndVertex, node.Member), waveEnd(node.Wave)} {
+		for _, end := range []vertex{connector(memberEndVertex, node.Member), waveEnd(node.SyncWave())} {
 			if hasDependent.Has(end) {
 				addEdge(end, object)
 			}

@@ -23,6 +23,32 @@ const (
 	waveAnnotation      = "argocd.argoproj.io/sync-wave"
 )
 
+// SyncWave identifies a sync wave. Each hook group has its own.
+type SyncWave struct {
+	// Member is the chart or the artifact. It is empty for the stack's own group.
+	Member string
+	Number int
+}
+
+// String names the wave in a message.
+func (w SyncWave) String() string {
+	if w.Member == "" {
+		return fmt.Sprintf("sync wave %d", w.Number)
+	}
+	return fmt.Sprintf("sync wave %d of %s", w.Number, w.Member)
+}
+
+// SyncWave returns the wave that the object is in.
+func (n *Node) SyncWave() SyncWave {
+	if n.HookGroup == OwnHookGroup {
+		return SyncWave{Number: n.Wave}
+	}
+	return SyncWave{Member: n.Member, Number: n.Wave}
+}
+
+// SyncWave returns the target of a dependency that is OnWave.
+func (d Dependency) SyncWave() SyncWave { return SyncWave{Member: d.WaveOf, Number: d.Wave} }
+
 // orderingAnnotations is the parsed form of those two annotations.
 type orderingAnnotations struct {
 	dependsOn []ID
@@ -77,7 +103,7 @@ func validateOrderingAnnotations(content Content) error {
 func (in RenderInput) addAnnotationDependencies(rendered *renderedAssignment) {
 	nodes := slices.DeleteFunc(slices.Clone(rendered.nodes), func(node *Node) bool { return node.Member == ProtectionMember })
 	inStack := idsOf(nodes)
-	waves := sets.New[int]()
+	waves := map[string][]int{}
 	for _, node := range nodes {
 		annotations, err := parseOrderingAnnotations(node.Object)
 		if err != nil {
@@ -91,18 +117,24 @@ func (in RenderInput) addAnnotationDependencies(rendered *renderedAssignment) {
 		default:
 			node.Wave = noWave
 		}
-		waves.Insert(node.Wave)
+		if wave := node.SyncWave(); wave.Number != noWave {
+			waves[wave.Member] = append(waves[wave.Member], wave.Number)
+		}
 		for _, target := range annotations.dependsOn {
 			if !in.isProvidedNamespace(target) {
 				node.Dependencies = append(node.Dependencies, in.annotationDependency(target, inStack))
 			}
 		}
 	}
-	// Each wave depends on the one before it, and through that on all earlier ones.
-	sortedWaves := sets.List(waves.Delete(noWave))
+	for _, numbers := range waves {
+		slices.Sort(numbers)
+	}
+	// Each wave depends on the one before it in its hook group, and through that on all earlier ones.
 	for _, node := range nodes {
-		if position, _ := slices.BinarySearch(sortedWaves, node.Wave); position > 0 {
-			node.Dependencies = append(node.Dependencies, Dependency{Location: InStack, OnWave: true, Wave: sortedWaves[position-1], Until: v1alpha1.LevelReady})
+		wave := node.SyncWave()
+		if position, _ := slices.BinarySearch(waves[wave.Member], wave.Number); position > 0 {
+			earlier := Dependency{Location: InStack, OnWave: true, Wave: waves[wave.Member][position-1], WaveOf: wave.Member, Until: v1alpha1.LevelReady}
+			node.Dependencies = append(node.Dependencies, earlier)
 		}
 	}
 }
