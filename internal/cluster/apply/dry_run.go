@@ -28,6 +28,8 @@ type Change struct {
 	Before, After *unstructured.Unstructured
 	// Obstacle says what would prevent or delay the change. It is worded to follow the object's name.
 	Obstacle string
+	// Sensitive is true if a chart may have copied a secret value anywhere into Before or After.
+	Sensitive bool
 }
 
 // dryRun reads objects with plain requests instead of watches, since it needs each of them only once.
@@ -126,7 +128,7 @@ func (d dryRun) predict(ctx context.Context, r request, snapshot decide.Snapshot
 	prediction := decide.Eventually(d.input.Plan, node, snapshot)
 	r.Action = prediction.Action
 
-	change := Change{ID: node.ID, Verb: r.Verb, Before: observed.Live, Obstacle: prediction.Obstacle}
+	change := Change{ID: node.ID, Verb: r.Verb, Before: observed.Live, Obstacle: prediction.Obstacle, Sensitive: node.IsSensitive()}
 	switch r.Verb {
 	case "", decide.Delete:
 	case decide.Create, decide.Recreate:

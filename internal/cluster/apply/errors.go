@@ -33,7 +33,7 @@ func isConversionFailure(err error) bool {
 
 func failureOf(action decide.Action, err error) *decide.Failure {
 	if _, isConflict := errors.AsType[*ownership.FieldConflictError](err); isConflict {
-		return &decide.Failure{Message: err.Error(), FieldConflict: true}
+		return &decide.Failure{Message: action.Node.Redact(err.Error(), action.Live), FieldConflict: true}
 	}
 	failed := "failed to " + string(action.Verb)
 	// The advice comes first, because a long message is cut at its end.
@@ -87,10 +87,10 @@ func IsObjectNotFound(err error, id plan.ID) bool {
 	return details != nil && details.Name == id.Name && (details.Kind != "namespaces" || id.GroupKind == plan.NamespaceKind)
 }
 
-// redactedMessage removes a Secret's values from an error, because a server or a webhook may quote what it was sent.
+// redactedMessage removes sensitive values from an error, because a server or a webhook may quote what it was sent.
 func redactedMessage(action decide.Action, err error) string {
 	if action.Node.ID.GroupKind != plan.SecretKind {
-		return StableMessage(err)
+		return action.Node.Redact(StableMessage(err), action.Live)
 	}
 	return redact.Message(StableMessage(err), action.Node.Object, action.Live)
 }

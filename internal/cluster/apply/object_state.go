@@ -109,7 +109,7 @@ func (s *objectState) observeLive(node *plan.Node, live *unstructured.Unstructur
 	}
 	return decide.Observed{
 		Presence: decide.Present, Live: live, InFlight: s.inFlight,
-		Ownership: cached.ownership, Applied: cached.applied, Drifts: drifts, Health: cached.health,
+		Ownership: cached.ownership, Applied: cached.applied, Drifts: redactedDrifts(drifts, node, live), Health: cached.health,
 	}
 }
 

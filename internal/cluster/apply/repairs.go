@@ -56,5 +56,6 @@ func (s *objectState) recordRepair(action decide.Action, result actionResult, de
 	case action.Verb == decide.Repair, action.Verb == decide.Update && s.wasCurrent:
 		repair.Fields = slices.Concat(result.overwritten, result.removed)
 	}
+	repair.Fields = redactedDrifts(repair.Fields, action.Node, action.Live)
 	return repair, len(repair.Fields) > 0
 }

@@ -77,7 +77,7 @@ func (o obstacles) awaitedAllocation(action Action) (wait string) {
 			return ""
 		}
 		inTheWay = append(inTheWay, holder.ID)
-		wait = fmt.Sprintf("waits for %s to free %s", holder.ID, wanted)
+		wait = fmt.Sprintf("waits for %s to free %s", holder.ID, action.Node.Redact(string(wanted), nil))
 	}
 	// Until a read has shown that the name is free, the object may turn out to be someone else's.
 	if o.snapshot.Objects[action.Node.ID].Presence != Unlisted {

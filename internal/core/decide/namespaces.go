@@ -41,7 +41,7 @@ func (d *decision) checkUnclaimedNamespace(node *plan.Node, observed Observed) (
 		}
 		d.report.Warnings = append(d.report.Warnings, v1alpha1.Warning{
 			Reason: reasonNamespaceNotOwned, Member: node.Member,
-			Message: fmt.Sprintf("%s %s its labels and annotations (%s)", node.ID, why, text.List(unset)),
+			Message: fmt.Sprintf("%s %s its labels and annotations (%s)", node.ID, why, node.Redact(text.List(unset), nil)),
 		})
 	}
 	return statusFromHealth(node, health.Exists(observed.Live)), true

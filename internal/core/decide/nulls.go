@@ -27,7 +27,7 @@ func (d *decision) reportDroppedNulls() {
 			}
 		}
 		if len(dropped) > 0 {
-			message := fmt.Sprintf("%s has null where its schema allows none, so these fields are dropped: %s", node.ID, text.List(dropped))
+			message := fmt.Sprintf("%s has null where its schema allows none, so these fields are dropped: %s", node.ID, node.Redact(text.List(dropped), nil))
 			d.report.Warnings = append(d.report.Warnings, v1alpha1.Warning{Reason: reasonNullDropped, Member: node.Member, Message: message})
 		}
 	}

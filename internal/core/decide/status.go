@@ -67,7 +67,7 @@ func waiting(dependency, detail string) objectStatus {
 
 // statusFromHealth is for an object that has its current content.
 func statusFromHealth(node *plan.Node, result health.Result) objectStatus {
-	status := progressing(node, result.Message)
+	status := progressing(node, node.Redact(result.Message, nil))
 	status.applied, status.paused = true, result.Paused
 	switch result.State {
 	case health.Ready:

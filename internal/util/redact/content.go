@@ -26,15 +26,26 @@ type secretContent struct {
 	names, nameWords sets.Set[string]
 	// public has the values that are shown even if they equal a secret one.
 	public sets.Set[string]
+	// keepsCommonWords is true if the words of isCommonWord are public too.
+	keepsCommonWords bool
+}
+
+func newContent() *secretContent {
+	return &secretContent{words: sets.New[string](), names: sets.New[string](), public: sets.New[string](), nameWords: sets.New(schemaWords...)}
 }
 
 func contentOf(secrets []*unstructured.Unstructured) *secretContent {
-	c := &secretContent{words: sets.New[string](), names: sets.New[string](), public: sets.New[string](), nameWords: sets.New(schemaWords...)}
+	c := newContent()
 	for _, secret := range secrets {
 		if secret != nil {
 			c.addFields(nil, secret.Object)
 		}
 	}
+	return c.index()
+}
+
+// index prepares the values for searching, once all have been added.
+func (c *secretContent) index() *secretContent {
 	slices.SortFunc(c.values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	c.values = slices.Compact(c.values)
 	c.text = strings.ToLower(strings.Join(c.values, "\x00"))
@@ -117,6 +128,8 @@ func (c *secretContent) redactWords(message string, plainWordsOnly bool) string 
 		lower := strings.ToLower(found)
 		switch {
 		case found == Placeholder, c.public.Has(found), c.nameWords.Has(lower) && !slices.Contains(c.values, found):
+			return found
+		case c.keepsCommonWords && isCommonWord(found):
 			return found
 		case c.isQuotedBy(lower), plainWordsOnly && (len(found) > maxWordLength || !plainWordPattern.MatchString(found)):
 			return Placeholder

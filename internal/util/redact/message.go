@@ -48,7 +48,10 @@ func Quoted(message string) string {
 // It finds parts of values as well as whole ones. A webhook may encode what it quotes in any way, so only plain words
 // are kept of a webhook's text.
 func Message(message string, secrets ...*unstructured.Unstructured) string {
-	c := contentOf(secrets)
+	return contentOf(secrets).redactMessage(message)
+}
+
+func (c *secretContent) redactMessage(message string) string {
 	message = mistypedFieldPattern.ReplaceAllString(message, "$1$2")
 	message = refusedValuePattern.ReplaceAllString(message, "${1}"+Placeholder+"$4")
 	for _, value := range c.values {
