@@ -75,6 +75,7 @@ func (in RenderInput) setDeletionPolicies(plan *Plan, given, skipped []AssignedR
 		}
 	}
 	plan.preventCascadingDeletes()
+	plan.keepLookedUpSecrets()
 }
 
 // rolledBackAssignments returns those of all assignments that are newer than the current one, up to the newest that
