@@ -68,7 +68,7 @@ type Reader struct {
 	rediscovered *apicatalog.Catalog
 }
 
-// New returns a Reader. Of the plan it uses only the owner, the access and the ServiceAccount.
+// New returns a Reader. The plan gives the rights, and says which objects belong to which chart.
 func New(cluster *connection.Connection, current *plan.Plan) *Reader {
 	return &Reader{cluster: cluster, plan: current}
 }
@@ -131,6 +131,14 @@ func (r *Reader) lookup(ctx context.Context, asked renderer.LookupRequest) (json
 	decoded, _, err := unstructured.UnstructuredJSONScheme.Decode(answer, nil, nil)
 	if err != nil {
 		return nil, errUnreadable
+	}
+	switch typed := decoded.(type) {
+	case *unstructured.Unstructured:
+		r.addHelmMetadata(typed)
+	case *unstructured.UnstructuredList:
+		for i := range typed.Items {
+			r.addHelmMetadata(&typed.Items[i])
+		}
 	}
 	return json.Marshal(decoded)
 }
