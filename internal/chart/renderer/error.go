@@ -11,6 +11,8 @@ type Error struct {
 	Message string
 	// SafeMessage is Message without any text that may come from values or lookups.
 	SafeMessage string
+	// Executing is true if a template failed while it ran, as with fail, required or a nil pointer.
+	Executing bool
 }
 
 func (e *Error) Error() string { return e.at(e.Message) }
@@ -31,4 +33,10 @@ func (e *Error) at(message string) string {
 		return fmt.Sprintf("%s: %s", e.File, message)
 	}
 	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, message)
+}
+
+// limitExceeded is a failure whose message has nothing from the input.
+func limitExceeded(format string, args ...any) *Error {
+	message := fmt.Sprintf(format, args...)
+	return &Error{Message: message, SafeMessage: message}
 }

@@ -3,6 +3,8 @@ package renderer
 import (
 	"context"
 	"encoding/json"
+
+	"fedstack.io/fedstack/internal/chart/protocol"
 )
 
 // ChartRequest asks for what helm install or helm upgrade would apply in one cluster.
@@ -11,9 +13,8 @@ type ChartRequest struct {
 	Tenant string
 	// Archive is a packaged chart.
 	Archive []byte
-	// Digest identifies Archive, so that a child that has loaded it is not sent it again. It may be empty.
-	Digest string
 
+	// ReleaseName defaults to the chart's name.
 	ReleaseName string
 	Namespace   string
 	// Values is a JSON object that is merged over the chart's values, as helm -f does. It may be empty.
@@ -30,6 +31,8 @@ type ChartRequest struct {
 type Capabilities struct {
 	// KubeVersion is the API server's gitVersion, such as v1.34.1-eks-113cf36.
 	KubeVersion string
+	// Major and Minor are as the API server reports them, such as 1 and 34+. By default they come from KubeVersion.
+	Major, Minor string
 	// APIVersions lists what the cluster serves, both as apps/v1 and as apps/v1/Deployment.
 	APIVersions []string
 }
@@ -85,10 +88,4 @@ type IndexRequest struct {
 type Index map[string][]IndexEntry
 
 // IndexEntry is one version of a chart.
-type IndexEntry struct {
-	Version string
-	// Digest is as the index gives it: usually a SHA-256 in hex with no prefix, and sometimes empty.
-	Digest string
-	// URLs may be relative to the repository's URL.
-	URLs []string
-}
+type IndexEntry = protocol.IndexEntry

@@ -107,14 +107,15 @@ func (in *Input) addDirectory(root string) error {
 			return fmt.Errorf("%s: %w", root, err)
 		case entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case entry.IsDir() || !hasManifestExtension(path):
+		case entry.IsDir() || !HasExtension(path):
 			return nil
 		}
 		return in.addFile(filepath.Join(root, path))
 	})
 }
 
-func hasManifestExtension(path string) bool {
+// HasExtension reports whether a file in a directory is read as a manifest.
+func HasExtension(path string) bool {
 	extension := strings.ToLower(filepath.Ext(strings.TrimSuffix(path, ".gz")))
 	return extension == ".yaml" || extension == ".yml" || extension == ".json"
 }
