@@ -107,7 +107,7 @@ func (d *decision) decideMissing(node *plan.Node, observed Observed, dependencie
 		}
 	}
 	// Reading these first avoids a failed create after every restart.
-	likelyExists := node.ID.GroupKind == plan.NamespaceKind || d.snapshot.InConflict[node.Member] || !exclusive
+	likelyExists := node.ID.GroupKind == plan.NamespaceKind || node.Policy.ChartCRD || d.snapshot.InConflict[node.Member] || !exclusive
 	if observed.Presence == Unlisted && likelyExists {
 		return d.read(node)
 	}
@@ -176,6 +176,8 @@ func (d *decision) checkOwnership(node *plan.Node, observed Observed) (status ob
 		return statusFromHealth(node, observed.Health), true
 	case owned.InheritedFromKubeFed:
 		return status, false
+	case usesCRDAsItIs(node, observed):
+		return d.useCRD(node, observed), true
 	case exclusive && notOwned && node.ID.GroupKind == plan.NamespaceKind:
 		return d.checkUnclaimedNamespace(node, observed)
 	case exclusive && notOwned, mode != v1alpha1.OwnershipShared && owned.HasOtherOwners:

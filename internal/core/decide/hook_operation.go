@@ -72,7 +72,8 @@ func (d *decision) findInstallation(group *hookGroup) (found installation, wait 
 		observed := d.snapshot.Objects[node.ID]
 		owned := observed.Ownership.State == ownership.Owned
 		// What a removal keeps anyway is no sign that the application is still there.
-		if plan.KeptByDefault(node.ID.GroupKind) || node.Policy.Removal <= plan.KeepUnlessShared && !essential(node) && !owned {
+		keptForClaims := node.Policy.LookedUp && observed.Ownership.State == ownership.PreviouslyOwned
+		if plan.KeptByDefault(node.ID.GroupKind) || keptForClaims || node.Policy.Removal <= plan.KeepUnlessShared && !essential(node) && !owned {
 			continue
 		}
 		switch observed.Presence {

@@ -53,6 +53,8 @@ func (d *decision) mayHave(version *plan.Node) bool {
 		return true
 	case observed.Presence == Unknown, observed.Presence == Unlisted && !d.plan.IsDesired(version.ID):
 		return true
+	case d.plan.IsDesired(node.ID) && usesCRDAsItIs(node, observed):
+		return version == node && observed.Ownership.State == ownership.Owned
 	case observed.Applied != nil:
 		return observed.Applied == version
 	default:
@@ -80,7 +82,7 @@ func (d *decision) reportLastApplied(member *plan.Member) {
 // hasContentOf reports whether a member's objects all have the content that an assignment gave them.
 func (d *decision) hasContentOf(member *plan.Member, assignment string) (found bool) {
 	for _, node := range member.Nodes {
-		if node.Hook != nil {
+		if node.Hook != nil || usesCRDAsItIs(node, d.snapshot.Objects[node.ID]) {
 			continue
 		}
 		version, applied := node.VersionFrom(assignment), d.snapshot.Objects[node.ID].Applied

@@ -39,7 +39,7 @@ func (d *decision) finishJob(node *plan.Node, observed Observed) (status objectS
 		run := JobRun{Job: jobName(node.ID), Hash: withoutAttempt(hash)}
 		if outcome.State == health.Failed {
 			run.Hash = hash
-			run.Failure, run.UID, run.Retry = text.Line(outcome.Message), observed.Live.GetUID(), d.lastRetryRequest(node)
+			run.Failure, run.UID, run.Retry = text.Line(node.Redact(outcome.Message, observed.Live)), observed.Live.GetUID(), d.lastRetryRequest(node)
 		}
 		d.report.FinishedJobs = append(d.report.FinishedJobs, run)
 		return progressing(node, "has finished"), true

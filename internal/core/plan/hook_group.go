@@ -85,10 +85,10 @@ func (n *Node) WasInOtherGroup() bool {
 	return slices.ContainsFunc(n.PreviousVersions, func(version *Node) bool { return version.HookGroup != n.HookGroup && !version.Policy.Placeholder })
 }
 
-// OrdinaryObjects drops from some objects the hooks, the protection, and those that are someone else's to share.
+// OrdinaryObjects drops from some objects the hooks, the protection, and those that may be someone else's too.
 func OrdinaryObjects(nodes []*Node) []*Node {
 	return slices.DeleteFunc(nodes, func(node *Node) bool {
-		return node.Hook != nil || node.Member == ProtectionMember || node.Policy.Ownership == v1alpha1.OwnershipShared
+		return node.Hook != nil || node.Member == ProtectionMember || node.Policy.Ownership == v1alpha1.OwnershipShared || node.Policy.ChartCRD
 	})
 }
 
@@ -99,7 +99,7 @@ func EssentialAmong(objects []*Node) func(*Node) bool {
 		return (*Node).RunsPods
 	}
 	return func(node *Node) bool {
-		return !KeptByDefault(node.ID.GroupKind) && !node.AsksToBeKept() && !node.Policy.IsSource
+		return !KeptByDefault(node.ID.GroupKind) && !node.AsksToBeKept() && !node.Policy.IsSource && !node.Policy.LookedUp
 	}
 }
 
