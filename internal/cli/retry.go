@@ -80,8 +80,8 @@ func (o *retryOptions) failedMembers(byCluster map[string]*v1alpha1.StackBinding
 		if !selected || !hasFailedJob(binding) {
 			continue
 		}
-		// A stack that is leaving reports no members, but may be held by a delete hook.
-		if binding.Spec.Assignment == nil {
+		// What is being removed is not among the members, but may be held by a delete hook.
+		if binding.Spec.Assignment == nil || binding.Status.State == v1alpha1.StateRemoving {
 			failed = append(failed, "delete hooks in "+cluster)
 		}
 		for _, member := range binding.Status.Members {

@@ -118,8 +118,7 @@ func (d *Diagram) targetBox(dependency plan.Dependency) int {
 // joinWaves connects a member's objects to their sync waves. A wave has a box only if something depends on it.
 func (d *Diagram) joinWaves(member *plan.Member) {
 	for _, node := range member.Nodes {
-		wave := plan.Dependency{OnWave: true, Wave: node.Wave}
-		if waveBox, drawn := d.boxByKey[wave.String()]; drawn {
+		if waveBox, drawn := d.boxByKey[node.SyncWave().String()]; drawn {
 			d.edges = append(d.edges, edge{from: d.boxByKey[objectKey(node.ID)], to: waveBox, kind: containment})
 		}
 	}
