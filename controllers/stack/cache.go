@@ -16,6 +16,7 @@ import (
 type stackCache struct {
 	// sources watches the objects on the hub that the stack's members come from.
 	sources  *watch.Watcher
+	packages packageState
 	compiled compileResult
 	// snapshot is nil unless the next reconcile may be a partial one.
 	snapshot          *snapshot
@@ -59,12 +60,13 @@ func (c *stackCaches) get(stack *v1alpha1.FederatedStack) *stackCache {
 	return c.byStack[key]
 }
 
-// remove drops a stack's cache, and stops watching its sources.
+// remove drops a stack's cache, and stops watching and fetching its sources.
 func (c *stackCaches) remove(key types.NamespacedName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if cache := c.byStack[key]; cache != nil {
 		cache.sources.Close()
+		cache.packages.close()
 		delete(c.byStack, key)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,17 +49,22 @@ func newCompileResult(key compileKey, found source.Found) compileResult {
 }
 
 // compile brings cache.compiled up to date. A spec that does not compile is not an error here. While a source is
-// loading there is no result, and the source's watch queues the stack again.
+// loading there is no result, and the stack is queued again when it has loaded.
 func (r *reconciler) compile(ctx context.Context, stack *v1alpha1.FederatedStack, cache *stackCache) (loading bool, err error) {
 	defer cache.sources.ReleaseUnused()
 	// The sources may be deleted along with the stack, and what is left of them must not decide the teardown.
 	if !stack.DeletionTimestamp.IsZero() && source.UsedBy(stack) {
+		cache.packages.close()
 		cache.compiled = compileResult{err: errSourcesNotRead, inventories: cache.compiled.inventories}
 		return false, nil
 	}
 	found := source.Find(stack, source.WatchingHub{Watcher: cache.sources, Catalog: r.options.HubWatches.Catalog(), Namespace: stack.Namespace})
 	if errors.Is(found.Err, source.ErrLoading) {
+		cache.packages.recheck = time.Time{}
 		return true, nil
+	}
+	if found, loading, err = r.resolvePackages(ctx, stack, &cache.packages, found); loading || err != nil {
+		return loading, err
 	}
 	if key := (compileKey{uid: stack.UID, generation: stack.Generation, sources: found.Version()}); key != cache.compiled.key {
 		compiled := newCompileResult(key, found)

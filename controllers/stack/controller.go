@@ -17,9 +17,11 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
+	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/kube/queue"
 	"fedstack.io/fedstack/internal/kube/watch"
 	"fedstack.io/fedstack/internal/util/timing"
+	"fedstack.io/fedstack/scheduler"
 )
 
 // workers exceeds queue.WorkersPerNamespace, so that one namespace cannot occupy them all.
@@ -33,6 +35,10 @@ type Options struct {
 	Revisions *revisionstore.Store
 	// HubWatches watches the sources of members.
 	HubWatches *watch.Pool
+	// Packages loads charts and artifacts.
+	Packages *source.Loader
+	// AllowedSources has the comma-separated URL prefixes that every namespace may fetch them from.
+	AllowedSources string
 	// RecentlyReachable reports whether a cluster has answered lately. It may be nil.
 	RecentlyReachable func(cluster string) bool
 }
@@ -49,6 +55,8 @@ type reconciler struct {
 
 	tracker *changeTracker
 	caches  *stackCaches
+	// newResolver returns the resolver for a stack, which queues that stack when a fetch or a render ends.
+	newResolver func(stack types.NamespacedName) *source.Resolver
 }
 
 // Setup adds the controller to a manager.
@@ -58,13 +66,14 @@ func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
 	}
 	requests := queue.NewGroup("stack", options.Timers.Clock).NewFair(queue.WorkersPerNamespace)
 	enqueue := func(stack types.NamespacedName) { requests.Add(reconcile.Request{NamespacedName: stack}) }
-	r := newReconciler(options, manager.GetClient(), manager.GetAPIReader(), manager.GetEventRecorder("fedstack"), enqueue)
+	r := newReconciler(ctx, options, manager.GetClient(), manager.GetAPIReader(), manager.GetEventRecorder("fedstack"), enqueue)
 	return r.addWatches(ctrl.NewControllerManagedBy(manager).Named("stack")).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, NewQueue: queue.Use(requests)}).
 		Complete(r)
 }
 
-func newReconciler(options Options, c client.Client, apiReader client.Reader, recorder events.EventRecorder, enqueue func(types.NamespacedName)) *reconciler {
+// newReconciler returns a reconciler whose background work ends with ctx.
+func newReconciler(ctx context.Context, options Options, c client.Client, apiReader client.Reader, recorder events.EventRecorder, enqueue func(types.NamespacedName)) *reconciler {
 	return &reconciler{
 		options:   options,
 		client:    c,
@@ -73,6 +82,9 @@ func newReconciler(options Options, c client.Client, apiReader client.Reader, re
 		started:   sync.OnceValue(options.Timers.Clock.Now),
 		tracker:   newChangeTracker(enqueue),
 		caches:    newStackCaches(options.HubWatches, enqueue),
+		newResolver: func(stack types.NamespacedName) *source.Resolver {
+			return options.Packages.NewResolver(ctx, options.Timers, func() { enqueue(stack) })
+		},
 	}
 }
 
@@ -96,7 +108,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 func (r *reconciler) reconcileStack(ctx context.Context, stack *v1alpha1.FederatedStack) (requeueAfter time.Duration, err error) {
 	cache := r.caches.get(stack)
 	if loading, err := r.compile(ctx, stack, cache); loading || err != nil {
-		return 0, err
+		return r.timeUntil(cache.packages.recheck), err
 	}
 
 	s := newScope(stack, cache)
@@ -113,7 +125,7 @@ func (r *reconciler) reconcileStack(ctx context.Context, stack *v1alpha1.Federat
 	}
 
 	statusDelay, statusErr := r.updateStatus(ctx, s, err)
-	return queue.Sooner(statusDelay, r.timeUntil(s.recheck)), errors.Join(err, statusErr)
+	return queue.Sooner(statusDelay, r.timeUntil(scheduler.Earliest(s.recheck, cache.packages.recheck))), errors.Join(err, statusErr)
 }
 
 // readAllClusters reads all joined clusters and all of the stack's bindings into the scope.

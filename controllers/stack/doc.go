@@ -1,6 +1,6 @@
 // Package stack is the controller for FederatedStacks. For each stack it:
 //
-//  1. compiles the spec and its sources into a revision, and stores that (compile.go, revisions.go);
+//  1. compiles the spec and its sources into a revision, and stores that (compile.go, packages.go, revisions.go);
 //  2. asks the assign package what each cluster should get (schedule.go, teardown.go);
 //  3. writes one StackBinding for each cluster (write.go);
 //  4. has the status package aggregate the bindings, and writes the result (status.go).

@@ -48,7 +48,7 @@ func (s *scope) stackWarnings() []v1alpha1.Warning {
 	case s.teardownContent != nil:
 		return s.teardownContent.Warnings()
 	case s.latest != nil:
-		return slices.Concat(s.latest.Warnings(), s.latest.EmptySelectorWarnings(), s.cache.placementWarnings.warnings)
+		return slices.Concat(s.latest.Warnings(), s.latest.EmptySelectorWarnings(), s.cache.placementWarnings.warnings, s.cache.packages.warnings)
 	}
 	return nil
 }

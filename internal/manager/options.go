@@ -3,9 +3,11 @@ package manager
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"time"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/chart/fetch"
 	"fedstack.io/fedstack/internal/util/timing"
 )
 
@@ -21,6 +23,8 @@ type Options struct {
 	PprofAddress string
 	Sharded      bool
 	KubeFed      Mode
+	// AllowedSources has comma-separated URL prefixes.
+	AllowedSources string
 	// Timers has no flag. Nil means the defaults.
 	Timers *timing.Timers
 }
@@ -36,6 +40,9 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 		"Enable leader election, so that only one replica is active at a time.")
 	flags.BoolVar(&o.Sharded, "sharded", false,
 		"Divide the clusters among all replicas that have this flag. An elected leader also schedules the stacks.")
+	flags.StringVar(&o.AllowedSources, "allowed-sources", "",
+		"Comma-separated URL prefixes that every namespace may fetch charts and artifacts from, such as oci://registry.example.com/charts. "+
+			"A namespace's annotation "+v1alpha1.AllowedSourcesAnnotation+" adds to them. A namespace with cluster access may use any URL.")
 	flags.StringVar(&o.PprofAddress, "pprof-bind-address", "0",
 		"The address that serves Go's pprof profiles, such as 127.0.0.1:6060. 0 disables them.")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "0",
@@ -52,6 +59,9 @@ func (o *Options) validate() error {
 	}
 	if o.Sharded && o.KubeFed == modeServe {
 		return errors.New("--sharded cannot be used with --kubefed=serve: a federated object has one status for all its clusters")
+	}
+	if _, err := fetch.ParsePolicy(o.AllowedSources); err != nil {
+		return fmt.Errorf("--allowed-sources: %w", err)
 	}
 	return nil
 }

@@ -8,19 +8,24 @@ import (
 
 	"fedstack.io/fedstack/controllers/clusterprofile"
 	"fedstack.io/fedstack/controllers/stack"
+	"fedstack.io/fedstack/internal/chart/fetch"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
+	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/metrics"
 )
 
 // addScheduling adds the half that works on the hub alone. recentlyReachable is nil if this half runs apart from
 // the connections to clusters.
 func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revisions *revisionstore.Store, recentlyReachable func(string) bool) error {
+	fetcher := fetch.New(fetch.Options{Renderer: p.renderer, Clock: p.Timers.Clock})
 	return errors.Join(
 		stack.Setup(ctx, manager, stack.Options{
 			Timers:            p.Timers,
 			Namespace:         p.Namespace,
 			Revisions:         revisions,
 			HubWatches:        p.hubWatches,
+			Packages:          &source.Loader{Renderer: p.renderer, Fetcher: fetcher},
+			AllowedSources:    p.AllowedSources,
 			RecentlyReachable: recentlyReachable,
 		}),
 		clusterprofile.Setup(manager, p.direct, p.hubWatches, p.Timers),

@@ -23,13 +23,21 @@ type FileHub struct {
 	Namespace string
 	Objects   []*unstructured.Unstructured
 	// list reads the hub. It is nil for a command that works offline.
-	list func(*unstructured.UnstructuredList, ...client.ListOption) error
+	list func(schema.GroupVersionKind, *unstructured.UnstructuredList, ...client.ListOption) error
 }
 
 // NewFileHub returns a FileHub that reads from the API server whatever is not among the objects.
-func NewFileHub(ctx context.Context, reader client.Reader, namespace string, objects []*unstructured.Unstructured) FileHub {
-	list := func(into *unstructured.UnstructuredList, options ...client.ListOption) error {
-		return reader.List(ctx, into, options...)
+func NewFileHub(ctx context.Context, hub client.Client, namespace string, objects []*unstructured.Unstructured) FileHub {
+	list := func(kind schema.GroupVersionKind, into *unstructured.UnstructuredList, options ...client.ListOption) error {
+		if kind.Version == "" {
+			mapping, err := hub.RESTMapper().RESTMapping(kind.GroupKind())
+			if err != nil {
+				return err
+			}
+			kind = mapping.GroupVersionKind
+		}
+		into.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		return hub.List(ctx, into, options...)
 	}
 	return FileHub{Namespace: namespace, Objects: objects, list: list}
 }
@@ -76,9 +84,8 @@ func (h FileHub) fromFiles(kind v1alpha1.SourceKind) map[string]*unstructured.Un
 // fromHub lists the objects of a kind on the hub, by name. Offline, there are none.
 func (h FileHub) fromHub(kind v1alpha1.SourceKind, filter client.ListOption) (map[string]*unstructured.Unstructured, error) {
 	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind+"List"))
 	if h.list != nil {
-		if err := h.list(list, client.InNamespace(h.Namespace), filter); err != nil {
+		if err := h.list(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind), list, client.InNamespace(h.Namespace), filter); err != nil {
 			return nil, err
 		}
 	}

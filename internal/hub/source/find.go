@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -24,15 +25,20 @@ var errNotFound = errors.New("not found")
 type PendingError struct {
 	Member, Source string
 	Err            error
+	// offHub is true if the wait is not for an object on the hub.
+	offHub bool
 }
 
 func (e *PendingError) Error() string {
+	if e.offHub {
+		return fmt.Sprintf("%s waits for %s (%v)", e.Member, e.Source, e.Err)
+	}
 	return fmt.Sprintf("%s waits for %s on the hub (%v)", e.Member, e.Source, e.Err)
 }
 
 func (e *PendingError) Unwrap() error { return e.Err }
 
-// UsedBy reports whether any member of a stack has a source on the hub.
+// UsedBy reports whether any member of a stack has a source, on the hub or elsewhere.
 func UsedBy(stack *v1alpha1.FederatedStack) bool {
 	return slices.ContainsFunc(stack.Spec.Members, func(member v1alpha1.Member) bool { return member.Template == nil })
 }
@@ -41,15 +47,33 @@ func UsedBy(stack *v1alpha1.FederatedStack) bool {
 type Found struct {
 	// Err says why a member lacks its sources, if any does.
 	Err error
+	// Pending has an entry for each member that lacks its sources.
+	Pending []*PendingError
+	// Warnings name the charts and artifacts whose pin stands in for their source.
+	Warnings []v1alpha1.Warning
+	// Recheck is when Resolver.Resolve must be called again, or zero.
+	Recheck time.Time
 
 	stack *v1alpha1.FederatedStack
 	// objects is by member. It has only the members whose sources are all there.
 	objects map[string][]*unstructured.Unstructured
 	// limitErr is set if the search was given up because of a limit.
 	limitErr error
+	// packages has the charts and artifacts that lack nothing on the hub that they cannot do without.
+	packages []*packageMember
+	// resolved is nil unless a Resolver has compiled the stack.
+	resolved *resolved
 }
 
-// Find looks up the sources of a stack. It goes on after a missing one, so that a watching Hub watches them all.
+type resolved struct {
+	// inputs identifies what the stack was compiled from.
+	inputs   string
+	revision *plan.Revision
+	err      error
+}
+
+// Find looks up the sources of a stack on the hub. It goes on after a missing one, so that a watching Hub watches them
+// all. Charts and artifacts have no content until a Resolver has added it.
 func Find(stack *v1alpha1.FederatedStack, hub Hub) Found {
 	if err := plan.ValidateSourceCount(stack); err != nil {
 		return Found{stack: stack, limitErr: err}
@@ -60,6 +84,14 @@ func Find(stack *v1alpha1.FederatedStack, hub Hub) Found {
 		member := &stack.Spec.Members[i]
 		// Compile reports an invalid source.
 		if member.Template != nil || plan.ValidateSource(member) != nil {
+			continue
+		}
+		if plan.LocationOf(member) != nil {
+			if packaged, pending := findPackage(member, hub); pending != nil {
+				found.recordFailure(pending)
+			} else {
+				found.packages = append(found.packages, packaged)
+			}
 			continue
 		}
 		objects, pending := findMember(member, hub, queries)
@@ -80,10 +112,11 @@ func Find(stack *v1alpha1.FederatedStack, hub Hub) Found {
 // recordFailure keeps the error that most needs a user: an invalid spec, then the first missing source, and last
 // one that is still loading.
 func (f *Found) recordFailure(pending *PendingError) {
+	f.Pending = append(slices.Clip(f.Pending), pending)
 	switch {
 	case errors.Is(pending, errClusterScoped):
 		f.Err = fmt.Errorf("member %s: %w, so no stack can take it from the hub", pending.Member, pending.Err)
-	case f.Err == nil || errors.Is(f.Err, ErrLoading):
+	case f.Err == nil || errors.Is(f.Err, ErrLoading), errors.Is(f.Err, ErrInProgress) && !errors.Is(pending, ErrInProgress):
 		f.Err = pending
 	}
 }
@@ -93,7 +126,7 @@ func findMember(member *v1alpha1.Member, hub Hub, queries sharedQueries) ([]*uns
 	case member.Ref != nil:
 		return findNamed(member.Name, hub, member.Ref.SourceKind, member.Ref.Name)
 	case member.Bundle != nil:
-		return findNamed(member.Name, hub, v1alpha1.SourceKind{APIVersion: "v1", Kind: member.Bundle.Kind}, member.Bundle.Names...)
+		return findNamed(member.Name, hub, coreKind(member.Bundle.Kind), member.Bundle.Names...)
 	}
 	objects, err := queries.selectFrom(hub, member.Selector)
 	if err != nil {
@@ -118,9 +151,12 @@ func findNamed(member string, hub Hub, kind v1alpha1.SourceKind, names ...string
 // Version returns a cache key that changes whenever the objects or the errors do.
 func (f Found) Version() string {
 	version := fmt.Append(nil, f.Err, f.limitErr)
+	if f.resolved != nil {
+		return text.Hash(append(version, f.resolved.inputs...))
+	}
 	for i := range f.stack.Spec.Members {
-		for _, object := range f.objects[f.stack.Spec.Members[i].Name] {
-			version = fmt.Append(version, i, " ", object.GetUID(), " ", object.GetResourceVersion(), " ")
+		if objects := f.objects[f.stack.Spec.Members[i].Name]; len(objects) > 0 {
+			version = appendVersions(fmt.Append(version, i, " "), objects...)
 		}
 	}
 	return text.Hash(version)
@@ -129,6 +165,17 @@ func (f Found) Version() string {
 // Compile compiles the stack with the objects that were found. A member that lacks its sources gets no objects,
 // so the revision may be applied only if Err is nil.
 func (f Found) Compile() (*plan.Revision, error) {
+	switch {
+	case f.resolved == nil:
+		return f.compileWith(nil)
+	case f.resolved.err != nil:
+		return nil, f.resolved.err
+	}
+	return f.resolved.revision, nil
+}
+
+// compileWith takes the content of charts and artifacts, by member.
+func (f Found) compileWith(contents map[string]*content) (*plan.Revision, error) {
 	if f.limitErr != nil {
 		return nil, f.limitErr
 	}
@@ -161,5 +208,16 @@ func (f Found) Compile() (*plan.Revision, error) {
 			return nil, fmt.Errorf("member %s: the bundle holds no manifest", member)
 		}
 	}
-	return plan.Compile(f.stack, sourced)
+	packages := make(map[string]plan.Package, len(contents))
+	for _, member := range f.packages {
+		values, err := member.readValues()
+		if err != nil {
+			return nil, err
+		}
+		if content := contents[member.Name]; content != nil {
+			sourced[member.Name] = content.objects
+			packages[member.Name] = plan.Package{Origin: content.Origin, Archive: content.archive, ValuesFrom: values}
+		}
+	}
+	return plan.CompileWith(f.stack, sourced, packages)
 }

@@ -11,7 +11,7 @@ import (
 
 // Hub reads the sources in one namespace of the hub. The objects may be shared, and must not be changed.
 type Hub interface {
-	// Get returns nil for an object that does not exist.
+	// Get returns nil for an object that does not exist. An API version of the form "GROUP/" stands for the preferred one.
 	Get(kind v1alpha1.SourceKind, name string) (*unstructured.Unstructured, error)
 	Select(kind v1alpha1.SourceKind, selector labels.Selector) ([]*unstructured.Unstructured, error)
 }

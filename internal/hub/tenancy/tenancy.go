@@ -1,4 +1,4 @@
-// Package tenancy determines what the stacks of a hub namespace may do, from that namespace's label and annotation.
+// Package tenancy determines what the stacks of a hub namespace may do, from that namespace's label and annotations.
 // It only reads Namespaces on the hub.
 package tenancy
 
@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/chart/fetch"
 	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/util/text"
@@ -24,6 +25,17 @@ type Tenant struct {
 	Clusters scheduler.Matcher
 	// DeniedMessage explains why any other cluster may not be used.
 	DeniedMessage string
+	// AllowedSources lists, separated by commas, the URL prefixes that charts and artifacts may be fetched from.
+	AllowedSources string
+}
+
+// SourcePolicy says where the stacks may fetch from, given the prefixes that the controller allows for all namespaces.
+// An entry that is not valid allows nothing. The policy is usable along with the error that names it.
+func (t Tenant) SourcePolicy(allowedForAll string) (fetch.Policy, error) {
+	if t.ClusterAccess {
+		return fetch.AnyURL(), nil
+	}
+	return fetch.ParsePolicy(t.AllowedSources, allowedForAll)
 }
 
 // Get returns the Tenant for a namespace. The system namespace always has cluster access.
@@ -44,6 +56,8 @@ func Get(ctx context.Context, reader client.Reader, name, systemNamespace string
 		ClusterAccess: name == systemNamespace || namespace.Labels[v1alpha1.AccessLabel] == v1alpha1.AccessCluster,
 		Clusters:      clusters,
 		DeniedMessage: text.Line(message),
+
+		AllowedSources: namespace.Annotations[v1alpha1.AllowedSourcesAnnotation],
 	}, nil
 }
 

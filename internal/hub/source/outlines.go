@@ -1,0 +1,135 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"fedstack.io/fedstack/internal/chart/renderer"
+	"fedstack.io/fedstack/internal/core/plan"
+)
+
+// outlineKey identifies all that an outline depends on.
+type outlineKey struct {
+	input     string
+	sensitive bool
+}
+
+func outlineKeyOf(input plan.ChartInput) outlineKey {
+	// If the values are invalid, the outline says so.
+	hash, _ := input.Hash()
+	return outlineKey{input: hash, sensitive: input.Sensitive()}
+}
+
+// outline is the state of one chart's outline.
+type outline struct {
+	// result is nil until it has been rendered, or found in a revision.
+	result   *plan.ChartOutline
+	attempts attempts[plan.ChartOutline]
+}
+
+// renderOutline returns an error only if the renderer itself has failed.
+func (l *Loader) renderOutline(ctx context.Context, namespace string, input plan.ChartInput) (plan.ChartOutline, error) {
+	values, err := input.Values()
+	if err != nil {
+		return plan.ChartOutline{Error: "its values cannot be filled in without a cluster"}, nil //nolint:nilerr // The error may quote a value.
+	}
+	request := renderer.ChartRequest{
+		Tenant: namespace, Archive: input.Archive, ReleaseName: input.ReleaseName, Namespace: input.Namespace, Values: values,
+	}
+	result, err := l.Renderer.RenderChart(ctx, request, nil)
+	failure, isOfInput := errors.AsType[*renderer.Error](err)
+	switch {
+	case isOfInput && input.Sensitive():
+		return plan.ChartOutline{Error: failure.Redacted()}, nil
+	case isOfInput:
+		return plan.ChartOutline{Error: failure.Error()}, nil
+	}
+	return plan.ChartOutline{Objects: result.Objects, CRDs: result.CRDs}, err
+}
+
+// addOutlines completes a candidate once all its outlines are there. Until then it says which one it waits for.
+func (p *pass) addOutlines(c *candidate) (waiting *PendingError) {
+	if c.outlines == nil {
+		p.collectOutlines(c)
+	}
+	if p.stored.err != nil {
+		return nil
+	}
+	results := map[string]plan.ChartOutline{}
+	for _, input := range c.revision.OutlineInputs() {
+		state := c.outlines[input.Member]
+		p.advanceOutline(state, input)
+		if state.result != nil {
+			results[input.Member] = *state.result
+		} else if waiting == nil || errors.Is(waiting, ErrInProgress) && state.attempts.err != nil {
+			waiting = &PendingError{Member: input.Member, Source: "the renderer", Err: cmp.Or[error](state.attempts.err, errRendering), offHub: true}
+		}
+	}
+	if waiting == nil {
+		c.complete = true
+		if len(results) > 0 {
+			c.revision, c.err = c.revision.WithOutlines(p.stack, results)
+		}
+	}
+	return waiting
+}
+
+// collectOutlines gives a candidate the outlines that need no new render, and drops those that it has no use for.
+func (p *pass) collectOutlines(c *candidate) {
+	byMember, byKey := map[string]*outline{}, map[outlineKey]*outline{}
+	var stored map[outlineKey]plan.ChartOutline
+	for _, input := range c.revision.OutlineInputs() {
+		key := outlineKeyOf(input)
+		state := cmp.Or(byKey[key], p.outlines[key])
+		if state == nil {
+			if stored == nil {
+				stored = outlinesOf(p.stored.newest(), p.stored.open(c.revision.Hash))
+			}
+			state = &outline{}
+			if result, found := stored[key]; found {
+				state.result = &result
+			}
+		}
+		byMember[input.Member], byKey[key] = state, state
+	}
+	if p.stored.err != nil {
+		return
+	}
+	for key, state := range p.outlines {
+		if byKey[key] == nil {
+			state.attempts.reset()
+		}
+	}
+	c.outlines, p.outlines = byMember, byKey
+}
+
+// outlinesOf skips nil revisions. A later revision takes precedence.
+func outlinesOf(revisions ...*plan.Revision) map[outlineKey]plan.ChartOutline {
+	byKey := map[outlineKey]plan.ChartOutline{}
+	for _, revision := range revisions {
+		if revision == nil {
+			continue
+		}
+		for _, input := range revision.OutlineInputs() {
+			if result, found := revision.ChartOutlines()[input.Member]; found {
+				byKey[outlineKeyOf(input)] = result
+			}
+		}
+	}
+	return byKey
+}
+
+func (p *pass) advanceOutline(state *outline, input plan.ChartInput) {
+	if task := state.attempts.task; task.finished() {
+		if state.attempts.finish(p.now); task.err == nil {
+			state.result = &task.value
+		}
+	}
+	if state.result == nil && state.attempts.task == nil && p.isDue(state.attempts.retryAt(p.timers.SourceRetryBase, p.timers.RetryMax)) {
+		loader, namespace := p.loader, p.stack.Namespace
+		state.attempts.task = startTask(p.lifetime, p.notify, func(ctx context.Context) (plan.ChartOutline, error) {
+			return loader.renderOutline(ctx, namespace, input)
+		})
+	}
+}
