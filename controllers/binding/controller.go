@@ -11,10 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/cluster/resolve"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/hubclient"
+	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/syncinput"
 	"fedstack.io/fedstack/internal/util/timing"
 )
@@ -27,6 +29,8 @@ type Options struct {
 	Recorder  events.EventRecorder
 	Syncer    *syncer.Syncer
 	Hub       *syncinput.Reader
+	Revisions *revisionstore.Store
+	Renderer  resolve.Renderer
 }
 
 // Controller is the syncer.Source of all bindings. It is a manager.Runnable.

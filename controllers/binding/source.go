@@ -10,6 +10,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/syncinput"
 )
@@ -23,6 +24,8 @@ type bindingSync struct {
 	hub        *syncinput.Sync
 	binding    *v1alpha1.StackBinding
 	stackUID   types.UID
+	// tasks has, by member, what would render each unrendered chart. It is nil if the binding has no charts.
+	tasks map[string]renders.Task
 }
 
 // WorkItem implements syncer.Source.
@@ -51,6 +54,9 @@ func (c *Controller) Forget(key syncer.Key) {
 	c.options.Hub.Forget(key)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if state := c.states[key]; state != nil && state.charts != nil {
+		state.charts.jobs.Retain(nil)
+	}
 	delete(c.states, key)
 }
 
@@ -77,7 +83,11 @@ func (s *bindingSync) workItem(ctx context.Context) (*syncer.WorkItem, error) {
 	if err := s.cancelAbandon(ctx); err != nil {
 		return nil, err
 	}
-	return s.hub.ForBinding(ctx, s.binding, stack)
+	item, err := s.hub.ForBinding(ctx, s.binding, stack)
+	if err != nil {
+		return nil, err
+	}
+	return s.prepareCharts(ctx, item)
 }
 
 // isStale is true while the stack has an edit that has not reached the binding, as after a restart. A sync could

@@ -17,6 +17,8 @@ type bindingState struct {
 	revision       string
 	revisionSeenAt time.Time
 	repairs        repairLog
+	// charts is nil until the binding has a chart.
+	charts *chartState
 	// removed is true once the stack has left the cluster. The syncs of other bindings read it.
 	removed atomic.Bool
 }

@@ -35,12 +35,14 @@ func (s *bindingSync) Report(ctx context.Context, result syncer.SyncResult) erro
 		// A Job counts as running until its outcome is stored, and likewise a phase, so the next sync has more to report.
 		s.request.RetryAfter(time.Millisecond)
 		return hubclient.PatchWithLock(ctx, s.client, s.binding, func() { result.Record(s.binding, item.Plan, item.JobRuns, item.Hooks.HookRecord) })
-	case result.Transient:
-		return nil
+	}
+	if transient, err := s.advanceCharts(ctx, item.Plan, result.Result); transient || result.Transient || err != nil {
+		return err
 	}
 
 	report := withLostRevisions(result.Report, s.hub.LostRevisions(), item.Plan.Leaving)
-	report.Warnings = slices.Concat(report.Warnings, s.repairWarnings(item.Plan))
+	report = withLostRenders(report, item.Plan, s.hub.Renders().Lost)
+	report.Warnings = slices.Concat(report.Warnings, s.repairWarnings(item.Plan), item.Plan.OutdatedRenderWarnings(s.request.KubeVersion, item.Catalog))
 	s.state.removed.Store(item.Plan.Leaving && report.Pruned)
 	if s.state.removed.Load() && !item.Suspended {
 		if err := s.deleteUnusedRoleBinding(ctx); err != nil {

@@ -26,8 +26,7 @@ func (r *reconciler) tearDown(ctx context.Context, s *scope) error {
 	if err != nil || len(uncached) > 0 {
 		return err
 	}
-	keepNone := func(string) bool { return false }
-	if err := r.options.Revisions.GarbageCollect(ctx, s.key, keepNone); err != nil {
+	if err := r.options.Revisions.DeleteAll(ctx, s.key); err != nil {
 		return err
 	}
 	s.finalizerRemoved = true

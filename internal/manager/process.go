@@ -107,7 +107,7 @@ func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
 		Scheme: hubclient.NewScheme(),
 		Cache: cache.Options{
 			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Secret{}:            systemNamespaceOnly(),
+				&corev1.Secret{}:            {Namespaces: systemNamespaceOnly().Namespaces, Transform: revisionstore.TrimForCache},
 				&kubefedv1.KubeFedCluster{}: systemNamespaceOnly(),
 				&v1alpha1.StackBinding{}:    {Label: slots.Selector()},
 			},

@@ -40,7 +40,10 @@ func (p *process) addPropagation(ctx context.Context, manager ctrl.Manager, revi
 	return errors.Join(
 		manager.Add(clusters),
 		manager.Add(clusterSyncer),
-		manager.Add(binding.New(binding.Options{Timers: p.Timers, Client: manager.GetClient(), Informers: manager.GetCache(), Recorder: manager.GetEventRecorder("fedstack"), Syncer: clusterSyncer, Hub: hub})),
+		manager.Add(binding.New(binding.Options{
+			Timers: p.Timers, Client: manager.GetClient(), Informers: manager.GetCache(), Recorder: manager.GetEventRecorder("fedstack"),
+			Syncer: clusterSyncer, Hub: hub, Revisions: revisions, Renderer: p.renderer,
+		})),
 		cluster.Setup(ctx, manager, cluster.Options{Timers: p.Timers, Namespace: p.Namespace, Registry: clusters, ObserveOnly: observeOnly, Namespaced: p.kubeFedSettings.Namespaced, Slots: slots}),
 	)
 }

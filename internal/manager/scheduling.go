@@ -29,6 +29,7 @@ func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revis
 			RecentlyReachable: recentlyReachable,
 		}),
 		clusterprofile.Setup(manager, p.direct, p.hubWatches, p.Timers),
+		manager.Add(&revisionstore.RenderSweeper{Store: revisions, Timers: p.Timers}),
 		manager.Add(&metrics.StateCollector{Cache: manager.GetCache()}),
 	)
 }

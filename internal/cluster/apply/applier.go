@@ -95,6 +95,10 @@ func (a *Applier) Run(ctx context.Context, input Input) (Result, error) {
 		return Result{Report: decide.RenderErrorReport(input.Plan)}, nil
 	}
 
+	if input.Plan.AsksAboutAPIs() {
+		a.watcher.WatchCatalog(input.Catalog)
+	}
+
 	start := a.timers.Clock.Now()
 	for {
 		a.waitForActions(ctx)

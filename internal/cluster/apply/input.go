@@ -20,6 +20,8 @@ type Input struct {
 	Hooks      decide.HookState
 	Retries    map[string]int64
 	InConflict map[string]bool
+	// RenderFailures is as in decide.Snapshot.
+	RenderFailures map[string]decide.RenderFailure
 	// LastApplied has, by member, the ID of the assignment that it was last applied from.
 	LastApplied map[string]string
 

@@ -50,6 +50,8 @@ func (in *Input) snapshot(appliedHash decide.AppliedHash) decide.Snapshot {
 		Retries:    in.Retries,
 		InConflict: in.InConflict,
 		Suspended:  in.Suspended,
+
+		RenderFailures: in.RenderFailures,
 	}
 }
 

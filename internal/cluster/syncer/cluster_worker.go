@@ -84,7 +84,7 @@ func (w *clusterWorker) Reconcile(ctx context.Context, queued reconcile.Request)
 		return reconcile.Result{}, nil
 	}
 	cluster := w.syncer.options.Clusters.State(w.cluster)
-	request := &Request{Key: state.key, Connection: cluster.Connection, WhyUnreachable: cluster.Message, Notify: state.notify}
+	request := &Request{Key: state.key, Connection: cluster.Connection, WhyUnreachable: cluster.Message, KubeVersion: cluster.Info.Version, Notify: state.notify}
 	logger := w.syncer.options.Logger.WithValues("cluster", w.cluster, "owner", state.key.Owner.String())
 	err := state.sync(log.IntoContext(ctx, logger), request)
 	// The owner may be deleted from the hub in the middle of a sync.

@@ -52,6 +52,8 @@ type Request struct {
 	Connection *connection.Connection
 	// WhyUnreachable is empty if there is a connection, and also until the first probe has ended.
 	WhyUnreachable string
+	// KubeVersion is the cluster's version at the last probe.
+	KubeVersion string
 	// Notify queues another sync. It never blocks, and may be kept until Forget.
 	Notify func()
 
@@ -76,6 +78,8 @@ type WorkItem struct {
 	Retries     map[string]int64
 	InConflict  map[string]bool
 	LastApplied map[string]string
+
+	RenderFailures map[string]decide.RenderFailure
 
 	Dependencies Dependencies
 	Sink         Sink
@@ -111,6 +115,8 @@ func (item *WorkItem) input(ctx context.Context, budget *apply.CELBudget) (input
 		LastApplied: item.LastApplied,
 		Constraints: constraints,
 		CEL:         budget,
+
+		RenderFailures: item.RenderFailures,
 		EvaluateOnHub: func(dependency plan.Dependency, inCluster apply.Evaluator) decide.DependencyStatus {
 			return item.Dependencies.Evaluate(ctx, dependency, inCluster, budget)
 		},

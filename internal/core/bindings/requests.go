@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/renders"
 )
 
 // Requests are the suspensions and retries that users have asked for in a stack's clusters. Apart from
@@ -72,9 +73,17 @@ func Retry(stack *v1alpha1.FederatedStack, cluster, member string, now time.Time
 			number = max(number, earlier+1)
 		}
 	}
-	supersedesAll := cluster == v1alpha1.RetryAll && member == v1alpha1.RetryAll
-	if retries == nil || supersedesAll {
+	if retries == nil {
 		retries = map[string]map[string]int64{}
+	}
+	if cluster == v1alpha1.RetryAll && (member == v1alpha1.RetryAll || member == renders.RequestKey(v1alpha1.RetryAll)) {
+		// The request supersedes all others of its kind.
+		for name, members := range retries {
+			maps.DeleteFunc(members, func(key string, _ int64) bool { return renders.IsRequestKey(key) == renders.IsRequestKey(member) })
+			if len(members) == 0 {
+				delete(retries, name)
+			}
+		}
 	}
 	if retries[cluster] == nil {
 		retries[cluster] = map[string]int64{}
@@ -82,4 +91,9 @@ func Retry(stack *v1alpha1.FederatedStack, cluster, member string, now time.Time
 	retries[cluster][member] = number
 	encoded, _ := json.Marshal(retries) //nolint:errchkjson // Strings and numbers always encode.
 	metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.RetryAnnotation, string(encoded))
+}
+
+// Rerender adds a request to render a chart again, as Retry does for Jobs.
+func Rerender(stack *v1alpha1.FederatedStack, cluster, member string, now time.Time) {
+	Retry(stack, cluster, renders.RequestKey(member), now)
 }

@@ -57,6 +57,9 @@ func (c *Constraints) AddDependents(plans *plan.ClusterPlans, own *plan.Plan) {
 	for id, next := range handovers.FailedNextOwners {
 		c.Reserve(id, next, "it has failed in this cluster")
 	}
+	for id, next := range handovers.UnrenderedNextOwners {
+		c.Reserve(id, next, "its chart has yet to be rendered")
+	}
 }
 
 // AppliedHash says whether the cluster has an object with the claim of a plan's owner, and the hash of the

@@ -57,6 +57,7 @@ func decide(p *plan.Plan, snapshot Snapshot) *decision {
 	d.reportWorkloads()
 	d.decidePrune()
 	d.reportInventory()
+	d.reportRenders()
 	d.reportHealthConcerns()
 	d.reportDroppedNulls()
 	if snapshot.Suspended {

@@ -31,6 +31,9 @@ func (d *decision) dependenciesOf(member *memberStatus, own []plan.Dependency) d
 			wait.state = v1alpha1.StateProgressing
 			member.dependencies.wait, member.dependencies.unmet = wait, true
 		}
+		if member.spec.Unrendered {
+			d.awaitRender(member)
+		}
 	}
 	status := d.evaluateAll(own)
 	status.inherited = member.dependencies.inherited.merge(status.inherited)
@@ -94,8 +97,10 @@ func waitingOn(target objectStatus, name, member string) objectStatus {
 	wait.reason.Awaited.Member, wait.inherited = member, target.inherited
 	switch {
 	case target.state == v1alpha1.StateReady:
-	case target.reason.Object == nil:
+	case target.reason.IsWait():
 		wait.reason.Detail = "waits for " + target.reason.WaitsFor
+	case target.reason.Object == nil:
+		wait.reason.Detail = target.reason.Detail
 	default:
 		wait.reason.Detail = target.reason.Object.ID.Kind + " " + target.reason.Detail
 	}

@@ -25,7 +25,10 @@ func (d *decision) decideDesired(nodes []*plan.Node) {
 
 // decideInOrder returns the status that an object's dependents see.
 func (d *decision) decideInOrder(node *plan.Node, dependencies dependenciesStatus) objectStatus {
-	if group := d.hooks.byKey[node.HookGroup]; group != nil && node.Member != plan.ProtectionMember && !node.Policy.Placeholder {
+	if node.Policy.Placeholder {
+		return d.decidePlaceholder(node, dependencies)
+	}
+	if group := d.hooks.byKey[node.HookGroup]; group != nil && node.Member != plan.ProtectionMember {
 		return d.decideInPhase(group, node, dependencies)
 	}
 	return d.withDependencies(node, d.decideObject(node, dependencies), dependencies)

@@ -8,7 +8,7 @@ import (
 )
 
 // Reason says why something is not ready. Status messages, waitsFor and KubeFed's codes are all made from
-// it, so that nothing has to parse a message. It is about either an object or a wait.
+// it, so that nothing has to parse a message. It is about an object, a wait or else the render of a chart.
 type Reason struct {
 	// Object is the object that is itself not ready.
 	Object *plan.Node
@@ -25,8 +25,11 @@ func (r Reason) IsWait() bool { return r.Object == nil && r.WaitsFor != "" }
 
 // String returns the reason as a message.
 func (r Reason) String() string {
-	if r.Object == nil {
+	switch {
+	case r.IsWait():
 		return fmt.Sprintf("waits for %s (%s)", r.WaitsFor, r.Detail)
+	case r.Object == nil:
+		return r.Detail
 	}
 	return r.Object.ID.String() + " " + r.Detail
 }

@@ -38,6 +38,10 @@ type Report struct {
 
 	// InUse has the IDs of the plan's assignments of which the cluster may have objects or content.
 	InUse sets.Set[string]
+	// RendersInUse has the hashes of the renders of which the cluster may have objects or content.
+	RendersInUse sets.Set[string]
+	// Renderable has the unrendered charts that wait for nothing but their render.
+	Renderable []*plan.Member
 	// LastApplied says from which assignment the members that are not up to date were last applied.
 	LastApplied []v1alpha1.AppliedMembers
 	// UnusedDependencies are the dependencies across clusters that no object in this cluster has.

@@ -33,6 +33,8 @@ type Snapshot struct {
 	// attempt to create them.
 	InConflict map[string]bool
 	Suspended  bool
+	// RenderFailures has, by member, why a chart could not be rendered.
+	RenderFailures map[string]RenderFailure
 	// Warnings has those that only the applier can see.
 	Warnings []v1alpha1.Warning
 }

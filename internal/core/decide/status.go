@@ -102,6 +102,8 @@ type memberStatus struct {
 	// dependencies are those that the member gives all its objects. They are valid once evaluated is true.
 	dependencies dependenciesStatus
 	evaluated    bool
+	// mayRender is true for an unrendered chart that waits for nothing else.
+	mayRender bool
 
 	worst    objectStatus
 	applied  bool

@@ -58,6 +58,9 @@ func (in RenderInput) restrictNodes(rendered *renderedAssignment, current bool) 
 			if current && in.isProvidedNamespace(node.ID) && hasOnlyName(node) {
 				return true
 			}
+			if current && in.isProvidedCRD(node) {
+				return true
+			}
 			node.Policy.DeniedMessage = in.writeDeniedMessage(node.ID)
 			// The render may well lack this object. If the cluster has it, an earlier render lists it.
 			if node.Policy.DeniedMessage != "" && node.Policy.Placeholder {

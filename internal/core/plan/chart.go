@@ -74,6 +74,17 @@ func (r *Revision) HasCharts() bool {
 	return slices.ContainsFunc(r.members, func(member *compiledMember) bool { return member.Chart != nil })
 }
 
+// ChartGroups returns the hook group of each chart member except the omitted ones, by member name.
+func (r *Revision) ChartGroups(omit []string) map[string]string {
+	groups := map[string]string{}
+	for _, member := range r.members {
+		if member.Chart != nil && !slices.Contains(omit, member.Name) {
+			groups[member.Name] = member.hookGroup()
+		}
+	}
+	return groups
+}
+
 // compileChart parses a chart member's values, and gives it the objects of its outline.
 func (r *Revision) compileChart(member *compiledMember) error {
 	member.chart = &compiledChart{}

@@ -67,7 +67,7 @@ func (in ChartInput) HookGroup() string { return chartGroup(in.Namespace, in.Rel
 func (in ChartInput) Values() (json.RawMessage, error) {
 	merged := tree.Map{}
 	for _, layer := range in.Layers {
-		merged = mergeValues(merged, layer.Values)
+		merged = MergeValues(merged, layer.Values)
 	}
 	values, _, err := substituteValues(encodeValues(merged), in.cluster)
 	if err != nil {
@@ -106,14 +106,14 @@ func (in ChartInput) digestWithPatches() string {
 	return text.Hash(substituted)
 }
 
-// mergeValues returns base with over merged into it, map by map. It changes neither.
-func mergeValues(base, over tree.Map) tree.Map {
+// MergeValues returns base with over merged into it, map by map. It changes neither.
+func MergeValues(base, over tree.Map) tree.Map {
 	merged := make(tree.Map, len(base)+len(over))
 	maps.Copy(merged, base)
 	for key, value := range over {
 		baseMap, baseIsMap := base[key].(tree.Map)
 		if overMap, isMap := value.(tree.Map); isMap && baseIsMap {
-			value = mergeValues(baseMap, overMap)
+			value = MergeValues(baseMap, overMap)
 		}
 		merged[key] = value
 	}

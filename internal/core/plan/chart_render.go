@@ -21,6 +21,9 @@ import (
 // minCommonBytes is the least that is worth storing as a part of its own.
 const minCommonBytes = 4 << 10
 
+// AllSecrets stands for a lookup that lists Secrets.
+const AllSecrets = "*"
+
 // RenderFacts says what a render of a chart depended on, besides its input. Its form is stored.
 type RenderFacts struct {
 	// Upgrade and Revision are what the templates saw in .Release.
@@ -30,7 +33,7 @@ type RenderFacts struct {
 	KubeVersion string `json:"kubeVersion"`
 	// APIs has the answer to each question about a served API.
 	APIs map[string]bool `json:"apis,omitempty"`
-	// Secrets has the Secrets that the chart looked up, as sorted NAMESPACE/NAME strings. An empty part stands for all.
+	// Secrets has the Secrets that the chart looked up, as sorted NAMESPACE/NAME strings, or AllSecrets.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
@@ -216,6 +219,33 @@ func (r *RenderedChart) Objects() sets.Set[ID] {
 	return ids
 }
 
+// Manifests returns the render's objects, before any patch. They must not be modified.
+func (r *RenderedChart) Manifests() (manifests []*unstructured.Unstructured) {
+	for _, object := range r.objects() {
+		manifests = append(manifests, object.content.Object)
+	}
+	return manifests
+}
+
+// EssentialObjects returns the objects whose presence means that the chart is installed: its workloads or, if it has
+// none, whatever a removal does not usually leave behind. They must not be modified.
+func (r *RenderedChart) EssentialObjects() []*unstructured.Unstructured {
+	var workloads, others []*unstructured.Unstructured
+	for _, object := range r.objects() {
+		switch node := (&Node{ID: IDOf(object.content.Object), Content: object.content}); {
+		case parseHookAnnotations(node.Object).isHook():
+		case node.RunsPods():
+			workloads = append(workloads, node.Object)
+		case !KeptByDefault(node.ID.GroupKind) && !node.AsksToBeKept() && !r.lookedUp(r.assumedID(node.Content)):
+			others = append(others, node.Object)
+		}
+	}
+	if len(workloads) > 0 {
+		return workloads
+	}
+	return others
+}
+
 func (r *RenderedChart) assumedID(content Content) ID {
 	id := IDOf(content.Object)
 	if id.Namespace == "" {
@@ -226,9 +256,7 @@ func (r *RenderedChart) assumedID(content Content) ID {
 
 // lookedUp reports whether an object is a Secret that the chart looked up.
 func (r *RenderedChart) lookedUp(id ID) bool {
-	matches := func(asked string) bool {
-		return asked == id.Namespace+"/"+id.Name || asked == id.Namespace+"/" || asked == "/"
-	}
+	matches := func(asked string) bool { return asked == id.Namespace+"/"+id.Name || asked == AllSecrets }
 	return id.GroupKind == SecretKind && slices.ContainsFunc(r.Facts().Secrets, matches)
 }
 

@@ -19,7 +19,7 @@ const placeholderHash = "placeholder"
 type ChartRenders struct {
 	// InUse has the renders whose objects the cluster may have, newest first. They are part of the inventory.
 	InUse []*RenderedChart
-	// Outdated has the charts that a user has asked to render again.
+	// Outdated has the charts whose newest render must not be applied, as when a user has asked for another.
 	Outdated sets.Set[string]
 	// Installed has the charts that have been ready in the cluster.
 	Installed sets.Set[string]
@@ -65,7 +65,8 @@ func (in RenderInput) resolveMember(assigned AssignedRevision, member *compiledM
 		hash, err := input.Hash()
 		member.input, member.inputErr = &input, err
 		i := slices.IndexFunc(ofRelease, func(render *RenderedChart) bool { return render.InputHash() == hash })
-		if i >= 0 && (!current || !in.Renders.Outdated.Has(group)) {
+		// Going back to an earlier render is a step of its own, which is recorded first.
+		if i >= 0 && !current || i == 0 && !in.Renders.Outdated.Has(group) {
 			member.setRender(assigned.Content, ofRelease[i])
 			return
 		}
@@ -146,6 +147,28 @@ func (r *Revision) withChartMembers(change func(*compiledMember)) *Revision {
 		resolved.hasHooks = resolved.hasHooks || member.state != unrendered && member.hasHooks()
 	}
 	return resolved
+}
+
+// describeCharts sets the fields of a plan that the resolve step reads. given has resolved revisions.
+func (p *Plan) describeCharts(given []AssignedRevision) {
+	for age, assigned := range given {
+		if !assigned.Content.HasCharts() {
+			continue
+		}
+		p.HasCharts = true
+		if age == 0 && !p.Leaving {
+			p.current = assigned.Content
+			continue
+		}
+		for _, member := range assigned.Content.members {
+			if _, known := p.UnrenderedPrevious[member.hookGroup()]; member.state == unrendered && member.input != nil && !known {
+				if p.UnrenderedPrevious == nil {
+					p.UnrenderedPrevious = map[string]ChartInput{}
+				}
+				p.UnrenderedPrevious[member.hookGroup()] = *member.input
+			}
+		}
+	}
 }
 
 // hasNode reports whether one of a member's contents is part of a plan. An unrendered chart has no hooks, and as a

@@ -22,12 +22,15 @@ type Plan struct {
 	// Prune has the objects of previous assignments that are not desired. The cluster may still have them.
 	Prune []*Node
 	// Teardown is the order in which to prune them.
-	Teardown  []TeardownStep
-	HookGroup HookGroup
+	Teardown []TeardownStep
 	// HookGroups has the stack's own group first, and then those of its charts and artifacts.
 	HookGroups []*HookGroup
 	// InstalledGroups has the hook groups of the charts that have been ready in the cluster.
 	InstalledGroups sets.Set[string]
+	// HasCharts is true if any assignment that the cluster was given has a chart.
+	HasCharts bool
+	// UnrenderedPrevious has, by hook group, the input of the newest previous assignment that lacks its render.
+	UnrenderedPrevious map[string]ChartInput
 	// Access is what the plan was checked against.
 	Access Access
 	// ServiceAccount is the ServiceAccount to impersonate, if the stack names one.
@@ -42,6 +45,8 @@ type Plan struct {
 	// Warnings has those that were found while the current revision was rendered for this cluster.
 	Warnings []v1alpha1.Warning
 
+	// current is the current revision with this cluster's renders, if it has charts.
+	current  *Revision
 	byID     map[ID]*Node
 	pruneIDs sets.Set[ID]
 	// edges is the acyclic order within the plan, from all its revisions. The first desiredEdgeCount edges

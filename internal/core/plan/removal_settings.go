@@ -169,18 +169,19 @@ func (r *Revision) withRemovalPolicies(spec *v1alpha1.FederatedStackSpec, choose
 	stored.OnRemoval = choose(stored.OnRemoval, spec.OnRemoval)
 	changed := stored.OnRemoval != r.stored.OnRemoval
 	stored.Members = slices.Clone(stored.Members)
-	inSpec, anyRunsDeleteHooks := make(map[string]*v1alpha1.Member, len(spec.Members)), false
+	inSpec, specMembers := make(map[string]*v1alpha1.Member, len(spec.Members)), make([]*v1alpha1.Member, len(spec.Members))
 	for i, member := range spec.Members {
-		inSpec[member.Name] = &spec.Members[i]
-		anyRunsDeleteHooks = anyRunsDeleteHooks || runsDeleteHooks(&member)
+		inSpec[member.Name], specMembers[i] = &spec.Members[i], &spec.Members[i]
 	}
 	for i, member := range r.stored.Members {
-		next, runs := &stored.Members[i], anyRunsDeleteHooks
+		next := &stored.Members[i]
 		if edited := inSpec[member.Name]; edited != nil {
-			next.OnRemoval, runs = choose(member.OnRemoval, edited.OnRemoval), runsDeleteHooks(edited)
+			next.OnRemoval = choose(member.OnRemoval, edited.OnRemoval)
 		}
-		if runsDeleteHooks(&member.Member) && !runs {
-			next.DeleteHooks = v1alpha1.DeleteHooksSkip
+		if runsDeleteHooks(&member.Member) {
+			if skips, _ := skipsDeleteHooks(&member.Member, specMembers); skips {
+				next.DeleteHooks = v1alpha1.DeleteHooksSkip
+			}
 		}
 		changed = changed || next.OnRemoval != member.OnRemoval || next.DeleteHooks != member.DeleteHooks
 	}

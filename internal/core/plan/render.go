@@ -53,6 +53,7 @@ func Render(in RenderInput) *Plan {
 	plan.remoteEdges, plan.InstalledGroups = RemoteEdges(in.Current, in.Previous), in.Renders.Installed
 	in = in.resolveCharts()
 	given, skipped := splitSkipped(in.Current, in.Previous)
+	plan.describeCharts(given)
 	if len(given) > 0 {
 		plan.ServiceAccount = given[0].Content.stored.ServiceAccountName
 	}
@@ -92,6 +93,7 @@ func Render(in RenderInput) *Plan {
 	if len(plan.Prune) > 0 {
 		order.setTeardownOrder()
 	}
+	plan.redactMessages()
 	return plan
 }
 

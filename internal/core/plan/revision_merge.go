@@ -95,6 +95,9 @@ func (m *merger) addMembers(assigned AssignedRevision) {
 // for several releases, or also for other objects, several merged members have it.
 func (m *merger) memberFor(member *v1alpha1.Member) *storedMember {
 	key, stub := member.Name, v1alpha1.Member{Name: member.Name, Ref: member.Ref, Selector: member.Selector}
+	if member.Artifact != nil {
+		stub.Artifact = &v1alpha1.Artifact{} // It keeps its hook group.
+	}
 	if chart := member.Chart; chart != nil {
 		key = chartGroup(chart.Namespace, chart.ReleaseName)
 		stub.Chart, stub.DeleteHooks = &v1alpha1.Chart{Namespace: chart.Namespace, ReleaseName: chart.ReleaseName}, member.DeleteHooks

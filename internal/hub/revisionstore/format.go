@@ -84,58 +84,76 @@ func decompress(compressed []byte) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(reader, maxDecompressedSize))
 }
 
+// chunkSecrets returns Secrets with no name that together hold some content, in order.
+func chunkSecrets(content []byte, ofType corev1.SecretType, key string) ([]*corev1.Secret, error) {
+	compressed, err := compress(content)
+	if err != nil {
+		return nil, err
+	}
+	var secrets []*corev1.Secret
+	for chunk := range slices.Chunk(compressed, partSize) {
+		secrets = append(secrets, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{}},
+			Type:       ofType,
+			Immutable:  new(true),
+			Data:       map[string][]byte{key: chunk},
+		})
+	}
+	secrets[0].Annotations[partsAnnotation] = strconv.Itoa(len(secrets))
+	return secrets, nil
+}
+
+// readChunks returns the content of some Secrets, and checks it against its hash.
+func readChunks(hash, key string, hashOf func([]byte) string, getChunk func(index int) (*corev1.Secret, error)) ([]byte, error) {
+	first, err := getChunk(0)
+	if err != nil {
+		return nil, err
+	}
+	count, err := strconv.Atoi(first.Annotations[partsAnnotation])
+	if err != nil {
+		return nil, fmt.Errorf("the Secret %s %w: it has no count of parts", first.Name, errDamaged)
+	}
+	compressed := slices.Clone(first.Data[key])
+	for index := 1; index < count; index++ {
+		secret, err := getChunk(index)
+		if err != nil {
+			return nil, err
+		}
+		compressed = append(compressed, secret.Data[key]...)
+	}
+	content, err := decompress(compressed)
+	if err != nil {
+		return nil, fmt.Errorf("the Secret %s %w: %w", first.Name, errDamaged, err)
+	}
+	if hashOf(content) != hash {
+		return nil, fmt.Errorf("the Secret %s %w: its content has another hash", first.Name, errDamaged)
+	}
+	return content, nil
+}
+
 // encodeSecrets returns the parts of a revision, in order.
 func encodeSecrets(content *plan.Revision, record Record, namespace string) ([]*corev1.Secret, error) {
 	encoded, err := content.Encode()
 	if err != nil {
 		return nil, err
 	}
-	compressed, err := compress(encoded)
+	secrets, err := chunkSecrets(encoded, secretType, dataKey)
 	if err != nil {
 		return nil, err
 	}
-	var secrets []*corev1.Secret
-	for part := range slices.Chunk(compressed, partSize) {
-		secrets = append(secrets, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace:   namespace,
-				Name:        secretName(content.Stack(), content.Hash, len(secrets)),
-				Annotations: map[string]string{stackAnnotation: content.Stack().String(), hashAnnotation: content.Hash},
-			},
-			Type:      secretType,
-			Immutable: new(true),
-			Data:      map[string][]byte{dataKey: part},
-		})
+	for part, secret := range secrets {
+		secret.Namespace, secret.Name = namespace, secretName(content.Stack(), content.Hash, part)
+		secret.Annotations[stackAnnotation], secret.Annotations[hashAnnotation] = content.Stack().String(), content.Hash
 	}
 	maps.Copy(secrets[0].Annotations, record.annotations())
-	secrets[0].Annotations[partsAnnotation] = strconv.Itoa(len(secrets))
 	return secrets, nil
 }
 
-// decodeSecrets reads a revision from its parts, and checks it against its hash.
+// decodeSecrets reads a revision from its parts.
 func decodeSecrets(hash string, getPart func(part int) (*corev1.Secret, error)) (*plan.Revision, error) {
-	first, err := getPart(0)
+	encoded, err := readChunks(hash, dataKey, plan.HashOfEncoded, getPart)
 	if err != nil {
 		return nil, err
-	}
-	parts, err := strconv.Atoi(first.Annotations[partsAnnotation])
-	if err != nil {
-		return nil, fmt.Errorf("the Secret %s %w: it has no count of parts", first.Name, errDamaged)
-	}
-	compressed := slices.Clone(first.Data[dataKey])
-	for part := 1; part < parts; part++ {
-		secret, err := getPart(part)
-		if err != nil {
-			return nil, err
-		}
-		compressed = append(compressed, secret.Data[dataKey]...)
-	}
-	encoded, err := decompress(compressed)
-	if err != nil {
-		return nil, fmt.Errorf("revision %s %w: %w", hash, errDamaged, err)
-	}
-	if plan.HashOfEncoded(encoded) != hash {
-		return nil, fmt.Errorf("revision %s %w: its content has another hash", hash, errDamaged)
 	}
 	return plan.DecodeRevision(encoded)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,12 +26,13 @@ type Store struct {
 	namespace string
 	// opened lets all clusters share one decoded copy of a revision.
 	opened weakcache.Cache[plan.Revision]
+	saving singleflight.Group
 }
 
 // NewStore returns a store for a controller. The client must read Secrets from the indexer's cache, and apiReader
 // from the API server.
 func NewStore(ctx context.Context, c client.Client, apiReader client.Reader, indexer client.FieldIndexer, namespace string) (*Store, error) {
-	for _, index := range []secretIndex{byStack, byDependency, bySavedCluster} {
+	for _, index := range []secretIndex{byStack, byDependency, bySavedCluster, byRenderStack, byRenderCluster} {
 		if err := indexer.IndexField(ctx, &corev1.Secret{}, index.name, index.extract); err != nil {
 			return nil, fmt.Errorf("adding the index %s of Secrets: %w", index.name, err)
 		}

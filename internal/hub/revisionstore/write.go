@@ -89,17 +89,7 @@ func (s *Store) GarbageCollect(ctx context.Context, stack types.NamespacedName, 
 	if err != nil {
 		return err
 	}
-	// This order deletes the first part first, so that History never lists a revision that is partly gone.
-	slices.SortFunc(secrets, func(a, b corev1.Secret) int { return cmp.Compare(a.Name, b.Name) })
-	for _, secret := range secrets {
-		if keep(secret.Annotations[hashAnnotation]) {
-			continue
-		}
-		if err := s.client.Delete(ctx, secret.DeepCopy()); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting an old revision: %w", redactError(err))
-		}
-	}
-	return nil
+	return s.deleteSecrets(ctx, slices.DeleteFunc(secrets, func(secret corev1.Secret) bool { return keep(secret.Annotations[hashAnnotation]) }))
 }
 
 // save stores a new revision.
@@ -108,13 +98,20 @@ func (s *Store) save(ctx context.Context, content *plan.Revision, record Record)
 	if err != nil {
 		return err
 	}
-	// The first part makes the revision visible, so it is written last.
-	for _, secret := range slices.Backward(secrets) {
-		if err := s.client.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
-			return fmt.Errorf("storing revision %d: %w", record.Number, redactError(err))
-		}
+	if err := s.createChunks(ctx, secrets); err != nil {
+		return fmt.Errorf("storing revision %d: %w", record.Number, redactError(err))
 	}
 	s.opened.Add(content.Hash, content)
+	return nil
+}
+
+// createChunks writes the first Secret last, because that one makes the content visible.
+func (s *Store) createChunks(ctx context.Context, secrets []*corev1.Secret) error {
+	for _, secret := range slices.Backward(secrets) {
+		if err := s.client.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/decide"
+	"fedstack.io/fedstack/internal/core/renders"
 )
 
 // ForBinding returns the work item for a stack's binding. It has no Sink yet.
@@ -24,12 +25,12 @@ func (s *Sync) ForBinding(ctx context.Context, binding *v1alpha1.StackBinding, s
 		return nil, err
 	}
 	rendered, err := s.state.plans.ownPlan(ctx, binding, env)
-	if err != nil || len(rendered.lost) > 0 {
+	if err != nil || rendered.isIncomplete() {
 		// Revisions are tracked only while one is missing, and it may have arrived in between.
 		s.track(reference{part: stackRevisions, stack: bindings.StackOf(binding)})
 		rendered, err = s.state.plans.ownPlan(ctx, binding, env)
 	}
-	if err != nil || len(rendered.lost) > 0 {
+	if err != nil || rendered.isIncomplete() {
 		s.request.RetryAfter(s.options.Timers.RevisionRetry)
 	}
 	if err != nil {
@@ -44,7 +45,7 @@ func (s *Sync) ForBinding(ctx context.Context, binding *v1alpha1.StackBinding, s
 		return Halted(v1alpha1.StateFailed, err.Error()), nil
 	}
 
-	s.binding, s.stack, s.lost = binding, stack, rendered.lost
+	s.binding, s.stack, s.lost, s.renders = binding, stack, rendered.lost, rendered.renders
 	s.item = &syncer.WorkItem{
 		Plan:    rendered.plan,
 		Catalog: env.catalog,
@@ -62,6 +63,9 @@ func (s *Sync) ForBinding(ctx context.Context, binding *v1alpha1.StackBinding, s
 
 // LostRevisions returns the binding's earlier assignments whose revisions cannot be read. The plan lacks their objects.
 func (s *Sync) LostRevisions() []v1alpha1.Assignment { return s.lost }
+
+// Renders returns the renders that the plan was made with.
+func (s *Sync) Renders() renders.Opened { return s.renders }
 
 func membersInConflict(binding *v1alpha1.StackBinding) map[string]bool {
 	inConflict := map[string]bool{}

@@ -27,6 +27,9 @@ func (s *Sync) Constraints(ctx context.Context) (constraints decide.Constraints,
 	if len(s.lost) > 0 {
 		constraints.Unreadable = fmt.Sprintf("revision %d cannot be read", s.lost[0].Number)
 	}
+	if len(s.renders.Lost) > 0 {
+		constraints.Unreadable = "a chart's stored render cannot be read"
+	}
 	prunes := len(own.Prune) > 0
 	switch {
 	case !prunes && !own.HasExternalDependencies():

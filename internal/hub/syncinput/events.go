@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
@@ -15,6 +16,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/dependency"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 )
@@ -45,7 +47,7 @@ func (r *Reader) bindingChanged(before, after *v1alpha1.StackBinding) {
 	}
 	cluster, stack := binding.Spec.Cluster, bindings.StackOf(binding)
 	specChanged := hubclient.SpecChanged(before, after)
-	if specChanged {
+	if specChanged || before.Annotations[renders.Annotation] != after.Annotations[renders.Annotation] {
 		r.tracker.changed(reference{part: clusterPlans, cluster: cluster})
 	}
 	if specChanged || !equality.Semantic.DeepEqual(before.Status, after.Status) {
@@ -73,7 +75,9 @@ func rolloutChanged(before, after *v1alpha1.FederatedStack) bool {
 }
 
 func (r *Reader) secretChanged(before, after *corev1.Secret) {
-	if stack, isRevision := revisionstore.StackOf(cmp.Or(after, before)); isRevision {
-		r.tracker.changed(reference{part: stackRevisions, stack: stack})
+	for _, stackOf := range []func(client.Object) (types.NamespacedName, bool){revisionstore.StackOf, revisionstore.RenderStackOf} {
+		if stack, found := stackOf(cmp.Or(after, before)); found {
+			r.tracker.changed(reference{part: stackRevisions, stack: stack})
+		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"fedstack.io/fedstack/internal/core/apicatalog"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/core/renders"
 )
 
 // planCache has the rendered plan of each owner in one cluster. Rendering happens outside its lock.
@@ -39,6 +40,9 @@ type environment struct {
 type renderedBinding struct {
 	uid        types.UID
 	generation int64
+	// record is the binding's record of renders, as it is stored.
+	record  string
+	renders renders.Opened
 	// input keeps the revisions in memory, where other clusters share them.
 	input plan.RenderInput
 	plan  *plan.Plan
@@ -47,8 +51,12 @@ type renderedBinding struct {
 }
 
 func (r *renderedBinding) isFor(binding *v1alpha1.StackBinding, env environment) bool {
-	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.input.Catalog == env.catalog && r.input.Access == env.access
+	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.record == binding.Annotations[renders.Annotation] &&
+		r.input.Catalog == env.catalog && r.input.Access == env.access
 }
+
+// isIncomplete is true if the plan lacks the objects of a revision or a render.
+func (r *renderedBinding) isIncomplete() bool { return len(r.lost)+len(r.renders.Lost) > 0 }
 
 func newPlanCache(cluster string, revisions Revisions, isDeleted func(types.NamespacedName) bool) *planCache {
 	all := plan.NewClusterPlans()
@@ -76,10 +84,15 @@ func (c *planCache) getOrRender(ctx context.Context, binding *v1alpha1.StackBind
 		_, err := open(assignment.Revision)
 		return err == nil
 	}
+	openRender := func(hash string) (*plan.RenderedChart, error) { return c.revisions.OpenRender(ctx, stack, hash) }
+	isRestored := func(entry renders.Entry) bool {
+		_, err := openRender(entry.Hash)
+		return err == nil
+	}
 	c.mu.Lock()
 	cached := c.stacks[stack]
 	c.mu.Unlock()
-	if isValid(cached) && !slices.ContainsFunc(cached.lost, isReadable) {
+	if isValid(cached) && !slices.ContainsFunc(cached.lost, isReadable) && !slices.ContainsFunc(cached.renders.Lost, isRestored) {
 		return cached, nil
 	}
 
@@ -88,8 +101,15 @@ func (c *planCache) getOrRender(ctx context.Context, binding *v1alpha1.StackBind
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	input := plan.RenderInput{Stack: stack, Cluster: c.cluster, Catalog: env.catalog, Access: env.access, Current: current, Previous: previous}
-	rendered := &renderedBinding{uid: binding.UID, generation: binding.Generation, input: input, plan: plan.Render(input), lost: lost}
+	opened, err := renders.Open(binding, current, openRender)
+	if err != nil {
+		return nil, err
+	}
+	input := plan.RenderInput{Stack: stack, Cluster: c.cluster, Catalog: env.catalog, Access: env.access, Current: current, Previous: previous, Renders: opened.ChartRenders}
+	rendered := &renderedBinding{
+		uid: binding.UID, generation: binding.Generation, record: binding.Annotations[renders.Annotation], renders: opened,
+		input: input, plan: plan.Render(input), lost: lost,
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -122,7 +142,7 @@ func (c *planCache) refreshOthers(ctx context.Context, own plan.Owner, clusterBi
 			continue
 		}
 		listed.Insert(stack)
-		if rendered, err := c.otherPlan(ctx, binding, environmentOf(stack.Namespace)); err != nil || len(rendered.lost) > 0 {
+		if rendered, err := c.otherPlan(ctx, binding, environmentOf(stack.Namespace)); err != nil || rendered.isIncomplete() {
 			unreadable = append(unreadable, stack)
 		}
 	}

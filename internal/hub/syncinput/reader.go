@@ -19,6 +19,7 @@ import (
 // Revisions is the part of revisionstore.Store that a Reader uses.
 type Revisions interface {
 	Open(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Revision, error)
+	OpenRender(ctx context.Context, stack types.NamespacedName, hash string) (*plan.RenderedChart, error)
 	SavedBindingsIn(ctx context.Context, cluster string) ([]*v1alpha1.StackBinding, error)
 }
 

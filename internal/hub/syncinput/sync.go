@@ -13,6 +13,7 @@ import (
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/tenancy"
 	"fedstack.io/fedstack/internal/kube/watch"
@@ -39,6 +40,7 @@ type Sync struct {
 	binding *v1alpha1.StackBinding
 	stack   *v1alpha1.FederatedStack
 	lost    []v1alpha1.Assignment
+	renders renders.Opened
 }
 
 // ReadCluster reads the KubeFedCluster, and reports whether the sync can use the cluster. If not, it returns the

@@ -39,6 +39,10 @@ type Timers struct {
 	RestartWindow time.Duration
 	// RevisionRetry is how soon an unreadable revision is read again.
 	RevisionRetry time.Duration
+	// RenderRestoreWindow is how long a missing render is waited for, before the stored chart is rendered again.
+	RenderRestoreWindow time.Duration
+	// RenderSweep is how often unused renders are looked for. One is deleted when it is found for the second time.
+	RenderSweep time.Duration
 
 	// ProgressInterval is how often a binding's status is written while objects are still being applied.
 	ProgressInterval time.Duration
@@ -83,6 +87,9 @@ func Default() *Timers {
 		LostWriteWindow:  15 * time.Second,
 		RestartWindow:    3 * time.Second,
 		RevisionRetry:    5 * time.Second,
+
+		RenderRestoreWindow: 20 * time.Second,
+		RenderSweep:         time.Minute,
 
 		ProgressInterval:         3 * time.Second,
 		WaitingDebounce:          time.Second,

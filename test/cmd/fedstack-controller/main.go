@@ -40,6 +40,8 @@ func shortTimers() *timing.Timers {
 	timers.ValuesSettle = time.Second
 	timers.MinSourceInterval = 200 * time.Millisecond
 	timers.SourceRetryBase = 200 * time.Millisecond
+	timers.RenderRestoreWindow = 8 * time.Second
+	timers.RenderSweep = 5 * time.Second
 	timers.RetryPeriod = 250 * time.Millisecond
 	return timers
 }
