@@ -184,4 +184,38 @@ type RevisionStatus struct {
 	// earlier, although outcome is not Complete now.
 	// +optional
 	CompletedBefore bool `json:"completedBefore,omitempty"`
+
+	// sources says which charts and artifacts the revision has.
+	// +optional
+	Sources *RevisionSources `json:"sources,omitempty"`
+}
+
+// RevisionSources lists the charts and artifacts of one revision.
+type RevisionSources struct {
+	// members has an entry for each chart and artifact, sorted by member, and
+	// at most 20.
+	// +listType=atomic
+	Members []MemberSource `json:"members"`
+}
+
+// MemberSource says exactly which chart or artifact a member has.
+type MemberSource struct {
+	// member is the member's name.
+	Member string `json:"member"`
+
+	// name is the name of the chart.
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// version is the version of the chart or the artifact.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// digest identifies the content.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+
+	// commit is the revision of the source that it was built from.
+	// +optional
+	Commit string `json:"commit,omitempty"`
 }

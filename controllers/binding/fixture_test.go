@@ -23,6 +23,7 @@ import (
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/syncinput"
 	"fedstack.io/fedstack/internal/kube/kubetest"
@@ -89,6 +90,10 @@ func (f *fixture) Open(_ context.Context, _ types.NamespacedName, hash string) (
 		return revision, nil
 	}
 	return nil, apierrors.NewNotFound(schema.GroupResource{Resource: "secrets"}, hash)
+}
+
+func (*fixture) OpenRender(context.Context, types.NamespacedName, string) (*plan.RenderedChart, error) {
+	return nil, renders.ErrLost
 }
 
 func (*fixture) SavedBindingsIn(context.Context, string) ([]*v1alpha1.StackBinding, error) {

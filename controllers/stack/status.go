@@ -75,6 +75,7 @@ func (s *scope) aggregateStatus(rows map[string]status.Row, now time.Time, recon
 		Rows:           rows,
 		DeniedMessage:  s.unbound.DeniedMessage,
 		Revisions:      revisions,
+		Sources:        s.history.Sources(),
 		Assigned:       s.assigned,
 		Warnings:       s.stackWarnings(),
 		CompileErr:     s.cache.compiled.err,

@@ -1854,6 +1854,43 @@ spec:
                     revision:
                       description: revision is the hash of the content.
                       type: string
+                    sources:
+                      description: sources says which charts and artifacts the revision
+                        has.
+                      properties:
+                        members:
+                          description: |-
+                            members has an entry for each chart and artifact, sorted by member, and
+                            at most 20.
+                          items:
+                            description: MemberSource says exactly which chart or
+                              artifact a member has.
+                            properties:
+                              commit:
+                                description: commit is the revision of the source
+                                  that it was built from.
+                                type: string
+                              digest:
+                                description: digest identifies the content.
+                                type: string
+                              member:
+                                description: member is the member's name.
+                                type: string
+                              name:
+                                description: name is the name of the chart.
+                                type: string
+                              version:
+                                description: version is the version of the chart or
+                                  the artifact.
+                                type: string
+                            required:
+                            - member
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - members
+                      type: object
                   required:
                   - created
                   - number

@@ -15,6 +15,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/apply"
 	"fedstack.io/fedstack/internal/cluster/connection"
+	"fedstack.io/fedstack/internal/cluster/resolve"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
@@ -40,6 +41,8 @@ type Hub struct {
 	client.Client
 	// Namespace is the system namespace.
 	Namespace string
+	// Renderer renders the charts that have no stored render.
+	Renderer resolve.Renderer
 }
 
 // Compare returns what applying a stack would change, once all its stages and delays are over. latest is the stack's

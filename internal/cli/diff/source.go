@@ -4,14 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/cluster/resolve"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/dependency"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/predict"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/syncinput"
@@ -21,40 +24,78 @@ import (
 // predictedSource is a syncer.Source for bindings that are predicted, not stored. All else is read from the hub.
 type predictedSource struct {
 	*syncinput.Reader
-	stack    *v1alpha1.FederatedStack
-	bindings map[string]*v1alpha1.StackBinding
+	stack     *v1alpha1.FederatedStack
+	bindings  map[string]*v1alpha1.StackBinding
+	revisions predictedRevisions
+	renderer  resolve.Renderer
 }
 
 func newPredictedSource(hub Hub, timers *timing.Timers, store *revisionstore.Store, stack *v1alpha1.FederatedStack, predicted predict.Result) predictedSource {
+	revisions := predictedRevisions{Store: store, stack: client.ObjectKeyFromObject(stack), predicted: predicted, renders: &sync.Map{}}
 	reader := syncinput.NewReader(syncinput.Options{
 		Timers:       timers,
 		Namespace:    hub.Namespace,
 		Client:       hub,
 		Cache:        hub,
 		Fresh:        hub,
-		Revisions:    predictedRevisions{Store: store, stack: client.ObjectKeyFromObject(stack), predicted: predicted},
+		Revisions:    revisions,
 		ListRollouts: hub.listRollouts,
 	})
-	return predictedSource{Reader: reader, stack: stack, bindings: predicted.Bindings}
+	return predictedSource{Reader: reader, stack: stack, bindings: predicted.Bindings, revisions: revisions, renderer: hub.Renderer}
 }
 
 func (s predictedSource) WorkItem(ctx context.Context, request *syncer.Request) (*syncer.WorkItem, error) {
-	sync := s.BeginSync(request)
-	if usable, halted, err := sync.ReadCluster(ctx); !usable {
+	hub, binding := s.BeginSync(request), s.bindings[request.Cluster]
+	if usable, halted, err := hub.ReadCluster(ctx); !usable {
 		return halted, err
 	}
-	item, err := sync.ForBinding(ctx, s.bindings[request.Cluster], s.stack)
-	if lost := sync.LostRevisions(); len(lost) > 0 {
+	item, err := hub.ForBinding(ctx, binding, s.stack)
+	if lost := hub.LostRevisions(); len(lost) > 0 {
 		return nil, fmt.Errorf("revision %d cannot be read", lost[0].Number)
 	}
-	return item, err
+	if err != nil || item.Plan == nil || !item.Plan.HasCharts || len(item.Plan.RenderErrors) > 0 {
+		return item, err
+	}
+	if err := s.renderCharts(ctx, request, item.Plan, hub.Renders()); err != nil {
+		return nil, err
+	}
+	return hub.ForBinding(ctx, binding, s.stack)
 }
 
-// predictedRevisions adds the revisions that the controller would store for the stack.
+// renderCharts renders what the controller would, whether or not its dependencies are met, and records the renders on
+// the predicted binding.
+func (s predictedSource) renderCharts(ctx context.Context, request *syncer.Request, current *plan.Plan, opened renders.Opened) error {
+	binding, record, tasks := s.bindings[request.Cluster], opened.Record, opened.InventoryTasks(current)
+	for _, member := range current.Members {
+		if member.Unrendered && member.Chart != nil {
+			tasks = append(tasks, opened.TaskFor(binding, member))
+		}
+	}
+	resolver := resolve.Resolver{
+		Renderer: s.renderer, Cluster: resolve.Connected(request.Connection), Plan: current,
+		Open: s.revisions.RenderOpener(ctx, s.revisions.stack), Key: s.revisions.HashKey,
+	}
+	for _, task := range tasks {
+		render, err := resolver.Resolve(ctx, task)
+		if err != nil {
+			return fmt.Errorf("member %s: %w", task.Input.Member, err)
+		}
+		if render != nil {
+			s.revisions.renders.Store(render.Hash(), render)
+		}
+		record = record.With(task, render)
+	}
+	record.Store(binding)
+	return nil
+}
+
+// predictedRevisions adds the revisions and renders that the controller would store for the stack.
 type predictedRevisions struct {
 	*revisionstore.Store
 	stack     types.NamespacedName
 	predicted predict.Result
+	// renders maps a hash to its *plan.RenderedChart.
+	renders *sync.Map
 }
 
 func (r predictedRevisions) Open(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Revision, error) {
@@ -62,6 +103,14 @@ func (r predictedRevisions) Open(ctx context.Context, stack types.NamespacedName
 		return r.predicted.Open(hash)
 	}
 	return r.Store.Open(ctx, stack, hash)
+}
+
+func (r predictedRevisions) OpenRender(ctx context.Context, stack types.NamespacedName, hash string) (*plan.RenderedChart, error) {
+	stored, _ := r.renders.Load(hash)
+	if render, found := stored.(*plan.RenderedChart); found && stack == r.stack {
+		return render, nil
+	}
+	return r.Store.OpenRender(ctx, stack, hash)
 }
 
 func (h Hub) listRollouts(ctx context.Context) ([]v1alpha1.FederatedStack, error) {

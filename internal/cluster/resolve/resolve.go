@@ -120,7 +120,7 @@ func (r Resolver) renderOnce(ctx context.Context, task renders.Task, apis lookup
 		return nil, &FailedError{Message: err.Error()}
 	}
 	result, err := r.Renderer.RenderChart(ctx, renderer.ChartRequest{
-		Tenant: r.Plan.Owner.Namespace, Archive: input.Archive, Digest: input.Digest,
+		Tenant: r.Plan.Owner.Namespace, Archive: input.Archive,
 		ReleaseName: input.ReleaseName, Namespace: input.Namespace, Values: values,
 		Upgrade: task.Upgrade, Revision: task.Revision, Capabilities: apis.Capabilities,
 	}, reader.Lookup)

@@ -6,6 +6,7 @@ import (
 
 	"fedstack.io/fedstack/internal/cluster/apply"
 	"fedstack.io/fedstack/internal/cluster/connection"
+	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/util/timing"
 )
 
@@ -15,14 +16,9 @@ var errNotKnown = errors.New("the hub changed while it was being read: try again
 func DryRun(ctx context.Context, timers *timing.Timers, cluster *connection.Connection, key Key, source Source) ([]apply.Change, error) {
 	defer source.Forget(key)
 	defer source.EndSync(key)
-	item, err := source.WorkItem(ctx, &Request{Key: key, Connection: cluster, Notify: func() {}})
-	switch {
-	case err != nil:
+	item, err := plannedItem(ctx, cluster, key, source)
+	if err != nil {
 		return nil, err
-	case item == nil:
-		return nil, errNotKnown
-	case item.Plan == nil:
-		return nil, errors.New(item.Halt.Message)
 	}
 	input, known, err := item.input(ctx, nil)
 	switch {
@@ -32,4 +28,28 @@ func DryRun(ctx context.Context, timers *timing.Timers, cluster *connection.Conn
 		return nil, errNotKnown
 	}
 	return apply.DryRun(ctx, timers, cluster, input)
+}
+
+// PlanOf returns the plan that syncing a key would apply. It writes nothing.
+func PlanOf(ctx context.Context, cluster *connection.Connection, key Key, source Source) (*plan.Plan, error) {
+	defer source.Forget(key)
+	defer source.EndSync(key)
+	item, err := plannedItem(ctx, cluster, key, source)
+	if err != nil {
+		return nil, err
+	}
+	return item.Plan, nil
+}
+
+func plannedItem(ctx context.Context, cluster *connection.Connection, key Key, source Source) (*WorkItem, error) {
+	item, err := source.WorkItem(ctx, &Request{Key: key, Connection: cluster, Notify: func() {}})
+	switch {
+	case err != nil:
+		return nil, err
+	case item == nil:
+		return nil, errNotKnown
+	case item.Plan == nil:
+		return nil, errors.New(item.Halt.Message)
+	}
+	return item, nil
 }

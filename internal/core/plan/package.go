@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
@@ -131,6 +134,24 @@ func (s *storedRevision) addPackage(fetched Package, found bool) {
 
 // Origins returns, by member, the charts and artifacts of the revision. The result must not be modified.
 func (r *Revision) Origins() map[string]Origin { return r.stored.appendix.Origins }
+
+// Sources returns the origins for a stack's status, or nil if there are none. Their text comes from outside, and the
+// status lists up to a hundred revisions, so both the text and the list are cut short.
+func (r *Revision) Sources() *v1alpha1.RevisionSources {
+	const maxListed, maxLength = 20, 128
+	members := slices.Sorted(maps.Keys(r.Origins()))
+	if len(members) == 0 {
+		return nil
+	}
+	sources, fit := &v1alpha1.RevisionSources{}, func(field string) string { return text.Line(field[:min(len(field), maxLength)]) }
+	for _, member := range members[:min(len(members), maxListed)] {
+		origin := r.Origins()[member]
+		sources.Members = append(sources.Members, v1alpha1.MemberSource{
+			Member: member, Name: fit(origin.Name), Version: fit(origin.Version), Digest: fit(origin.Digest), Commit: fit(origin.Commit),
+		})
+	}
+	return sources
+}
 
 // Pinned returns what the revision has for the chart or artifact that a member of a spec asks for, under any member
 // name. The package has no ValuesFrom. objects has those of an artifact.

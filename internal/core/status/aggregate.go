@@ -30,7 +30,9 @@ type Input struct {
 	// Revisions has the hash and number of each stored revision, newest first. It and Assigned are empty if the
 	// reconcile did not get that far.
 	Revisions []v1alpha1.Assignment
-	Assigned  assign.Result
+	// Sources has the charts and artifacts of those revisions, by hash.
+	Sources  map[string]*v1alpha1.RevisionSources
+	Assigned assign.Result
 	// Warnings are those that do not come from a binding.
 	Warnings []v1alpha1.Warning
 

@@ -21,6 +21,7 @@ func listHistory(in Input, ready bool) []v1alpha1.RevisionStatus {
 	state := in.Assigned.State
 	for i, revision := range in.Revisions[:min(len(in.Revisions), maxListedRevisions)] {
 		entry, everCompleted := previousEntry(in, revision)
+		entry.Sources = in.Sources[revision.Revision]
 		switch latest := i == 0; {
 		case latest && state.Rejected:
 			entry.Outcome = v1alpha1.RolloutRolledBack

@@ -36,6 +36,7 @@ const (
 	selectedForAnnotation   = "fedstack.io/selected-for"
 	stackUIDAnnotation      = "fedstack.io/stack-uid"
 	dependsOnAnnotation     = "fedstack.io/depends-on"
+	sourcesAnnotation       = "fedstack.io/sources"
 )
 
 const (

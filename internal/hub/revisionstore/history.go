@@ -43,9 +43,9 @@ func (h History) WithLatest(content *plan.Revision, stackUID types.UID) History 
 	}
 	isContent := hasHash(content.Hash)
 	if index := slices.IndexFunc(h.Revisions, isContent); index >= 0 {
-		latest.StackUID, latest.DependsOn = h.Revisions[index].StackUID, h.Revisions[index].DependsOn
+		latest.StackUID, latest.DependsOn, latest.sources = h.Revisions[index].StackUID, h.Revisions[index].DependsOn, h.Revisions[index].sources
 	} else {
-		latest.DependsOn = dependsOn(content)
+		latest.DependsOn, latest.sources = dependsOn(content), encodeSources(content)
 	}
 	return History{
 		Revisions: slices.Insert(slices.DeleteFunc(slices.Clone(h.Revisions), isContent), 0, latest),
@@ -58,6 +58,17 @@ func (h History) Assignments() map[string]v1alpha1.Assignment {
 	byHash := make(map[string]v1alpha1.Assignment, len(h.Revisions))
 	for _, record := range h.Revisions {
 		byHash[record.Hash] = record.Assignment()
+	}
+	return byHash
+}
+
+// Sources returns the charts and artifacts of the revisions that have any, by hash.
+func (h History) Sources() map[string]*v1alpha1.RevisionSources {
+	byHash := map[string]*v1alpha1.RevisionSources{}
+	for _, record := range h.Revisions {
+		if record.sources != "" {
+			byHash[record.Hash] = record.Sources()
+		}
 	}
 	return byHash
 }

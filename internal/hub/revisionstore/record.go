@@ -2,6 +2,7 @@ package revisionstore
 
 import (
 	"cmp"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,25 @@ type Record struct {
 	// DependsOn lists, separated by commas, the stacks that the revision depends on across clusters. It is also empty
 	// if an earlier release stored the revision.
 	DependsOn string
+	// sources has the revision's charts and artifacts as JSON, or is empty.
+	sources string
+}
+
+func encodeSources(content *plan.Revision) string {
+	sources := content.Sources()
+	if sources == nil {
+		return ""
+	}
+	encoded, _ := json.Marshal(sources) //nolint:errchkjson // An API type always encodes.
+	return string(encoded)
+}
+
+// Sources returns the revision's charts and artifacts, or nil if it has none.
+func (r Record) Sources() (sources *v1alpha1.RevisionSources) {
+	if json.Unmarshal([]byte(r.sources), &sources) != nil {
+		return nil
+	}
+	return sources
 }
 
 func dependsOn(content *plan.Revision) string { return strings.Join(content.RemoteStacks(), ",") }
@@ -48,6 +68,9 @@ func (r Record) annotations() map[string]string {
 	if r.DependsOn != "" {
 		annotations[dependsOnAnnotation] = r.DependsOn
 	}
+	if r.sources != "" {
+		annotations[sourcesAnnotation] = r.sources
+	}
 	if r.SelectedFor != "" {
 		annotations[selectedForAnnotation] = string(r.SelectedFor)
 	}
@@ -67,5 +90,6 @@ func parseRecord(annotations map[string]string) (record Record, found bool) {
 		SelectedFor: types.UID(annotations[selectedForAnnotation]),
 		Derived:     annotations[numberAnnotation] == "",
 		DependsOn:   annotations[dependsOnAnnotation],
+		sources:     annotations[sourcesAnnotation],
 	}, true
 }
