@@ -2,24 +2,27 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 
+	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/cli/install"
 )
 
-// ProgramsEnv names a folder, by its absolute path, whose fedstack-controller and fedstackctl run in
-// place of the checkout's. It shows whether a spec fails on another commit.
+// ProgramsEnv names a folder, by its absolute path, whose programs run in place of the checkout's. It shows whether a spec
+// fails on another commit. The folder needs fedstack-renderer only for specs with charts or artifacts.
 const ProgramsEnv = "SANDBOX_PROGRAMS"
 
 // Programs says where a fleet's binaries are. Several fleets may share them.
 type Programs struct {
 	// ControlPlane is the folder of etcd, kube-apiserver, kube-controller-manager and kubectl.
 	ControlPlane string
-	// FedStack is the folder of fedstack-controller and fedstackctl.
+	// FedStack is the folder of fedstack-controller, fedstackctl and fedstack-renderer.
 	FedStack string
 	// Controller is the program that StartController runs.
 	Controller string
@@ -40,7 +43,7 @@ func BuildPrograms(ctx context.Context, dir string, progress io.Writer) (Program
 		fmt.Fprintf(progress, "Using the programs in %s\n", prebuilt)
 		return programs, linkPrebuilt(prebuilt, bin)
 	}
-	return programs, withProgress(progress, "Building fedstack-controller and fedstackctl", goBuild(ctx, root, bin, "./cmd/..."))
+	return programs, withProgress(progress, "Building FedStack's programs", goBuild(ctx, root, bin, "./cmd/..."))
 }
 
 // UseShortTimers builds test/cmd/fedstack-controller into dir, and makes it the controller. It does nothing if
@@ -51,7 +54,16 @@ func (p *Programs) UseShortTimers(ctx context.Context, dir string, progress io.W
 	}
 	bin := filepath.Join(dir, "short-timers")
 	p.Controller = filepath.Join(bin, install.ControllerName)
-	return withProgress(progress, "Building the controller with short timers", goBuild(ctx, "", bin, "fedstack.io/fedstack/test/cmd/fedstack-controller"))
+	build := goBuild(ctx, "", bin, "fedstack.io/fedstack/test/cmd/fedstack-controller")
+	if err := withProgress(progress, "Building the controller with short timers", build); err != nil {
+		return err
+	}
+	// The controller looks for the renderer beside itself.
+	err := os.Symlink(filepath.Join(p.FedStack, renderer.ProgramName), filepath.Join(bin, renderer.ProgramName))
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
 // UseKubernetes replaces the control plane with one release from conda-forge.

@@ -54,7 +54,7 @@ func startChild(options Options, tenant string) (*child, error) {
 		return nil, err
 	}
 	if err := command.Start(); err != nil {
-		return nil, fmt.Errorf("starting %s: %w", programName, err)
+		return nil, fmt.Errorf("starting %s: %w", ProgramName, err)
 	}
 	go func() {
 		_ = command.Wait() // ProcessState has the outcome.
@@ -112,7 +112,7 @@ func (c *child) causeOfDeath(subject string, memoryLimit int64) error {
 	case c.command.ProcessState.ExitCode() == protocol.ExitOutOfMemory, wrote("out of memory"), wrote("cannot allocate memory"):
 		return limitExceeded("%s needed more than the limit of %s of memory", subject, protocol.MiB(memoryLimit))
 	}
-	return fmt.Errorf("%s ended unexpectedly (%s)", programName, c.command.ProcessState)
+	return fmt.Errorf("%s ended unexpectedly (%s)", ProgramName, c.command.ProcessState)
 }
 
 // prefixBuffer keeps the first stderrBytes that are written to it.
