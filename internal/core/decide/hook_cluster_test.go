@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,6 +36,12 @@ type hookCluster struct {
 	// writes has +NAME for a create, ~NAME for an update, -NAME for a delete and =NAME for a change of owner.
 	writes []string
 	uids   int
+	// hookWrites counts the writes of the hook record.
+	hookWrites int
+	// forgets has the inventory drop what each report does not use, as the hub does.
+	forgets bool
+	// rendersFail leaves the charts unrendered that have no render yet.
+	rendersFail bool
 }
 
 var hookOwner = ownership.Claimant{Hub: "hub", Owner: plan.StackOwner(types.NamespacedName{Namespace: "shop", Name: "app"})}
@@ -63,6 +70,9 @@ func manifest(short string) string {
 	if words[2] == "mounts" {
 		pod = "spec: {containers: [], volumes: [{persistentVolumeClaim: {claimName: data}}]}"
 	}
+	if config, uses := strings.CutPrefix(words[2], "uses-"); uses {
+		pod = "spec: {containers: [], volumes: [{configMap: {name: " + config + "}}]}"
+	}
 	rest := map[string]string{
 		"Job": "apiVersion: batch/v1, spec: {template: {" + pod + "}}", "Deployment": "apiVersion: apps/v1, spec: {template: {" + pod + "}}",
 		"Pod": "apiVersion: v1, " + pod, "ConfigMap": "apiVersion: v1, data: {value: '" + words[2] + "'}", "Namespace": "apiVersion: v1",
@@ -77,20 +87,44 @@ var hookAnnotations = map[string]string{
 	"argo": "argocd.argoproj.io/hook", "wave": "argocd.argoproj.io/sync-wave", "argoPolicy": "argocd.argoproj.io/hook-delete-policy",
 }
 
-// compile takes members as "SHORT MANIFEST" or "SHORT MANIFEST | FIELDS". They are named m0, m1 and so on.
+// compile takes members as "SHORT MANIFEST", which are named m0, m1 and so on, or as "TYPE NAME: SHORT MANIFEST; ...".
+// TYPE is chart, artifact or bundle. Either form may end in "| FIELDS".
 func (c *hookCluster) compile(members []string) plan.AssignedRevision {
 	c.t.Helper()
-	entries := make([]string, len(members))
+	entries, sources, packages := make([]string, len(members)), plan.SourceObjects{}, map[string]plan.Package{}
 	for i, member := range members {
 		short, fields, _ := strings.Cut(member, "|")
-		entries[i] = fmt.Sprintf("{name: m%d, template: %s, %s}", i, manifest(short), fields)
+		head, list, named := strings.Cut(short, ":")
+		if !named {
+			entries[i] = fmt.Sprintf("{name: m%d, template: %s, %s}", i, manifest(short), fields)
+			continue
+		}
+		source, name, _ := strings.Cut(head, " ")
+		switch source {
+		case "chart":
+			// The release has the first letter of the name, so that a test can rename the member.
+			packages[name] = plan.Package{Origin: plan.Origin{Name: name[:1]}, Archive: []byte(strings.TrimSpace(list))}
+			source = "chart: {url: 'oci://example.com/" + name[:1] + "'}"
+		case "artifact":
+			sources[name], source = c.objectsOf(list), "artifact: {url: 'oci://example.com/"+name[:1]+"'}"
+		default:
+			sources[name], source = c.objectsOf(list), "bundle: {kind: ConfigMap, names: [files]}"
+		}
+		entries[i] = fmt.Sprintf("{name: %s, %s, %s}", name, source, fields)
 	}
-	revision, err := plan.Compile(testkit.Stack(c.t, "app", "members: ["+strings.Join(entries, ", ")+"]"), nil)
+	revision, err := plan.CompileWith(testkit.Stack(c.t, "app", "members: ["+strings.Join(entries, ", ")+"]"), sources, packages)
 	if err != nil {
 		c.t.Fatal(err)
 	}
 	c.number++
 	return plan.AssignedRevision{Assignment: v1alpha1.Assignment{Revision: revision.Hash, Number: c.number}, Content: revision}
+}
+
+func (c *hookCluster) objectsOf(list string) (objects []tree.Map) {
+	for short := range strings.SplitSeq(list, ";") {
+		objects = append(objects, testkit.Object(c.t, manifest(short)).Object)
+	}
+	return objects
 }
 
 // assign gives the cluster a revision, or has it emptied.
@@ -100,9 +134,48 @@ func (c *hookCluster) assign(next *plan.AssignedRevision) {
 		c.input.Previous = slices.Insert(c.input.Previous, 0, *current)
 	}
 	c.input.Current = next
+	c.replan()
+}
+
+func (c *hookCluster) replan() {
+	c.t.Helper()
 	if c.plan = plan.Render(c.input); len(c.plan.RenderErrors) > 0 {
 		c.t.Fatal(c.plan.RenderErrors)
 	}
+	if i := slices.IndexFunc(c.plan.Members, func(member *plan.Member) bool { return member.Unrendered }); i >= 0 && !c.rendersFail {
+		c.render(c.plan.Members[i], string(c.plan.Members[i].Chart.Archive))
+	}
+}
+
+// render gives a chart a new render, with a list of objects.
+func (c *hookCluster) render(member *plan.Member, list string) {
+	c.t.Helper()
+	var objects []json.RawMessage
+	for _, object := range c.objectsOf(list) {
+		encoded, err := json.Marshal(object)
+		if err != nil {
+			c.t.Fatal(err)
+		}
+		objects = append(objects, encoded)
+	}
+	render, err := plan.NewRenderedChart(c.input.Stack, *member.Chart, objects, nil, plan.RenderFacts{Revision: len(c.input.Renders.InUse) + 1}, []byte("key"))
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.input.Renders.InUse = slices.Insert(c.input.Renders.InUse, 0, render)
+	c.replan()
+}
+
+// forget drops the assignments that the last report does not use.
+func (c *hookCluster) forget() (changed bool) {
+	before := len(c.input.Previous)
+	c.input.Previous = slices.DeleteFunc(c.input.Previous, func(assigned plan.AssignedRevision) bool {
+		return !assigned.Skipped && !c.report.InUse.Has(plan.AssignmentID(assigned.Assignment))
+	})
+	if len(c.input.Previous) < before {
+		c.replan()
+	}
+	return len(c.input.Previous) < before
 }
 
 func (c *hookCluster) apply(members ...string) string {
@@ -141,6 +214,12 @@ func (c *hookCluster) step() (changed bool) {
 	}
 	c.report.Record(&c.binding, c.plan, snapshot.JobRuns, snapshot.Hooks.HookRecord)
 	c.binding.Status.Installing = c.binding.Status.Installing && c.report.State != v1alpha1.StateReady
+	if c.report.Hooks != nil {
+		c.hookWrites++
+	}
+	if c.forgets && len(actions) == 0 && !c.report.NeedsRecording() && !c.plan.Leaving {
+		changed = c.forget() || changed
+	}
 	return changed || len(actions) > 0 || c.report.NeedsRecording()
 }
 
@@ -179,6 +258,9 @@ func imageOf(object *unstructured.Unstructured) string {
 
 func (c *hookCluster) runWorkloads() (changed bool) {
 	for id, live := range c.objects {
+		if id.GroupKind == plan.CRDKind && live.Object["status"] == nil {
+			live.Object["status"], changed = tree.Map{"conditions": []any{tree.Map{"type": "Established", "status": "True"}}}, true
+		}
 		if !plan.RunsToCompletion(id.GroupKind) || live.Object["status"] != nil || imageOf(live) == "hangs" {
 			continue
 		}

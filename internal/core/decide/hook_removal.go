@@ -164,6 +164,11 @@ func (d *decision) runRemovals(r removals, due bool) (worst objectStatus, done b
 			d.storeHooks(group, group.record.advance(group.HookGroup))
 		}
 	}
+	// Protection that stays for the hooks is not updated by pruning it.
+	stale := d.staleProtection
+	if !done && stale != nil && !d.plan.IsDesired(stale.ID) && !slices.ContainsFunc(d.actions, func(action Action) bool { return action.Node == stale }) {
+		worst = d.act(Action{Verb: Update, Node: stale}, "is being updated").include(worst)
+	}
 	return worst, done
 }
 
@@ -184,10 +189,6 @@ func (d *decision) decideIdleHooksOf(group *hookGroup) {
 // runDeleteHooks returns the status of what the phase waits for.
 func (d *decision) runDeleteHooks(group *hookGroup, r removals) objectStatus {
 	if stale := d.staleProtection; stale != nil {
-		// Whichever group has the protection also updates it, unless its objects are retained.
-		if owner := d.hooks.byKey[stale.HookGroup]; owner == group && group.retains {
-			return d.act(Action{Verb: Update, Node: stale}, "is being updated")
-		}
 		return progressing(stale, "is being updated")
 	}
 	// A pre-delete hook starts taking the application down, so its dependents must be gone first.

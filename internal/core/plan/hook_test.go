@@ -159,3 +159,42 @@ func TestWhenAnObjectMayBeListedTwice(t *testing.T) {
 		t.Errorf("a cluster that gets both members has the error %q", got)
 	}
 }
+
+// compileWithArtifact compiles some members, and an artifact named pack with one Secret.
+func compileWithArtifact(t *testing.T, annotations, fields string, others ...string) (*Revision, error) {
+	t.Helper()
+	secret := testkit.Object(t, "{apiVersion: v1, kind: Secret, metadata: {name: x, annotations: {"+annotations+"}}}")
+	spec := members(append(others, "name: pack, artifact: {url: 'oci://example.com/pack'}, "+fields)...)
+	return Compile(testkit.Stack(t, "app", spec), SourceObjects{"pack": {secret.Object}})
+}
+
+func TestWhichDependsOnEntriesBetweenGroupsContradictHooks(t *testing.T) {
+	const pre, post = "helm.sh/hook: pre-install", "helm.sh/hook: post-install"
+	// The member high depends on the artifact, which depends on low.
+	for _, test := range []struct {
+		low, artifact, high string
+		ignored             bool
+	}{
+		{"", pre, pre, false},
+		{pre, post, "", false},
+		{pre, "", pre + ", helm.sh/hook-weight: '1'", false},
+		{pre, "", pre + ", helm.sh/hook-weight: '-1'", true},
+		{post, "", "", true},
+	} {
+		revision, err := compileWithArtifact(t, test.artifact, "dependsOn: [low]",
+			annotatedMember("low", "ConfigMap", test.low), annotatedMember("high", "ServiceAccount", test.high)+", dependsOn: [pack]")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := warningReasons(revision) == ReasonDependsOnIgnored; got != test.ignored {
+			t.Errorf("%+v: got %v", test, revision.warnings)
+		}
+	}
+}
+
+func TestTwoGroupsCannotShareAHook(t *testing.T) {
+	_, err := compileWithArtifact(t, "helm.sh/hook: pre-install", "", annotatedMember("a", "Secret", ""))
+	if err == nil || !strings.Contains(err.Error(), "is already in member a") {
+		t.Errorf("got %v", err)
+	}
+}
