@@ -34,10 +34,12 @@ type hookCluster struct {
 	number   int64
 	report   Report
 	// writes has +NAME for a create, ~NAME for an update, -NAME for a delete and =NAME for a change of owner.
-	writes []string
-	uids   int
+	writes        []string
+	uids, renders int
 	// hookWrites counts the writes of the hook record.
 	hookWrites int
+	// stackFields are added to each spec.
+	stackFields string
 	// forgets has the inventory drop what each report does not use, as the hub does.
 	forgets bool
 	// rendersFail leaves the charts unrendered that have no render yet.
@@ -112,7 +114,7 @@ func (c *hookCluster) compile(members []string) plan.AssignedRevision {
 		}
 		entries[i] = fmt.Sprintf("{name: %s, %s, %s}", name, source, fields)
 	}
-	revision, err := plan.CompileWith(testkit.Stack(c.t, "app", "members: ["+strings.Join(entries, ", ")+"]"), sources, packages)
+	revision, err := plan.CompileWith(testkit.Stack(c.t, "app", "{"+c.stackFields+"members: ["+strings.Join(entries, ", ")+"]}"), sources, packages)
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -142,8 +144,15 @@ func (c *hookCluster) replan() {
 	if c.plan = plan.Render(c.input); len(c.plan.RenderErrors) > 0 {
 		c.t.Fatal(c.plan.RenderErrors)
 	}
-	if i := slices.IndexFunc(c.plan.Members, func(member *plan.Member) bool { return member.Unrendered }); i >= 0 && !c.rendersFail {
-		c.render(c.plan.Members[i], string(c.plan.Members[i].Chart.Archive))
+}
+
+// renderAll renders those of some members that are unrendered. A chart's archive is the list of its objects.
+func (c *hookCluster) renderAll(members []*plan.Member) {
+	c.t.Helper()
+	for _, member := range members {
+		if member.Unrendered {
+			c.render(member, string(member.Chart.Archive))
+		}
 	}
 }
 
@@ -158,7 +167,8 @@ func (c *hookCluster) render(member *plan.Member, list string) {
 		}
 		objects = append(objects, encoded)
 	}
-	render, err := plan.NewRenderedChart(c.input.Stack, *member.Chart, objects, nil, plan.RenderFacts{Revision: len(c.input.Renders.InUse) + 1}, []byte("key"))
+	c.renders++
+	render, err := plan.NewRenderedChart(c.input.Stack, *member.Chart, objects, nil, plan.RenderFacts{Revision: c.renders}, []byte("key"))
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -166,16 +176,19 @@ func (c *hookCluster) render(member *plan.Member, list string) {
 	c.replan()
 }
 
-// forget drops the assignments that the last report does not use.
+// forget drops the assignments and the renders that neither the last report nor the current assignment uses.
 func (c *hookCluster) forget() (changed bool) {
-	before := len(c.input.Previous)
+	before := len(c.input.Previous) + len(c.input.Renders.InUse)
 	c.input.Previous = slices.DeleteFunc(c.input.Previous, func(assigned plan.AssignedRevision) bool {
 		return !assigned.Skipped && !c.report.InUse.Has(plan.AssignmentID(assigned.Assignment))
 	})
-	if len(c.input.Previous) < before {
+	c.input.Renders.InUse = slices.DeleteFunc(c.input.Renders.InUse, func(render *plan.RenderedChart) bool {
+		return !c.report.RendersInUse.Has(render.Hash()) && !slices.ContainsFunc(c.plan.Members, func(member *plan.Member) bool { return member.Render == render })
+	})
+	if changed = len(c.input.Previous)+len(c.input.Renders.InUse) < before; changed {
 		c.replan()
 	}
-	return len(c.input.Previous) < before
+	return changed
 }
 
 func (c *hookCluster) apply(members ...string) string {
@@ -216,6 +229,10 @@ func (c *hookCluster) step() (changed bool) {
 	c.binding.Status.Installing = c.binding.Status.Installing && c.report.State != v1alpha1.StateReady
 	if c.report.Hooks != nil {
 		c.hookWrites++
+	}
+	if len(c.report.Renderable) > 0 && !c.rendersFail {
+		c.renderAll(c.report.Renderable)
+		return true
 	}
 	if c.forgets && len(actions) == 0 && !c.report.NeedsRecording() && !c.plan.Leaving {
 		changed = c.forget() || changed

@@ -172,7 +172,9 @@ func TestWhatGroupsCostInHubWrites(t *testing.T) {
 		return []string{release("chart a", "1", "pre-upgrade"), release("chart b", "1", "pre-upgrade"), release("artifact c", "1", "pre-upgrade"), "ConfigMap own " + own}
 	}
 	c = newGroupsCluster(t)
-	c.apply(stack("1")...)
+	c.assign(new(c.compile(stack("1"))))
+	c.renderAll(c.plan.Members)
+	c.settle()
 	if c.apply(stack("2")...); c.hookWrites != 3 {
 		t.Errorf("an install and an edit of no group cost %d writes, want 3", c.hookWrites)
 	}
@@ -203,6 +205,29 @@ func TestWhatANewRenderRuns(t *testing.T) {
 	// With no delete policy, Helm deletes a hook before it creates it.
 	c.render(c.plan.Members[0], "Deployment a 2"+hooks+"2 1 helm=post-install,post-upgrade")
 	c.expect(c.settle(), "-account +account +sync ~a -sync +migrate -migrate", ready)
+}
+
+func TestAnUnrenderedChartKeepsItsRecordAndItsHooks(t *testing.T) {
+	chart := func(image string) string {
+		return release("chart a", image, "pre-upgrade", "pre-delete") + "; Job seed 1 helm=pre-install; ConfigMap password 1 helm=pre-install"
+	}
+	start := func() *hookCluster {
+		c := newGroupsCluster(t)
+		c.apply(chart("1"))
+		c.rendersFail, c.hookWrites = true, 0
+		if writes := c.apply(chart("2")); writes != "" || c.hookWrites > 0 || c.report.State == ready {
+			t.Errorf("got %q and %d writes of the record, %s", writes, c.hookWrites, c.report.State)
+		}
+		return c
+	}
+	c := start()
+	c.rendersFail = false
+	c.expectRuns(c.settle(), "+a.preupgrade ~a", ready)
+
+	c = start()
+	c.expectRemoved(withoutCleanup(c.apply("ConfigMap own 1")), "+own +a.predelete", "-a -password -seed")
+	c = start()
+	c.expectRemoved(withoutCleanup(c.remove()), "+a.predelete", "-a -password -seed")
 }
 
 func TestWhetherAChartThatGetsHooksInstallsOrUpgrades(t *testing.T) {
@@ -263,6 +288,7 @@ func TestWhatADiffPredictsForSeveralGroups(t *testing.T) {
 	c := newGroupsCluster(t)
 	c.apply(release("chart a", "1", everyEvent...), release("chart b", "1", everyEvent...), release("chart c", "1", everyEvent...)+"; ConfigMap stays 1 helm=pre-install")
 	c.assign(new(c.compile([]string{release("chart a", "1", everyEvent...), release("chart b", "2", everyEvent...), release("chart d", "1", everyEvent...)})))
+	c.renderAll(c.plan.Members)
 	snapshot := c.observe()
 	snapshot.Hooks = PredictOperation(c.plan, snapshot)
 	var predicted []string

@@ -2,10 +2,12 @@ package decide
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/test/testkit"
 )
 
 const otherMember = "ConfigMap own 1"
@@ -141,5 +143,21 @@ func TestTheOrderOfRemovalAcrossGroups(t *testing.T) {
 			c.apply(test.members...)
 			c.expectRemoved(withoutCleanup(c.remove()), test.want, "")
 		})
+	}
+}
+
+// Its old policy denies the stack's new ServiceAccount every deletion.
+func TestProtectionThatStaysForPostDeleteHooksIsUpdated(t *testing.T) {
+	for _, head := range []string{"chart a", "bundle a"} {
+		c := newGroupsCluster(t)
+		c.input.Catalog = testkit.Catalog("admissionregistration.k8s.io/v1 *ValidatingAdmissionPolicy *ValidatingAdmissionPolicyBinding")
+		member := release(head, "1", "post-delete") + runHooks
+		c.stackFields = "protection: {mode: DenyDelete}, serviceAccountName: old, "
+		c.apply(member)
+		c.stackFields = "protection: {mode: DenyDelete}, serviceAccountName: new, "
+		c.assign(new(c.compile([]string{member})))
+		if writes := c.remove(); !c.report.Pruned || writes[0] != '~' || !strings.Contains(writes, "-a +a.postdelete") {
+			t.Errorf("%s: got %q: %s", head, writes, c.report.Message)
+		}
 	}
 }
