@@ -20,6 +20,7 @@ import (
 	"fedstack.io/fedstack/internal/core/health"
 	"fedstack.io/fedstack/internal/core/ownership"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/util/tree"
 	"fedstack.io/fedstack/scheduler"
 	"fedstack.io/fedstack/test/model"
@@ -42,6 +43,8 @@ type simulatedCluster struct {
 type renderedPlan struct {
 	generation int64
 	previous   int
+	record     string
+	renders    renders.Opened
 	*plan.Plan
 }
 
@@ -49,6 +52,8 @@ type renderedPlan struct {
 type simulatedSyncState struct {
 	// applied has the hash that each object last had, and refused the content that it cannot be changed into.
 	applied, refused map[plan.ID]string
+	// jobs is by the key of their tasks.
+	jobs map[string]simulatedJob
 }
 
 func newSimulatedCluster(w *world, name string) *simulatedCluster {
@@ -58,19 +63,26 @@ func newSimulatedCluster(w *world, name string) *simulatedCluster {
 	}
 }
 
-func (c *simulatedCluster) planOf(s *simulatedStack) *plan.Plan {
+func (c *simulatedCluster) planOf(s *simulatedStack) renderedPlan {
 	binding := s.bindings[c.name]
-	if known := c.plans[binding.UID]; known.generation == binding.Generation && known.previous == len(bindings.Previous(binding)) {
-		return known.Plan
+	known, record := c.plans[binding.UID], binding.Annotations[renders.Annotation]
+	if known.generation == binding.Generation && known.previous == len(bindings.Previous(binding)) && known.record == record {
+		return known
 	}
 	current, previous, lost, err := bindings.OpenRevisions(binding, s.open)
 	if c.must(err); len(lost) > 0 {
 		c.t.Fatalf("revision %d of %s was deleted while in use", lost[0].Number, s.Name)
 	}
-	c.plans[binding.UID] = renderedPlan{generation: binding.Generation, previous: len(previous), Plan: plan.Render(plan.RenderInput{
+	opened, err := renders.Open(binding, current, s.openRender)
+	c.must(err)
+	if len(opened.Lost) > 0 {
+		c.t.Fatalf("a render of %s was deleted while in use", s.Name)
+	}
+	c.plans[binding.UID] = renderedPlan{generation: binding.Generation, previous: len(previous), record: record, renders: opened, Plan: plan.Render(plan.RenderInput{
 		Stack: bindings.StackOf(binding), Cluster: c.name, Catalog: simulatedCatalog, Access: plan.Access{Confined: model.Confined(s.Namespace)}, Current: current, Previous: previous,
+		Renders: opened.ChartRenders,
 	})}
-	return c.plans[binding.UID].Plan
+	return c.plans[binding.UID]
 }
 
 // sync does what the syncer does for one binding.
@@ -99,11 +111,16 @@ func (c *simulatedCluster) sync(key model.Stack) {
 }
 
 func (c *simulatedCluster) apply(s *simulatedStack, binding *v1alpha1.StackBinding, here scheduler.Cluster) (report decide.Report, settled bool) {
-	own := c.planOf(s)
 	if c.syncStates[binding.UID] == nil {
 		c.syncStates[binding.UID] = &simulatedSyncState{applied: map[plan.ID]string{}, refused: map[plan.ID]string{}}
 	}
-	state, input := c.syncStates[binding.UID], c.inputFor(own, binding, here)
+	state, rendered := c.syncStates[binding.UID], c.planOf(s)
+	failures, recorded := c.recordRenders(s, rendered, state)
+	if recorded {
+		return report, false
+	}
+	own := rendered.Plan
+	input := c.inputFor(own, binding, here)
 	for range 30 {
 		runs, err := decide.JobRunsOf(binding)
 		c.must(err)
@@ -112,6 +129,7 @@ func (c *simulatedCluster) apply(s *simulatedStack, binding *v1alpha1.StackBindi
 		snapshot := decide.Snapshot{
 			Objects: c.observe(own, state, bindings.LastApplied(binding)), Dependencies: c.evaluateDependencies(s, binding, input), Holds: input.Holds(own, simulatedCatalog, c.versionIn),
 			NextOwners: input.NextOwners, Reserved: input.Reserved, JobRuns: runs, Hooks: hooks, Suspended: binding.Spec.Suspend || s.Spec.Suspend || here.Suspended,
+			Retries: binding.Spec.Retries, RenderFailures: failures,
 		}
 		actions, report := decide.Decide(own, snapshot)
 		for _, id := range report.Reinstall {
@@ -124,7 +142,7 @@ func (c *simulatedCluster) apply(s *simulatedStack, binding *v1alpha1.StackBindi
 			c.perform(action, ownership.Claimant{Owner: own.Owner}, state)
 		}
 		if !report.NeedsRecording() && len(actions) == 0 {
-			return report, true
+			return report, c.advanceRenders(s, rendered, state, report)
 		}
 		if report.NeedsRecording() && c.dies() {
 			return report, false
@@ -141,7 +159,7 @@ func (c *simulatedCluster) inputFor(own *plan.Plan, binding *v1alpha1.StackBindi
 	for _, key := range c.names() {
 		other := c.stacks[key]
 		if other.bindings[c.name] != nil {
-			clusterPlans.Set(c.planOf(other))
+			clusterPlans.Set(c.planOf(other).Plan)
 		}
 		if len(own.Prune) > 0 && key != own.Owner.Key() && dependency.RolloutInProgress(other.FederatedStack) && plan.MayAffect(key.Namespace, model.Confined(key.Namespace), own.Owner.Namespace) {
 			dependency.PendingOwner{Stack: other.FederatedStack, Binding: other.bindings[c.name], Upcoming: func() *plan.UpcomingObjects {

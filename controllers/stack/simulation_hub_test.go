@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,7 @@ import (
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/source"
+	"fedstack.io/fedstack/internal/hub/tenancy"
 	"fedstack.io/fedstack/internal/util/timing"
 	"fedstack.io/fedstack/scheduler"
 	"fedstack.io/fedstack/test/model"
@@ -30,6 +32,7 @@ type simulatedStack struct {
 	bindings map[string]*v1alpha1.StackBinding
 	history  revisionstore.History
 	contents map[string]*plan.Revision
+	renders  map[string]*plan.RenderedChart
 	cache    stackCache
 	// edit is the index of the edit that gave the stack its spec.
 	edit int
@@ -38,7 +41,7 @@ type simulatedStack struct {
 func newSimulatedStack(key model.Stack, uid types.UID) *simulatedStack {
 	return &simulatedStack{
 		FederatedStack: &v1alpha1.FederatedStack{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, UID: uid}},
-		bindings:       map[string]*v1alpha1.StackBinding{}, contents: map[string]*plan.Revision{},
+		bindings:       map[string]*v1alpha1.StackBinding{}, contents: map[string]*plan.Revision{}, renders: map[string]*plan.RenderedChart{},
 	}
 }
 
@@ -47,6 +50,16 @@ func (s *simulatedStack) open(hash string) (*plan.Revision, error) {
 		return content, nil
 	}
 	return nil, errors.New("not found")
+}
+
+// History implements source.Revisions.
+func (s *simulatedStack) History(context.Context, types.NamespacedName) (revisionstore.History, error) {
+	return s.history, nil
+}
+
+// Open implements source.Revisions.
+func (s *simulatedStack) Open(_ context.Context, _ types.NamespacedName, hash string) (*plan.Revision, error) {
+	return s.open(hash)
 }
 
 func (s *simulatedStack) target() dependency.Target {
@@ -73,7 +86,10 @@ func (w *world) compile(stack *simulatedStack) (latest, withKeep *plan.Revision)
 		}
 	}
 	found, compiled := source.Find(stack.FederatedStack, hub), &stack.cache.compiled
-	if key := (compileKey{generation: stack.Generation, sources: fmt.Sprint(found.Err)}); key != compiled.key {
+	if key := (compileKey{generation: stack.Generation, sources: fmt.Sprint(found.Err, w.charts.registryDown)}); key != compiled.key {
+		environment := source.Environment{Tenant: tenancy.Tenant{ClusterAccess: !model.Confined(stack.Namespace)}, AllowedSources: simulatedRegistry, Revisions: stack}
+		found, err := (&source.Loader{Renderer: &w.charts, Fetcher: &w.charts}).Load(w.t.Context(), stack.FederatedStack, hub, environment)
+		w.must(err)
 		*compiled = newCompileResult(key, found)
 	}
 	deleted := !stack.DeletionTimestamp.IsZero()
@@ -108,6 +124,7 @@ func (w *world) reconcile(key model.Stack) {
 		return
 	}
 	s.bindings, s.clusters = stack.bindings, w.joined
+	stack.sweepRenders()
 	s.latest, s.latestWithKeep = w.compile(stack)
 	if s.latest != nil {
 		s.history = stack.history
@@ -200,4 +217,15 @@ func (w *world) writeBinding(s *scope, cluster string, spec *v1alpha1.StackBindi
 	binding.Generation++
 	bindings.SetSchedulingMetadata(binding, s.stack, s.reflectsLatestSpec(spec))
 	s.bindings[cluster] = binding
+}
+
+// replaceBinding leaves a deleted binding as the controller creates it again: with its spec and metadata, and no status.
+func (w *world) replaceBinding(stack *simulatedStack, cluster string) bool {
+	if stack.bindings[cluster] == nil {
+		return false
+	}
+	binding := stack.bindings[cluster].DeepCopy()
+	binding.UID, binding.Generation, binding.Spec.UnchangedSince, binding.Status = w.newUID(), 1, 0, v1alpha1.StackBindingStatus{}
+	stack.bindings[cluster] = binding
+	return true
 }

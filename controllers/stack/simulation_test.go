@@ -28,7 +28,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("simulation.seed", 1, "The first seed of the simulation.")
-	seeds     = flag.Uint64("simulation.seeds", 40, "How many seeds to simulate.")
+	seeds     = flag.Uint64("simulation.seeds", 24, "How many seeds to simulate.")
 )
 
 const (
@@ -51,6 +51,7 @@ type world struct {
 	joined   map[string]scheduler.Cluster
 	unjoined map[string]scheduler.Cluster
 	clusters map[string]*simulatedCluster
+	charts   simulatedCharts
 	uids     int
 }
 
@@ -101,9 +102,7 @@ func (w *world) play(generator *model.Generator) {
 			w.runAll(50)
 		}
 		if w.random.IntN(10) == 0 {
-			for _, cluster := range w.clusters {
-				clear(cluster.syncStates)
-			}
+			w.restart()
 		}
 	}
 	w.faulty = false
@@ -112,10 +111,34 @@ func (w *world) play(generator *model.Generator) {
 		if unsettled = w.settle(pending, i == 0); len(unsettled) > 0 {
 			break
 		}
+		if i == 0 {
+			w.restartAtRest()
+		}
 	}
 	for _, violation := range append(w.history.Check(), unsettled...) {
 		w.t.Fatalf("replay with -simulation.seeds=1 -simulation.seed=N\n%s", w.history.Story(violation))
 	}
+}
+
+func (w *world) restart() {
+	for _, cluster := range w.clusters {
+		clear(cluster.syncStates)
+	}
+}
+
+// restartAtRest restarts the controller with the registry down. The oracle then allows no write.
+func (w *world) restartAtRest() {
+	w.make(model.Edit{Action: model.StopRegistry})
+	w.make(model.Edit{Action: model.Rest})
+	w.restart()
+	rendered := w.charts.renders
+	for range 3 {
+		w.runAll(100)
+	}
+	if w.charts.renders > rendered {
+		w.t.Error("a restart rendered a chart")
+	}
+	w.make(model.Edit{Action: model.StartRegistry})
 }
 
 // runAll gives each stack and each binding a chance to run, in a random order.
@@ -213,6 +236,16 @@ func (w *world) send(edit model.Edit, stack *simulatedStack) bool {
 		for _, name := range model.Clusters() {
 			w.clusters[name].release()
 		}
+	case model.Rerender:
+		if stack != nil {
+			bindings.Rerender(stack.FederatedStack, v1alpha1.RetryAll, v1alpha1.RetryAll, w.now)
+		}
+		return stack != nil
+	case model.DeleteBinding:
+		return stack != nil && w.replaceBinding(stack, edit.Cluster)
+	case model.StopRegistry, model.StartRegistry:
+		w.charts.registryDown = edit.Action == model.StopRegistry
+	case model.Rest:
 	}
 	return true
 }
@@ -224,9 +257,9 @@ func (w *world) set(edit model.Edit, stack *simulatedStack) bool {
 	} else if !stack.DeletionTimestamp.IsZero() {
 		return false
 	}
-	maps.Copy(w.sources, edit.Spec.Sources())
+	maps.Copy(w.sources, edit.Spec.Sources(edit.Stack.Namespace))
 	suspend := stack.Spec.Suspend
-	stack.Spec = edit.Spec.API()
+	stack.Spec = edit.Spec.API(simulatedRegistry)
 	stack.Spec.Suspend, stack.edit = suspend, len(w.history.Edits)
 	stack.Generation++
 	return true

@@ -3,13 +3,14 @@ package chaos
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/rollout"
+	"fedstack.io/fedstack/test/chartserver"
 	"fedstack.io/fedstack/test/model"
 )
 
@@ -78,8 +80,33 @@ func (r *round) send(edit model.Edit) error {
 		return r.deleteByHand(edit)
 	case model.Release:
 		return r.removeFinalizers()
+	case model.Rerender:
+		return requestRender(edit.Stack)
+	case model.DeleteBinding:
+		for _, binding := range stackBindings() {
+			if bindings.StackOf(&binding) == edit.Stack && binding.Spec.Cluster == edit.Cluster {
+				return hub.Delete(ctx, &binding)
+			}
+		}
+		return errImpossible
+	case model.StopRegistry:
+		fleet.registry.Fail(chartserver.Failure{Status: http.StatusServiceUnavailable})
+		return nil
+	case model.StartRegistry:
+		fleet.registry.Recover()
+		return nil
+	case model.Rest:
+		return nil
 	}
 	return fmt.Errorf("no such action: %s", edit.Action)
+}
+
+// requestRender runs fedstackctl retry --render, which fails if no cluster has a chart of the stack.
+func requestRender(stack model.Stack) error {
+	if _, err := fleet.Run(ctx, "", "fedstackctl", "retry", stack.Name, "--namespace", stack.Namespace, "--render"); err != nil {
+		return errors.Join(errImpossible, err)
+	}
+	return nil
 }
 
 func mergePatch(format string, args ...any) client.Patch {
@@ -102,13 +129,13 @@ func (r *round) set(stack *v1alpha1.FederatedStack, spec model.Spec) error {
 	if live != nil && !live.DeletionTimestamp.IsZero() {
 		return errImpossible
 	}
-	for id, source := range spec.Sources() {
+	for id, source := range spec.Sources(stack.Namespace) {
 		if r.sources[id] == nil {
 			r.sources[id] = source
 			Expect(fleet.Hub.Client.Create(ctx, source.DeepCopy())).To(Succeed())
 		}
 	}
-	stack.Spec = spec.API()
+	stack.Spec = spec.API(fleet.registry.URL(model.ChartName))
 	if live == nil {
 		return fleet.Hub.Client.Create(ctx, stack)
 	}
@@ -131,11 +158,11 @@ func steerRollout(stack *v1alpha1.FederatedStack, act func(*rollout.Rollout) (st
 }
 
 // writeByHand writes to a cluster and records the write, because the audit log leaves out the administrator's requests.
-func (r *round) writeByHand(verb model.Verb, cluster string, object client.Object, write func(client.Client) error) error {
+func (r *round) writeByHand(verb model.Verb, cluster string, object *unstructured.Unstructured, write func(client.Client) error) error {
 	at := time.Now()
 	err := write(fleet.cluster(cluster).Client)
 	if err == nil {
-		id := model.Object{Kind: model.ConfigMap, Namespace: object.GetNamespace(), Name: object.GetName()}
+		id := model.Object{Kind: model.Kind(object.GetKind()), Namespace: object.GetNamespace(), Name: object.GetName()}
 		state := model.State{Cluster: cluster, Object: id, UID: string(object.GetUID())}
 		r.history.Writes = append(r.history.Writes, model.Write{At: at, Verb: verb, ByHand: true, State: state})
 	}
@@ -148,14 +175,14 @@ func (r *round) createByHand(edit model.Edit) error {
 }
 
 func (r *round) deleteByHand(edit model.Edit) error {
-	object := &corev1.ConfigMap{}
+	object := model.Member{Object: edit.Object}.Manifest()
 	key := client.ObjectKey{Namespace: edit.Object.Namespace, Name: edit.Object.Name}
 	if err := fleet.cluster(edit.Cluster).Client.Get(ctx, key, object); err != nil {
 		return err
 	}
 	// The precondition keeps the history in the order in which the writes took effect.
 	err := r.writeByHand(model.Deleted, edit.Cluster, object, func(c client.Client) error {
-		return c.Delete(ctx, object, client.Preconditions{ResourceVersion: &object.ResourceVersion})
+		return c.Delete(ctx, object, client.Preconditions{ResourceVersion: new(object.GetResourceVersion())})
 	})
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 		// The protection policy refused the delete.

@@ -28,7 +28,10 @@ const (
 	crashed model.ViolationType = "the controller crashed"
 )
 
-var revisions = client.MatchingFields{"type": "fedstack.io/revision"}
+var (
+	revisions = client.MatchingFields{"type": "fedstack.io/revision"}
+	renders   = client.MatchingFields{"type": "fedstack.io/render"}
+)
 
 // finish lets every stack converge, deletes them all, and returns the round's violations.
 func (r *round) finish() []model.Violation {
@@ -52,10 +55,31 @@ func (r *round) finish() []model.Violation {
 			r.hubDump = fleet.kubectl("get fstack,sbind -A -o yaml")
 			break
 		}
+		if i == 0 {
+			r.restartAtRest()
+		}
 	}
 	r.readWrites()
 	Expect(r.history.Writes).To(ContainElement(HaveField("ByHand", BeFalse())), "the audit logs show no write")
 	return append(r.history.Check(), remaining...)
+}
+
+// restartAtRest restarts the controller with the registry down, and waits until it has synced every binding.
+func (r *round) restartAtRest() {
+	r.tryEdit(model.Edit{Action: model.StopRegistry})
+	defer r.tryEdit(model.Edit{Action: model.StartRegistry})
+	r.tryEdit(model.Edit{Action: model.Rest})
+	fleet.killAll()
+	for _, binding := range stackBindings() {
+		Expect(fleet.Hub.Client.Status().Patch(ctx, &binding, mergePatch(`{"status":{"observedGeneration":null}}`))).To(Succeed())
+	}
+	Eventually(func(g Gomega) {
+		fleet.ensureReplicas(r.replicas)
+		for _, binding := range stackBindings() {
+			g.Expect(binding.Status).To(And(HaveField("ObservedGeneration", binding.Generation), HaveField("State", v1alpha1.StateReady)), binding.Name)
+		}
+		g.Expect(r.checkHub(true)).To(BeEmpty())
+	}).Should(Succeed())
 }
 
 // unblock gives every pending approval, and removes the finalizers of deleted objects.
@@ -85,7 +109,8 @@ func (r *round) checkHub(wantReady bool) []model.Violation {
 	if len(live) > 0 {
 		return nil
 	}
-	var secrets corev1.SecretList
+	var secrets, rendered corev1.SecretList
+	Expect(fleet.Hub.Client.List(ctx, &rendered, renders)).To(Succeed())
 	Expect(fleet.Hub.Client.List(ctx, &secrets, revisions)).To(Succeed())
 	bound, policies := len(stackBindings()), 0
 	for _, cluster := range fleet.Clusters {
@@ -93,8 +118,8 @@ func (r *round) checkHub(wantReady bool) []model.Violation {
 		Expect(cluster.Client.List(ctx, &list)).To(Succeed())
 		policies += len(list.Items)
 	}
-	if len(secrets.Items)+bound+policies > 0 {
-		left := fmt.Sprintf("%d revisions, %d bindings and %d admission policies", len(secrets.Items), bound, policies)
+	if len(secrets.Items)+len(rendered.Items)+bound+policies > 0 {
+		left := fmt.Sprintf("%d revisions, %d renders, %d bindings and %d admission policies", len(secrets.Items), len(rendered.Items), bound, policies)
 		return []model.Violation{{Type: model.Leaked, Detail: left}}
 	}
 	return nil
@@ -113,7 +138,9 @@ func (r *round) cleanUp() {
 	for _, binding := range stackBindings() {
 		remove(&binding)
 	}
-	Expect(fleet.Hub.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(system), revisions)).To(Succeed())
+	for _, stored := range []client.MatchingFields{revisions, renders} {
+		Expect(fleet.Hub.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(system), stored)).To(Succeed())
+	}
 	for _, cluster := range fleet.Clusters {
 		Expect(cluster.Client.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{})).To(Succeed())
 		Expect(cluster.Client.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicy{})).To(Succeed())

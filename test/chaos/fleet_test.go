@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/test/chartserver"
 	"fedstack.io/fedstack/test/model"
 	"fedstack.io/fedstack/test/sandbox"
 )
@@ -33,6 +34,7 @@ type faultyFleet struct {
 	faulty     atomic.Bool
 	injectors  []*faultInjector
 	hubAddress string
+	registry   *chartserver.Registry
 	// replicas has one controller, or several shards.
 	replicas []replica
 }
@@ -47,7 +49,11 @@ func startFleet() *faultyFleet {
 	started, err := sandbox.Start(ctx, sandbox.Options{Clusters: model.Clusters(), Audit: true, AuditBodies: true, Progress: os.Stdout})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(started.Stop)
-	f := &faultyFleet{Fleet: started}
+	f := &faultyFleet{Fleet: started, registry: chartserver.NewRegistry(chartserver.Options{})}
+	DeferCleanup(f.registry.Close)
+	for _, chart := range model.Charts() {
+		f.registry.PushChart(model.ChartName, chart.Version, chart.Archive)
+	}
 	Expect(f.Run(ctx, "", "fedstackctl", "init")).Error().NotTo(HaveOccurred())
 	f.hubAddress = f.addFaultInjector(f.Hub)
 	for _, cluster := range f.Clusters {
@@ -102,7 +108,7 @@ func (r replica) exited() bool {
 
 // ensureReplicas starts replicas until count of them are running. If that is more than one, they are shards.
 func (f *faultyFleet) ensureReplicas(count int) {
-	flags := []string{"--cluster-probe-period=1s"}
+	flags := []string{"--cluster-probe-period=1s", "--allowed-sources=" + f.registry.URL(model.ChartName)}
 	if count > 1 {
 		flags = append(flags, "--sharded")
 	}

@@ -23,6 +23,7 @@ var (
 	// kinds has the model's kinds, by resource.
 	kinds = map[string]schema.GroupVersionKind{
 		"configmaps":  configMaps,
+		"secrets":     {Version: "v1", Kind: string(model.Secret)},
 		"jobs":        {Group: "batch", Version: "v1", Kind: string(model.Job)},
 		"deployments": {Group: "apps", Version: "v1", Kind: string(model.Deployment)},
 	}

@@ -16,7 +16,7 @@ func (h *History) Story(v Violation) string {
 		return v.String()
 	}
 	names, stacks := sets.New(v.others...).Insert(v.Write.Name), sets.New(v.stacks...)
-	all := edits(h.Edits)
+	all := h.editsByObject()
 	writes := slices.DeleteFunc(h.sortedWrites(), func(w Write) bool {
 		return !names.Has(w.Name) || !v.Write.At.IsZero() && w.At.After(v.Write.At)
 	})
@@ -91,7 +91,7 @@ func explanationStart(all edits, writes []Write, violating Write) time.Time {
 func (w Write) String() string {
 	text := fmt.Sprintf("%s: %s %s", w.Cluster, w.Verb, w.Name)
 	if w.Verb == Created || w.Verb == Updated {
-		text += fmt.Sprint("@", w.Version)
+		text += fmt.Sprint("@", w.Version) + word(w.Token) + word(w.Password)
 	}
 	var owners []string
 	for _, claim := range w.Claims {
@@ -118,8 +118,8 @@ func (e Edit) describe(names sets.Set[string]) string {
 	}
 	var members []string
 	for _, m := range s.Members {
-		if names == nil || names.Has(m.Name) {
-			members = append(members, fmt.Sprint(m.Name, "@", m.Version)+when(m.Broken, "broken")+
+		if names == nil || names.Has(m.Name) || m.partOf == "" && m.Chart.isNamedIn(names) {
+			members = append(members, fmt.Sprint(m.hubName(), "@", m.Version)+m.Chart.describe()+when(m.Broken, "broken")+
 				when(len(m.DependsOn) > 0, fmt.Sprint("after", m.DependsOn))+
 				word(m.OnRemoval)+word(m.Ownership)+when(m.Recreate, "recreate")+when(m.Replicas > 0, fmt.Sprint("x", m.Replicas)))
 		}

@@ -14,7 +14,7 @@ import (
 const (
 	platformStacks = 4
 	maxMembers     = 5
-	// maxOutage is the most edits that a suspension, a missing source or an unjoin lasts.
+	// maxOutage is the most edits that a suspension, a missing source, a stopped registry or an unjoin lasts.
 	maxOutage = 16
 )
 
@@ -29,7 +29,7 @@ type stack struct {
 	unowned Object
 }
 
-// outage is the planned end of a suspension, a missing source or an unjoin.
+// outage is the planned end of a suspension, a missing source, a stopped registry or an unjoin.
 type outage struct {
 	end Edit
 	due int
@@ -47,6 +47,8 @@ type Generator struct {
 	// nextOwners maps each object that several stacks have listed to the stack that added it last.
 	nextOwners            map[string]*stack
 	count, version, names int
+	// awaited has the members that a dependency has ever named, and renamed those that were ever renamed. None is in both.
+	awaited, renamed sets.Set[string]
 	// Bugs hide where edits interact, so an edit often has the same stack and object as the one before.
 	focus  *stack
 	object string
@@ -55,6 +57,7 @@ type Generator struct {
 // NewGenerator returns a generator whose namespaces start with a prefix.
 func NewGenerator(seed uint64, prefix string) *Generator {
 	g := &Generator{Platform: prefix + "-platform", Tenant: prefix + "-" + tenantSuffix, random: rand.New(rand.NewPCG(seed, 0)), nextOwners: map[string]*stack{}}
+	g.awaited, g.renamed = sets.New[string](), sets.New[string]()
 	for i := range platformStacks + 1 {
 		s := &stack{id: Stack{Namespace: g.Platform, Name: fmt.Sprint("s", i)}}
 		if i == platformStacks {
@@ -165,7 +168,12 @@ func (g *Generator) member(s *stack) *Member {
 // operation picks an edit that leaves the spec as it is, and reports whether that edit is possible.
 func (g *Generator) operation(s *stack) (Edit, bool) {
 	cluster := pick(g, Clusters()...)
+	if g.percent(18) {
+		return g.chartOperation(s, cluster)
+	}
 	switch roll := g.random.IntN(100); {
+	case roll < 3:
+		return Edit{Action: DeleteBinding, Stack: s.id, Cluster: cluster}, true
 	case roll < 58:
 		return Edit{Action: Approve, Stack: s.id}, s.spec.Gated
 	case roll < 63:
@@ -260,7 +268,7 @@ func (g *Generator) fix(s *stack) {
 	}
 	for i := range s.spec.Members {
 		member := &s.spec.Members[i]
-		if member.Broken {
+		if member.Broken || member.Chart.FailsIn != "" {
 			g.bumpVersion(member)
 		}
 		switch {

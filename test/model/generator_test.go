@@ -55,5 +55,6 @@ func TestSpecsAreAsTheOracleAssumes(t *testing.T) {
 	}
 	g.Expect(sets.List(actions)).To(ConsistOf(
 		Set, Delete, Approve, Undo, Suspend, Resume, RemoveSource, RestoreSource, Unjoin, Rejoin, Plant, Destroy, Release,
+		Rerender, DeleteBinding, StopRegistry, StartRegistry,
 	))
 }

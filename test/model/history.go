@@ -37,6 +37,16 @@ const (
 	Destroy Action = "destroy"
 	// Release removes Finalizer from all objects that are being deleted.
 	Release Action = "release"
+	// Rerender asks every cluster to render the charts of Stack again.
+	Rerender Action = "rerender"
+	// DeleteBinding deletes the binding of Stack to Cluster.
+	DeleteBinding Action = "delete binding"
+	// StopRegistry makes the registry of charts fail every request.
+	StopRegistry Action = "stop registry"
+	// StartRegistry ends a StopRegistry.
+	StartRegistry Action = "start registry"
+	// Rest says that everything has converged. The driver adds it, restarts the controller and has it sync every binding.
+	Rest Action = "rest"
 )
 
 // Edit is one thing that a user does. A driver adds to the History only the edits that it could make.
@@ -71,6 +81,8 @@ type State struct {
 	Version  int
 	Replicas int32
 	Claims   []Claim
+	// Token is random in each render of a chart. Password is random unless the chart finds its Secret.
+	Token, Password string
 }
 
 // Shared reports whether any stack shares the object.
@@ -116,6 +128,15 @@ type History struct {
 
 // edits is a subset of a History's edits, oldest first.
 type edits []Edit
+
+// editsByObject returns the edits as the oracle reads them.
+func (h *History) editsByObject() edits {
+	all := slices.Clone(h.Edits)
+	for i := range all {
+		all[i].Spec = all[i].Spec.byObject()
+	}
+	return all
+}
 
 func (es edits) until(at time.Time) edits {
 	if i := slices.IndexFunc(es, func(e Edit) bool { return e.At.After(at) }); i >= 0 {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -25,8 +26,9 @@ const (
 type fields = map[string]any
 
 // Manifest returns the member's object. A ConfigMap has its version in its data, and a workload in its pods' labels.
-func (m Member) Manifest() *unstructured.Unstructured {
-	version := strconv.Itoa(m.Version)
+func (m Member) Manifest() *unstructured.Unstructured { return m.manifestAt(strconv.Itoa(m.Version)) }
+
+func (m Member) manifestAt(version string) *unstructured.Unstructured {
 	pod := func(restart string) fields {
 		return fields{
 			"metadata": fields{"labels": fields{"app": m.Name, "version": version}},
@@ -37,6 +39,8 @@ func (m Member) Manifest() *unstructured.Unstructured {
 	switch m.Kind {
 	case ConfigMap:
 		object.Object = fields{"apiVersion": "v1", "data": fields{"version": version}}
+	case Secret:
+		object.Object = fields{"apiVersion": "v1", "data": fields{"version": base64.StdEncoding.EncodeToString([]byte(version))}}
 	case Job:
 		object.Object = fields{"apiVersion": "batch/v1", "spec": fields{"ttlSecondsAfterFinished": int64(0), "template": pod("Never")}}
 	case Deployment:
@@ -70,8 +74,8 @@ func (m Member) source() Object {
 	return m.Object
 }
 
-// Sources returns the ConfigMaps that the spec needs on the hub.
-func (s Spec) Sources() map[Object]*unstructured.Unstructured {
+// Sources returns the ConfigMaps that the spec needs on the hub, for a stack in a namespace.
+func (s Spec) Sources(namespace string) map[Object]*unstructured.Unstructured {
 	sources := map[Object]*unstructured.Unstructured{}
 	for _, member := range s.Members {
 		switch member.Source {
@@ -82,6 +86,10 @@ func (s Spec) Sources() map[Object]*unstructured.Unstructured {
 			bundle.Object["data"] = fields{"all.json": string(encode(member.Manifest()))}
 			sources[member.source()] = bundle
 		case Inline:
+			if member.isChart() && !member.Chart.InRegistry {
+				id, archive := member.archiveSource(namespace)
+				sources[id] = archive
+			}
 		}
 	}
 	return sources
@@ -92,14 +100,19 @@ var underAdoptDefault = map[v1alpha1.Ownership]v1alpha1.Ownership{
 	"": v1alpha1.OwnershipExclusive, v1alpha1.OwnershipAdopt: "", v1alpha1.OwnershipShared: v1alpha1.OwnershipShared,
 }
 
-// API returns the spec as it is written on the hub.
-func (s Spec) API() v1alpha1.FederatedStackSpec {
+// API returns the spec as it is written on the hub. The URL is that of the chart in the driver's registry.
+func (s Spec) API(registryURL string) v1alpha1.FederatedStackSpec {
 	spec := v1alpha1.FederatedStackSpec{Placement: placement(s.Clusters...), OnRemoval: s.OnRemoval, RevisionHistoryLimit: new(int32(historyLimit))}
 	for _, member := range s.Members {
 		if s.AdoptByDefault {
 			member.Ownership = underAdoptDefault[member.Ownership]
 		}
-		spec.Members = append(spec.Members, member.api())
+		written := member.api(registryURL)
+		for _, name := range member.DependsOn {
+			dependency, _ := s.member(name)
+			written.DependsOn = append(written.DependsOn, dependency.hubName())
+		}
+		spec.Members = append(spec.Members, written)
 	}
 	if s.AdoptByDefault {
 		spec.Ownership = v1alpha1.OwnershipAdopt
@@ -145,24 +158,34 @@ func (s Spec) API() v1alpha1.FederatedStackSpec {
 	return spec
 }
 
-func (m Member) api() v1alpha1.Member {
-	member := v1alpha1.Member{Name: m.Name, DependsOn: m.DependsOn, OnRemoval: m.OnRemoval, Ownership: m.Ownership}
-	switch m.Source {
-	case Inline:
+// hubName is the member's name on the hub.
+func (m Member) hubName() string {
+	if m.Renames == 0 {
+		return m.Name
+	}
+	return fmt.Sprint(m.Name, "-r", m.Renames)
+}
+
+func (m Member) api(registryURL string) v1alpha1.Member {
+	member := v1alpha1.Member{Name: m.hubName(), OnRemoval: m.OnRemoval, Ownership: m.Ownership}
+	switch {
+	case m.isChart():
+		m.setChart(&member, registryURL)
+	case m.Source == Inline:
 		member.Template = &runtime.RawExtension{Raw: encode(m.Manifest())}
-	case Ref:
+	case m.Source == Ref:
 		member.Ref = &v1alpha1.SourceReference{SourceKind: v1alpha1.SourceKind{APIVersion: "v1", Kind: string(ConfigMap)}, Name: m.Name}
-	case Bundle:
+	case m.Source == Bundle:
 		member.Bundle = &v1alpha1.Bundle{Kind: string(ConfigMap), Names: []string{m.source().Name}}
 	}
-	if m.KeepByAnnotation && m.kept() {
+	if m.KeepByAnnotation && m.kept() && !m.isChart() {
 		member.OnRemoval = ""
 	}
 	if m.OnlyIn != "" {
 		member.Placement = placement(m.OnlyIn)
 	}
 	if m.Broken {
-		member.FailedWhen = fmt.Sprintf("self.data.version == '%d'", m.Version)
+		member.FailedWhen = fmt.Sprintf("self.metadata.name == '%s' && self.data.version == '%d'", m.Name, m.Version)
 	}
 	if m.Recreate {
 		member.Recreate = new(true)
@@ -186,10 +209,17 @@ func StateOf(cluster string, live *unstructured.Unstructured) (State, bool) {
 	object := Object{Kind: Kind(live.GetKind()), Namespace: live.GetNamespace(), Name: live.GetName()}
 	state := State{Cluster: cluster, Object: object, UID: string(live.GetUID())}
 	path := []string{"spec", "template", "metadata", "labels", "version"}
-	if state.Kind == ConfigMap {
+	if state.Kind == ConfigMap || state.Kind == Secret {
 		path = []string{"data", "version"}
 	}
 	version, _, _ := unstructured.NestedString(live.Object, path...)
+	if state.Kind == Secret {
+		// A version that does not decode is no number either.
+		decoded, _ := base64.StdEncoding.DecodeString(version)
+		version = string(decoded)
+	}
+	state.Token, _, _ = unstructured.NestedString(live.Object, "data", "token")
+	state.Password, _, _ = unstructured.NestedString(live.Object, "data", "password")
 	replicas, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
 	state.Replicas = int32(replicas)
 	for key, value := range live.GetAnnotations() {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -27,6 +28,10 @@ const (
 	HandoverMissed               ViolationType = "an object was deleted in place of a handover"
 	DeletedBeforeDependent       ViolationType = "deleted before its dependent"
 	DeletedBeforeRemoteDependent ViolationType = "deleted before its dependent in another cluster"
+	RenderedAgain                ViolationType = "a chart was rendered again with no cause"
+	PasswordChanged              ViolationType = "a password that its chart looks up changed"
+	PasswordShared               ViolationType = "two clusters got the same generated password"
+	NotQuiet                     ViolationType = "written at rest"
 	NotConverged                 ViolationType = "not converged"
 	Leaked                       ViolationType = "leaked"
 )
@@ -95,6 +100,11 @@ type objectHistory struct {
 	periods []period
 	// originals has the versions that it had when a stack began to share it.
 	originals []int
+	// deletedAt is when it was last deleted, by anyone.
+	deletedAt time.Time
+	// tokens has the last token of each version, and passwords every password that it has had.
+	tokens    map[int]string
+	passwords []string
 }
 
 func (t *objectHistory) claimedBy(stack Stack) bool {
@@ -135,8 +145,9 @@ func (o *oracle) objectHistory(cluster, name string) *objectHistory {
 func (h *History) Check() []Violation {
 	o := &oracle{inFlight: h.InFlight, objects: map[objectKey]*objectHistory{}}
 	var violations []Violation
+	all := h.editsByObject()
 	for _, write := range h.sortedWrites() {
-		o.edits = edits(h.Edits).until(write.At)
+		o.edits = all.until(write.At)
 		if found := o.check(write); found != nil {
 			found.Write = write
 			violations = append(violations, *found)
@@ -152,9 +163,13 @@ func (h *History) sortedWrites() []Write {
 
 func (o *oracle) check(write Write) *Violation {
 	before := o.objectHistory(write.Cluster, write.Name)
-	switch {
-	case write.ByHand, write.Verb == Released, write.Verb == Deleted && before.deleted:
+	if write.ByHand || write.Verb == Released || write.Verb == Deleted && before.deleted {
 		return nil
+	}
+	if found := cmp.Or(o.checkRest(write), o.checkGenerated(write, before)); found != nil {
+		return found
+	}
+	switch {
 	case isHook(write.Name):
 		return o.checkHook(write, before)
 	case write.Verb == Deleted:
@@ -184,7 +199,7 @@ func (o *oracle) restoresOriginal(write Write, before *objectHistory) bool {
 func (o *oracle) record(write Write) {
 	t := o.objects[objectKey{write.Cluster, write.Name}]
 	if t == nil {
-		t = &objectHistory{State: write.State}
+		t = &objectHistory{State: write.State, tokens: map[int]string{}}
 		o.objects[objectKey{write.Cluster, write.Name}] = t
 		o.order = append(o.order, t)
 	}
@@ -193,7 +208,7 @@ func (o *oracle) record(write Write) {
 		t.present = false
 	case Deleted:
 		t.present = o.any(func(e Edit) bool { member, _ := e.Spec.member(write.Name); return member.Finalizer })
-		t.deleted, t.deletedByHand = true, write.ByHand
+		t.deleted, t.deletedByHand, t.deletedAt = true, write.ByHand, write.At
 		if !write.ByHand {
 			t.endPeriod(write.At)
 			t.changed = write.At
@@ -210,7 +225,10 @@ func (o *oracle) record(write Write) {
 			t.periods = append(t.periods, period{version: write.Version})
 			t.changed, t.late = write.At, write.Late
 		}
-		t.State = write.State
+		t.State, t.tokens[write.Version] = write.State, write.Token
+		if write.Password != "" {
+			t.passwords = append(t.passwords, write.Password)
+		}
 	}
 }
 

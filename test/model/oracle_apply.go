@@ -17,6 +17,9 @@ func (o *oracle) checkContent(write Write, before *objectHistory) *Violation {
 	if !member.placedIn(write.Cluster) || !o.from(first).any(func(e Edit) bool { return e.Spec.places(write.Cluster) }) {
 		return violation(NotInSpec, "is not placed there")
 	}
+	if member.Chart.FailsIn == write.Cluster {
+		return violation(NotInSpec, "got version %d, whose render fails there", write.Version)
+	}
 	if write.Late {
 		return nil
 	}
@@ -70,6 +73,9 @@ func (o *oracle) checkDependsOn(write Write, before *objectHistory, spec Edit) *
 	member, _ := spec.Spec.member(write.Name)
 	for _, name := range member.DependsOn {
 		dependency, _ := spec.Spec.member(name)
+		if dependency.onlyByValues && !dependency.placedIn(write.Cluster) {
+			continue
+		}
 		// An apply has a precondition, so it was decided after the object last changed.
 		met := o.wasReady(write.Cluster, dependency, before.changed)
 		if !dependency.placedIn(write.Cluster) {
@@ -130,7 +136,7 @@ func (o *oracle) wasMet(dependency Need, spec Edit, cluster string, since time.T
 		return false
 	}
 	return !slices.ContainsFunc(spec.Spec.Members, func(member Member) bool {
-		return dependency.covers(member.Name) && member.placedIn(cluster) && member.Kind != Deployment && !o.wasReady(cluster, member, since)
+		return dependency.covers(cmp.Or(member.partOf, member.Name)) && member.placedIn(cluster) && member.Kind != Deployment && !o.wasReady(cluster, member, since)
 	})
 }
 
@@ -141,7 +147,7 @@ func (n Need) names(specs edits) []string {
 	var names []string
 	for _, e := range specs {
 		for _, member := range e.Spec.Members {
-			if n.covers(member.Name) {
+			if n.covers(cmp.Or(member.partOf, member.Name)) {
 				names = append(names, member.Name)
 			}
 		}

@@ -33,7 +33,7 @@ func (o *oracle) checkDelete(write Write, before *objectHistory) *Violation {
 		return violation(NotOwned, "was deleted by %s, which never listed it", stack.Name)
 	}
 	// A Job is replaced for each new spec, and a Deployment goes with its share.
-	if write.Kind != ConfigMap {
+	if write.Kind == Job || write.Kind == Deployment {
 		return nil
 	}
 	// An object that was handed over still has the content of its previous owner.
@@ -81,7 +81,7 @@ func (o *oracle) removals(write Write, origin Edit, listing edits) []removal {
 	}
 	for _, spec := range o.from(origin) {
 		leaving := !spec.Spec.places(write.Cluster)
-		removes := leaving || !spec.Spec.lists(write.Name) && o.mayReach(spec, write.Cluster)
+		removes := leaving || !spec.Spec.lists(write.Name) && !spec.Spec.failsToRender(write.Cluster, write.Name) && o.mayReach(spec, write.Cluster)
 		if spec.Spec.Invalid || !removes {
 			continue
 		}
@@ -169,8 +169,9 @@ func (o *oracle) checkDependents(r removal) *Violation {
 func (o *oracle) holdsWithin(r removal, dependent *objectHistory, spec Edit) bool {
 	member, _ := spec.Spec.member(dependent.Name)
 	target, _ := spec.Spec.member(r.Name)
-	return slices.Contains(member.DependsOn, r.Name) && (dependent.Cluster == r.Cluster || !target.placedIn(dependent.Cluster)) &&
-		!o.specsOf(spec.Stack).leadsTo(r.Name, dependent.Name)
+	remote := !target.placedIn(dependent.Cluster) && !target.onlyByValues
+	return slices.Contains(member.DependsOn, r.Name) && (dependent.Cluster == r.Cluster || remote) &&
+		!o.specsOf(spec.Stack).leadsTo(cmp.Or(target.partOf, r.Name), cmp.Or(member.partOf, dependent.Name))
 }
 
 func (o *oracle) holdsAcross(r removal, dependent *objectHistory, stack Stack, dependency Need) bool {

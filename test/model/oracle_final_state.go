@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"time"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -9,7 +10,7 @@ import (
 // Unsettled returns the differences between the live objects and the latest specs. After each group of the
 // generator's final edits, it must eventually return none.
 func (h *History) Unsettled(live []State) []Violation {
-	o := &oracle{edits: h.Edits, objects: map[objectKey]*objectHistory{}}
+	o := &oracle{edits: h.editsByObject(), objects: map[objectKey]*objectHistory{}}
 	for _, write := range h.sortedWrites() {
 		o.record(write)
 	}
@@ -75,7 +76,8 @@ func (o *oracle) checkLeftover(state State) *Violation {
 	mayStay := func(e Edit) bool {
 		member, listed := e.Spec.member(state.Name)
 		if !listed {
-			return false
+			// A cluster that skips this spec does not render it, and so cannot know that its chart has dropped the object.
+			return slices.ContainsFunc(e.Spec.Members, func(m Member) bool { return m.Chart.rendersOwn(state.Name) && m.kept() })
 		}
 		adopted := createdByHand && member.Ownership == v1alpha1.OwnershipAdopt
 		keptByStack := o.from(e).any(func(later Edit) bool { return later.Spec.OnRemoval == v1alpha1.RemovalKeep })

@@ -20,9 +20,16 @@ func (o *oracle) checkHook(write Write, before *objectHistory) *Violation {
 		return found
 	}
 	// A cluster that the stack has left, or has been cut off from, may start anew.
-	stayed := since.all(func(e Edit) bool { return e.Spec.places(write.Cluster) }) && !o.unjoined(write.Cluster)
+	stayed := since.all(func(e Edit) bool { return e.Spec.places(write.Cluster) && e.Spec.hasHook(write.Name) }) && !o.unjoined(write.Cluster)
 	_, rolledBack := o.rollbackSince(specs[0])
-	withVersion := specs.where(func(e Edit) bool { return e.Spec.highestVersion() == write.Version })
+	withVersion := specs.where(func(e Edit) bool { return e.Spec.groupOfHook(write.Name).highestVersion() == write.Version })
+	// A chart's version stands for all that it renders, so a second spec with that version changes none of its objects.
+	group, allowedRuns := specs[0].Spec.groupOfHook(write.Name), len(withVersion)
+	if group.isChart && !o.mayRenderAgain(specs[0], write.Cluster) {
+		allowedRuns = 1
+	} else if group.isChart {
+		allowedRuns += len(o.where(func(e Edit) bool { return e.Action == Rerender && e.Stack == stack }))
+	}
 	runs := len(slices.DeleteFunc(slices.Clone(before.periods), func(p period) bool { return p.version != write.Version }))
 	switch {
 	case strings.HasPrefix(write.Name, deleteHook):
@@ -33,19 +40,34 @@ func (o *oracle) checkHook(write Write, before *objectHistory) *Violation {
 		if stayed && !rolledBack && runs > 0 {
 			return violation(JobRerun, "ran on install a second time").about(stack)
 		}
+		if stayed && !rolledBack && group.isChart {
+			return o.checkChartIsNew(write, specs[0], group.members[0])
+		}
 	case !withVersion.any(func(spec Edit) bool { return o.mayReach(spec, write.Cluster) }):
 		return violation(Unapproved, "ran at version %d", write.Version).about(stack)
-	case stayed && !rolledBack && runs >= len(withVersion):
-		return violation(JobRerun, "ran at version %d more often than there were specs with it", write.Version).about(stack)
+	case stayed && !rolledBack && runs >= allowedRuns:
+		return violation(JobRerun, "ran at version %d more often than its group changed", write.Version).about(stack)
 	case strings.HasPrefix(write.Name, postHook):
 		return unlessExplained(withVersion, func(spec Edit) *Violation { return o.checkPostHook(write, spec) })
 	}
 	return nil
 }
 
-// checkPostHook checks that a spec's members have been applied.
+// checkChartIsNew checks that a chart does not install over the object that its member had as a template.
+func (o *oracle) checkChartIsNew(write Write, first Edit, member Member) *Violation {
+	object := o.objectHistory(write.Cluster, member.Name)
+	earlier := o.specsWith(member.Name, object.Version)
+	if object.deleted || !object.claimedBy(first.Stack) || !object.changed.Before(first.At) || len(earlier) == 0 || !o.from(earlier[0]).all(func(e Edit) bool {
+		return e.Spec.desires(write.Cluster, member.Name)
+	}) {
+		return nil
+	}
+	return violation(HookOutOfTurn, "ran on install, although %s was there already", member.Name).about(first.Stack, member.Name)
+}
+
+// checkPostHook checks that its group's members have been applied.
 func (o *oracle) checkPostHook(write Write, spec Edit) *Violation {
-	for _, member := range spec.Spec.Members {
+	for _, member := range spec.Spec.groupOfHook(write.Name).members {
 		if member.placedIn(write.Cluster) && member.Kind != Deployment && !o.objectHistory(write.Cluster, member.Name).had(member.Version, time.Time{}) {
 			return violation(HookOutOfTurn, "ran before %s had version %d", member.Name, member.Version).about(spec.Stack, member.Name)
 		}
@@ -55,9 +77,10 @@ func (o *oracle) checkPostHook(write Write, spec Edit) *Violation {
 
 // checkPreHook checks that content was preceded by the pre hook of its spec, or of a later one.
 func (o *oracle) checkPreHook(write Write, spec Edit) *Violation {
-	name := preHook + spec.Spec.Hooks.Name
+	group := spec.Spec.groupOfObject(write.Name)
+	name := preHook + group.hooks
 	ran := slices.ContainsFunc(o.objectHistory(write.Cluster, name).periods, func(p period) bool { return p.version >= write.Version })
-	if spec.Spec.Hooks.Name == "" || ran {
+	if group.hooks == "" || ran {
 		return nil
 	}
 	return violation(HookOutOfTurn, "got version %d before its pre hook had run", write.Version).about(spec.Stack, name)

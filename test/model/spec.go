@@ -44,6 +44,8 @@ const (
 	Job Kind = "Job"
 	// Deployment objects have divided replicas, and no dependencies.
 	Deployment Kind = "Deployment"
+	// Secret objects come only from charts, and hold their passwords.
+	Secret Kind = "Secret"
 )
 
 // Object names an object. Its name is unique across kinds and namespaces, and is also the name of its member.
@@ -64,7 +66,7 @@ const (
 	Bundle Source = "bundle"
 )
 
-// Member is a member of a stack. In the model, each has exactly one object.
+// Member is a member of a stack. Each has one object of its own name, and a chart has others besides.
 type Member struct {
 	Object
 	// Version stands for the content. Newer content has a higher version, and 0 is content that FedStack did not write.
@@ -78,6 +80,9 @@ type Member struct {
 	Recreate  bool
 	// Replicas is the total of a Deployment.
 	Replicas int32
+	Chart    Chart
+	// Renames counts how often the member has got another name on the hub. Its object keeps the first.
+	Renames int
 
 	// The fields below are the same in every spec that lists the object.
 
@@ -89,6 +94,13 @@ type Member struct {
 	Finalizer bool
 	// KeepByAnnotation has onRemoval: Keep written as Helm's annotation.
 	KeepByAnnotation bool
+
+	// The fields below are set only on the members that the oracle adds for a chart's other objects.
+
+	// partOf names the chart's member.
+	partOf string
+	// onlyByValues is true if OnlyIn comes from the chart's values, not from a placement. Other clusters don't wait for it.
+	onlyByValues bool
 }
 
 func (m Member) placedIn(cluster string) bool { return m.OnlyIn == "" || m.OnlyIn == cluster }

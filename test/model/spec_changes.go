@@ -38,6 +38,9 @@ func (g *Generator) specChange(s *stack) func(*stack) {
 		{2, func(s *stack) { s.spec.Invalid = true; g.drop(s) }},
 		{1, func(s *stack) { s.spec.Gated, s.spec.AutoRollback = !s.spec.Gated, !s.spec.Gated && g.percent(50) }},
 		{2, g.changeProtection},
+		{6, g.toggleChart},
+		{16, g.upgradeChart},
+		{3, g.renameChart},
 	}
 	total := 0
 	for _, entry := range changes {
@@ -62,7 +65,7 @@ func (g *Generator) bumpVersion(member *Member) {
 		return
 	}
 	g.version++
-	member.Version, member.Broken = g.version, false
+	member.Version, member.Broken, member.Chart.FailsIn = g.version, false, ""
 	if member.Kind == Deployment {
 		member.Replicas = 1 + g.random.Int32N(3)
 	}
@@ -114,6 +117,9 @@ func (g *Generator) add(s *stack) {
 
 func (g *Generator) addMember(s *stack, member Member) {
 	g.bumpVersion(&member)
+	if s.canBeChart(&member) && g.percent(25) {
+		member.Chart = g.newChart()
+	}
 	for _, earlier := range s.spec.Members {
 		if g.percent(45) && member.Kind != Deployment && earlier.Kind != Deployment {
 			member.DependsOn = append(member.DependsOn, earlier.Name)
@@ -206,8 +212,9 @@ func (g *Generator) changeDependency(s *stack) {
 	}
 	dependency := Need{Stack: target.id, AllClusters: g.percent(25), Optional: g.percent(15), AnyRevision: g.percent(10)}
 	member := pick(g, target.spec.Members...)
-	if g.percent(30) && member.Kind == ConfigMap && (member.OnlyIn == "" || dependency.AllClusters) {
+	if g.percent(30) && member.Kind == ConfigMap && (member.OnlyIn == "" || dependency.AllClusters) && !g.renamed.Has(member.Name) {
 		dependency.Member = member.Name
+		g.awaited.Insert(member.Name)
 	}
 	s.spec.Dependencies = []Need{dependency}
 }

@@ -19,7 +19,7 @@ omitStages: [RequestReceived]
 rules:
 - {level: None, userGroups: ["system:masters", "system:serviceaccounts:kube-system"]}
 - {level: None, resources: [{group: authentication.k8s.io}, {group: authorization.k8s.io}, {group: coordination.k8s.io}]}
-- {level: %s, verbs: [create, update, patch], resources: [{resources: [configmaps]}, {group: batch, resources: [jobs]}, {group: apps, resources: [deployments]}]}
+- {level: %s, verbs: [create, update, patch], resources: [{resources: [configmaps, secrets]}, {group: batch, resources: [jobs]}, {group: apps, resources: [deployments]}]}
 - {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
 `
 
@@ -42,7 +42,7 @@ type Write struct {
 	At                     time.Time
 	// Query is the URL's query string.
 	Query string
-	// Response is the response body for a ConfigMap, Job or Deployment. It needs Options.AuditBodies.
+	// Response is the response body for a ConfigMap, Secret, Job or Deployment. It needs Options.AuditBodies.
 	Response json.RawMessage
 }
 
