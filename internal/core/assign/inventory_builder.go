@@ -10,7 +10,7 @@ import (
 )
 
 // keepUnmerged is how many of the newest assignments a merge leaves alone, and also how many of those that members
-// were last applied from.
+// were last applied from, and of those that delete hooks come from.
 const keepUnmerged = 3
 
 // inventoryBuilder is the part of computing one inventory that has to read revisions, and whose result is cached.
@@ -121,6 +121,7 @@ func (b *inventoryBuilder) merge(cluster string, old *v1alpha1.StackBinding) {
 
 // assignmentsToKeep returns the IDs of the assignments that a merge leaves alone. A merged revision has no content,
 // so these are the ones whose content a repair is most likely to need: the newest, the last applied and the oldest.
+// The delete hooks of a dropped chart or artifact need theirs too.
 func (b *inventoryBuilder) assignmentsToKeep(old *v1alpha1.StackBinding) sets.Set[string] {
 	ids := sets.New[string]()
 	for _, entry := range b.given[:keepUnmerged] {
@@ -130,6 +131,13 @@ func (b *inventoryBuilder) assignmentsToKeep(old *v1alpha1.StackBinding) sets.Se
 		for _, applied := range old.Status.LastApplied[:min(keepUnmerged, len(old.Status.LastApplied))] {
 			ids.Insert(applied.Assignment)
 		}
+	}
+	assigned, _ := b.open(b.assigned())
+	withHooks := slices.DeleteFunc(plan.SourcesOfDeleteHooks(assigned), func(source plan.AssignedRevision) bool {
+		return b.inventories.isDerived(source.Assignment) || b.current != nil && sameAssignment(*b.current, source.Assignment)
+	})
+	for _, source := range withHooks[:min(keepUnmerged, len(withHooks))] {
+		ids.Insert(plan.AssignmentID(source.Assignment))
 	}
 	for _, entry := range slices.Backward(b.given) {
 		if !b.inventories.isDerived(entry) {

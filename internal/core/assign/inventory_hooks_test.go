@@ -1,6 +1,7 @@
 package assign
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -29,5 +30,20 @@ func TestASkippedRevisionStillSkipsTheDeleteHooksOfADroppedMember(t *testing.T) 
 		if listed := slices.ContainsFunc(previous, func(entry v1alpha1.Assignment) bool { return entry.Skipped }); listed != test.listed {
 			t.Errorf("%s: spec.previous is %+v", name, previous)
 		}
+	}
+}
+
+func TestAMergeLeavesTheDeleteHooksOfADroppedMemberAlone(t *testing.T) {
+	f := newFleet(t, "app", only("eu"), configMaps("first"))
+	f.converge()
+	f.edit(only("eu"), "members: [{name: app, artifact: {url: 'oci://example.com/app'}, deleteHooks: Run}]")
+	withHooks := f.in.Latest.Hash
+	for i := range 3 * maxPrevious {
+		f.reconcile()
+		f.edit(only("eu"), configMaps(fmt.Sprint("object", i)))
+	}
+	previous := f.in.Bindings["eu"].Spec.Previous
+	if len(previous) > maxPrevious || !slices.ContainsFunc(previous, func(entry v1alpha1.Assignment) bool { return entry.Revision == withHooks && !entry.Skipped }) {
+		t.Errorf("spec.previous is %+v", previous)
 	}
 }

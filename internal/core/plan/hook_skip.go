@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 )
@@ -76,26 +77,52 @@ func lastWordOnDeleteHooks(member *v1alpha1.Member, oldestFirst []AssignedRevisi
 	return lastWord{}
 }
 
+// packageWithDeleteHooks is a chart or an artifact that runs its delete hooks, as the cluster was last given it.
+type packageWithDeleteHooks struct {
+	member *compiledMember
+	// age is the position of the assignment among those that the cluster was given.
+	age int
+}
+
+// packagesWithDeleteHooks takes assignments newest first.
+func packagesWithDeleteHooks(given []AssignedRevision) (packages []packageWithDeleteHooks) {
+	seen := sets.New(OwnHookGroup)
+	for age, assigned := range given {
+		for _, member := range assigned.Content.members {
+			if key := member.hookGroup(); !seen.Has(key) && !slices.Contains(assigned.Omit, member.Name) {
+				seen.Insert(key)
+				if member.runsDeleteHooks() {
+					packages = append(packages, packageWithDeleteHooks{member: member, age: age})
+				}
+			}
+		}
+	}
+	return packages
+}
+
+// SourcesOfDeleteHooks returns those of some assignments from which the delete hooks of a chart or an artifact would
+// come. Both lists are newest first.
+func SourcesOfDeleteHooks(given []AssignedRevision) (sources []AssignedRevision) {
+	last := -1
+	for _, found := range packagesWithDeleteHooks(given) {
+		if found.age != last {
+			sources, last = append(sources, given[found.age]), found.age
+		}
+	}
+	return sources
+}
+
 // SkippedSkippingDeleteHooks returns the skipped revisions that have the last word on the delete hooks of a chart or
 // an artifact, and have them skipped. Those in now do so for one that is being removed, and those in later for one
 // that stays. given is newest first, and starts with the current assignment if there is one.
 func SkippedSkippingDeleteHooks(given, skipped []AssignedRevision, hasCurrent bool) (now, later []AssignedRevision) {
-	// stays has the groups that have been seen, and says whether the current assignment has them.
-	stays := map[string]bool{}
-	for age, assigned := range given {
-		for _, member := range assigned.Content.members {
-			key := member.hookGroup()
-			if _, seen := stays[key]; seen || key == OwnHookGroup || slices.Contains(assigned.Omit, member.Name) {
-				continue
-			}
-			stays[key] = age == 0 && hasCurrent
-			switch word := lastWordOnDeleteHooks(&member.Member, revisionsAfter(assigned, given[:age], skipped)); {
-			case !member.runsDeleteHooks() || !word.skips || !word.of.Skipped:
-			case stays[key]:
-				later = append(later, word.of)
-			default:
-				now = append(now, word.of)
-			}
+	for _, found := range packagesWithDeleteHooks(given) {
+		switch word := lastWordOnDeleteHooks(&found.member.Member, revisionsAfter(given[found.age], given[:found.age], skipped)); {
+		case !word.skips || !word.of.Skipped:
+		case found.age == 0 && hasCurrent:
+			later = append(later, word.of)
+		default:
+			now = append(now, word.of)
 		}
 	}
 	return now, later
