@@ -11,7 +11,7 @@ import (
 // mappedOverhead is what RLIMIT_DATA counts beyond the memory in use: the program's data, threads' stacks and freed pages.
 const mappedOverhead = 192 << 20
 
-// limitInKernel refuses even a single allocation that is far over the limit.
+// limitInKernel stops the process sooner than watchMemory can, which matters for one huge allocation.
 func limitInKernel(memoryLimit uint64) error {
 	// If the machine runs out of memory, this process should go before its parent. Not every sandbox has the file.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)

@@ -17,6 +17,8 @@ const (
 	startTimeout = 30 * time.Second
 	// stderrBytes is enough for the lines in which Go's runtime says why it gave up.
 	stderrBytes = 4096
+	// goFatalStatus is the exit status with which it does so.
+	goFatalStatus = 2
 )
 
 // child is one fedstack-renderer process. It serves one tenant, and one request at a time.
@@ -106,10 +108,13 @@ func (c *child) hasExited() bool {
 func (c *child) causeOfDeath(subject string, memoryLimit int64) error {
 	c.stop()
 	wrote := func(text string) bool { return bytes.Contains(c.stderr.content, []byte(text)) }
+	status := c.command.ProcessState.ExitCode()
+	// The kernel refuses whichever mapping comes next, so Go's runtime can give up in any place, and with many words.
+	runtimeGaveUp := status == goFatalStatus && !wrote("panic: ") && !wrote("SIGQUIT")
 	switch {
 	case wrote("fatal error: stack overflow"):
 		return limitExceeded("%s recursed too deeply: the limit is %s of stack", subject, protocol.MiB(protocol.MaxStackBytes))
-	case c.command.ProcessState.ExitCode() == protocol.ExitOutOfMemory, wrote("out of memory"), wrote("cannot allocate memory"):
+	case status == protocol.ExitOutOfMemory, runtimeGaveUp:
 		return limitExceeded("%s needed more than the limit of %s of memory", subject, protocol.MiB(memoryLimit))
 	}
 	return fmt.Errorf("%s ended unexpectedly (%s)", ProgramName, c.command.ProcessState)
