@@ -75,22 +75,31 @@ linters:
         kube:
           files: ["**/internal/kube/**", "!$test"]
           deny:
+          - {pkg: fedstack.io/fedstack/internal/chart/, desc: imports go one way}
+        chart:
+          files: ["**/internal/{kube,chart}/**", "!$test"]
+          deny:
           - {pkg: fedstack.io/fedstack/internal/cluster/, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/kubefed, desc: imports go one way}
         cluster:
-          files: ["**/internal/{kube,cluster,kubefed}/**", "!$test"]
+          files: ["**/internal/{kube,chart,cluster,kubefed}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/internal/hub/, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/view/, desc: imports go one way}
         hub:
-          files: ["**/internal/{kube,cluster,kubefed,hub,view}/**", "!$test"]
+          files: ["**/internal/{kube,chart,cluster,kubefed,hub,view}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/controllers/, desc: imports go one way}
         controllers:
-          files: ["**/controllers/**", "**/internal/{kube,cluster,kubefed,hub,view}/**", "!$test"]
+          files: ["**/controllers/**", "**/internal/{kube,chart,cluster,kubefed,hub,view}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/internal/cli, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/manager, desc: imports go one way}
+        helm:
+          files: ["$all", "!**/internal/chart/engine/*.go", "!**/cmd/fedstack-renderer/*.go"]
+          deny:
+          - {pkg: helm.sh/helm, desc: charts run only in fedstack-renderer}
+          - {pkg: fedstack.io/fedstack/internal/chart/engine, desc: charts run only in fedstack-renderer}
         everywhere:
           deny:
           - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test against real API servers}

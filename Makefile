@@ -22,7 +22,7 @@ RELEASE := go -C hack/tools/release run . -root $(CURDIR) -out $(DIST) -version 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build fedstack-controller and fedstackctl into bin/.
+build: ## Build fedstack-controller, fedstackctl and fedstack-renderer into bin/.
 	go build -ldflags '-X fedstack.io/fedstack/internal/util/version.stamped=$(VERSION)' -o bin/ ./cmd/...
 
 image: ## Build the controller's OCI image into dist/, with no Docker daemon.

@@ -36,12 +36,17 @@ func (r release) archive(target platform) (name string, content []byte, err erro
 	if err != nil {
 		return "", nil, err
 	}
+	rendererProgram, err := r.build(renderer, target)
+	if err != nil {
+		return "", nil, err
+	}
 	files := []file{{name: "LICENSE", content: license, mode: 0o644}}
 	if target.os == "windows" {
-		content, err = zipOf(append(files, file{name: "fedstackctl.exe", content: cli}, file{name: "kubectl-fedstack.exe", content: cli}))
+		content, err = zipOf(append(files, file{name: "fedstackctl.exe", content: cli}, file{name: "kubectl-fedstack.exe", content: cli},
+			file{name: renderer + ".exe", content: rendererProgram}))
 		return name + ".zip", content, err
 	}
-	files = append(files, file{name: "fedstackctl", content: cli, mode: 0o755},
+	files = append(files, file{name: "fedstackctl", content: cli, mode: 0o755}, file{name: renderer, content: rendererProgram, mode: 0o755},
 		file{name: "kubectl-fedstack", link: "fedstackctl", mode: 0o777}, file{name: "kubectl_complete-fedstack", link: "fedstackctl", mode: 0o777})
 	if target.os == "linux" {
 		program, err := r.build(controller, target)

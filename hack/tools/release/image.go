@@ -18,12 +18,19 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-const controller = "fedstack-controller"
+const (
+	controller = "fedstack-controller"
+	renderer   = "fedstack-renderer"
+)
 
-// image writes an OCI layout as a tar file. It has no base image: just the program, and the roots that
+// image writes an OCI layout as a tar file. It has no base image: just the programs, and the roots that
 // Mozilla trusts, for clusters whose record has no caBundle.
 func (r release) image(target platform) error {
 	program, err := r.build(controller, target)
+	if err != nil {
+		return err
+	}
+	rendererProgram, err := r.build(renderer, target)
 	if err != nil {
 		return err
 	}
@@ -37,7 +44,7 @@ func (r release) image(target platform) error {
 	image, err := r.imageOf(target, []file{
 		{name: "etc/", mode: 0o755}, {name: "etc/ssl/", mode: 0o755}, {name: "etc/ssl/certs/", mode: 0o755},
 		{name: "etc/ssl/certs/ca-certificates.crt", content: roots, mode: 0o644},
-		{name: controller, content: program, mode: 0o755},
+		{name: controller, content: program, mode: 0o755}, {name: renderer, content: rendererProgram, mode: 0o755},
 	})
 	if err != nil {
 		return err
