@@ -1,0 +1,73 @@
+package mask
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fedstack.io/fedstack/internal/cli/chartinput"
+	"fedstack.io/fedstack/internal/core/plan"
+)
+
+// vocabulary has the words of a chart and of its values that are not secret. It also has the identifiers that they
+// form with dashes and underscores.
+type vocabulary struct {
+	public sets.Set[string]
+	// secret has the words of the secret values. They are not public just because the chart has them too.
+	secret sets.Set[string]
+}
+
+func vocabularyOf(input *plan.ChartInput) vocabulary {
+	v := vocabulary{public: sets.New[string](), secret: sets.New[string]()}
+	v.addPublic(input.ReleaseName + " " + input.Namespace)
+	// With fewer words, more is masked.
+	files, _ := chartinput.Unpack(input.Archive)
+	for name, content := range files {
+		if path.Ext(name) != ".md" {
+			v.addPublic(string(content))
+		}
+	}
+	for _, layer := range input.Layers {
+		if !layer.Secret {
+			encoded, _ := json.Marshal(layer.Values) //nolint:errchkjson // They were decoded from JSON.
+			v.addPublic(string(encoded))
+			continue
+		}
+		values := contentsOf()
+		values.add("", layer.Values)
+		for secret := range values.leaves {
+			v.secret.Insert(wordsOf(secret.value)...)
+		}
+	}
+	return v
+}
+
+func (v vocabulary) addPublic(text string) {
+	v.public.Insert(wordsOf(text)...).Insert(identifiersOf(text)...)
+}
+
+// hasWordsOf reports whether a name could have been put together from public words alone.
+func (v vocabulary) hasWordsOf(name string) bool {
+	words := wordsOf(name)
+	return len(words) > 0 && v.public.HasAll(words...) && !slices.ContainsFunc(words, v.secret.Has)
+}
+
+// hasKey reports whether the chart or its public values mention a key of the values.
+func (v vocabulary) hasKey(key string) bool {
+	identifiers := identifiersOf(key)
+	return len(identifiers) > 0 && v.public.HasAll(identifiers...)
+}
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+func wordsOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return !isWordRune(r) })
+}
+
+func identifiersOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return !isWordRune(r) && r != '-' && r != '_' })
+}
