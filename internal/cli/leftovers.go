@@ -38,6 +38,7 @@ one of two statuses:
 
 --delete deletes the objects that are left over, and never touches those that were kept. If a stack would
 not have deleted an object, such as a Namespace or one that it did not create, that is marked as kept instead.
+So is a Secret that may be a chart's, in a namespace that has volume claims.
 
 The search uses the hub's own credentials. You need permission to read the Secrets in the system
 namespace, and the clusters' API endpoints must be reachable from where you run it.`,

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
@@ -59,6 +60,9 @@ func listClaimed(ctx context.Context, hub client.Client, cluster *kubefedv1.Kube
 				unsearched = append(unsearched, resource.CRDName())
 			}
 		}
+	}
+	for i := range candidates {
+		candidates[i].volumeClaims = dynamicClient.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")).Namespace(candidates[i].Namespace)
 	}
 	if len(unsearched) > 0 {
 		return candidates, fmt.Errorf("could not list %s: check that the cluster serves these APIs, and search again", text.List(unsearched))

@@ -38,6 +38,8 @@ type Leftover struct {
 
 	resource    dynamic.ResourceInterface
 	inventories *inventoryReader
+	// volumeClaims are those in the object's namespace.
+	volumeClaims dynamic.ResourceInterface
 }
 
 func (l Leftover) String() string {

@@ -13,6 +13,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/scheduler"
 )
@@ -24,6 +25,9 @@ type inventory struct {
 	// fromBinding is true when the stack has a binding for the cluster, and objects was read from it.
 	fromBinding bool
 	objects     sets.Set[plan.ID]
+	// hasCharts is true if the object may be a chart's, and keepsCharts if a chart has onRemoval: Keep. No revision can
+	// tell, since it does not know all objects of a chart.
+	hasCharts, keepsCharts bool
 }
 
 // isLeftover is true only if it is certain that the stack will neither apply nor prune an object that it has claimed.
@@ -76,17 +80,35 @@ func (r *inventoryReader) readStack(ctx context.Context, key types.NamespacedNam
 		assignments = append(assignments, *binding.Spec.Assignment)
 	}
 	objects := sets.New[plan.ID]()
+	hasCharts := false
 	for _, assignment := range assignments {
 		revision, err := r.revisions.Open(ctx, key, assignment.Revision)
 		if err != nil {
 			return inventory{}, fmt.Errorf("revision %d: %w", assignment.Number, err)
 		}
-		for id := range revision.Objects(assignment.Omit) {
-			// A revision does not know which kinds are cluster-scoped, so each object is listed with and without a namespace.
-			objects.Insert(id, plan.ID{GroupKind: id.GroupKind, Name: id.Name})
-		}
+		objects, hasCharts = objects.Union(revision.Objects(assignment.Omit)), hasCharts || len(revision.ChartGroups(assignment.Omit)) > 0
 	}
-	return inventory{fromBinding: true, objects: objects}, nil
+	opened, err := renders.Open(binding, nil, r.revisions.RenderOpener(ctx, key))
+	switch {
+	case err != nil:
+		return inventory{}, err
+	case len(opened.Lost) > 0:
+		return inventory{}, fmt.Errorf("render %s of a chart cannot be read", opened.Lost[0].Hash)
+	// The charts have yet to be rendered, or the controller has yet to recover a record that was lost.
+	case hasCharts && len(opened.InUse) == 0:
+		return inventory{unknown: true}, nil
+	}
+	for _, render := range opened.InUse {
+		objects = objects.Union(render.Objects())
+	}
+	for _, id := range objects.UnsortedList() {
+		// A revision does not know which kinds are cluster-scoped, so each object is listed with and without a namespace.
+		objects.Insert(plan.ID{GroupKind: id.GroupKind, Name: id.Name})
+	}
+	keepsCharts := slices.ContainsFunc(stack.Spec.Members, func(member v1alpha1.Member) bool {
+		return member.Chart != nil && member.OnRemoval == v1alpha1.RemovalKeep
+	})
+	return inventory{fromBinding: true, objects: objects, hasCharts: hasCharts, keepsCharts: keepsCharts}, nil
 }
 
 // anyRevisionKeeps reports whether any stored revision of a stack would keep an object on removal. The object itself

@@ -52,4 +52,8 @@ func TestWhyKeep(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}
 	}
+	annotated := testkit.Object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {helm.sh/resource-policy: keep}}}")
+	if got := whyKeep(annotated, ownership.Status{Claim: created}, false); got != "it is annotated to be kept" {
+		t.Errorf("an object with Helm's keep policy: got %q", got)
+	}
 }

@@ -2,6 +2,7 @@ package leftovers
 
 import (
 	"context"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,8 @@ import (
 	"fedstack.io/fedstack/internal/core/ownership"
 	"fedstack.io/fedstack/internal/core/plan"
 )
+
+const managedByLabel = "app.kubernetes.io/managed-by"
 
 // Remove deletes the object if its stack would have by default, and otherwise marks it as kept. The outcome is a
 // phrase to print after the object's name.
@@ -32,7 +35,7 @@ func (l Leftover) Remove(ctx context.Context) (outcome string, err error) {
 		}
 	}
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		outcome, err = l.deleteOrKeep(ctx, stackKeepsIt)
+		outcome, err = l.deleteOrKeep(ctx, stackKeepsIt || inventory.keepsCharts, inventory.hasCharts)
 		return err
 	})
 	if apierrors.IsNotFound(err) {
@@ -42,7 +45,7 @@ func (l Leftover) Remove(ctx context.Context) (outcome string, err error) {
 }
 
 // deleteOrKeep acts on the object as it is now, and fails with a conflict if the object changes meanwhile.
-func (l Leftover) deleteOrKeep(ctx context.Context, stackKeepsIt bool) (outcome string, err error) {
+func (l Leftover) deleteOrKeep(ctx context.Context, stackKeepsIt, stackHasCharts bool) (outcome string, err error) {
 	live, err := l.resource.Get(ctx, l.Name, metav1.GetOptions{})
 	if err != nil {
 		return "", err
@@ -51,7 +54,17 @@ func (l Leftover) deleteOrKeep(ctx context.Context, stackKeepsIt bool) (outcome 
 	if live.GetUID() != l.uid || status.State != ownership.Owned {
 		return "skipped: its stack no longer owns it", nil
 	}
-	if why := whyKeep(live, status, stackKeepsIt); why != "" {
+	why := whyKeep(live, status, stackKeepsIt)
+	if why == "" && l.id().GroupKind == plan.SecretKind && (stackHasCharts || live.GetLabels()[managedByLabel] == "Helm") {
+		claims, err := l.volumeClaims.List(ctx, metav1.ListOptions{Limit: 1})
+		if err != nil {
+			return "", fmt.Errorf("listing the volume claims that may need it: %w", err)
+		}
+		if len(claims.Items) > 0 {
+			why = "it may be a chart's password for the data in a volume claim of its namespace"
+		}
+	}
+	if why != "" {
 		_, err := l.patch(ctx, ownership.Keep(live, l.claimant))
 		return "marked as kept, not deleted: " + why, err
 	}
@@ -73,6 +86,8 @@ func whyKeep(live *unstructured.Unstructured, status ownership.Status, stackKeep
 	switch {
 	case stackKeepsIt:
 		return "its stack has onRemoval: Keep for it"
+	case plan.Content{Object: live}.AsksToBeKept():
+		return "it is annotated to be kept"
 	case status.HasOtherOwners:
 		return "it has other owners"
 	case !ownership.MayDelete(status, plan.DeleteIfCreated):
