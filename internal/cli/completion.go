@@ -24,7 +24,7 @@ func (g *globals) addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
 	completion.Long = `Print a completion script for bash, zsh, fish or PowerShell. It completes commands, flags, and the
-names of stacks, clusters and namespaces.`
+names of stacks, members, clusters and namespaces.`
 	completion.Example = `  # Turn on completion in the current bash session
   source <(fedstackctl completion bash)`
 }
@@ -33,6 +33,27 @@ names of stacks, clusters and namespaces.`
 func (g *globals) addClusterFlag(command *cobra.Command, cluster *string, usage string) {
 	command.Flags().StringVar(cluster, "cluster", "", usage)
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("cluster", g.completeClusterNames))
+}
+
+// addMemberFlag adds --member, which completes to the members of the stack that the command names.
+func (g *globals) addMemberFlag(command *cobra.Command, member *string, usage string) {
+	command.Flags().StringVar(member, "member", "", usage)
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("member", g.completeMemberName))
+}
+
+func (g *globals) completeMemberName(command *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	*g.kube.Timeout = completionTimeout.String()
+	if stack, _, err := g.loadStack(command.Context(), args[0]); err == nil {
+		for _, member := range stack.Spec.Members {
+			if strings.HasPrefix(member.Name, typed) {
+				names = append(names, member.Name)
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
 func (g *globals) completeNamespace(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -13,6 +13,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/decide"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/util/text"
 )
@@ -21,27 +22,36 @@ type retryOptions struct {
 	*globals
 	member  string
 	cluster string
+	render  bool
 }
 
 func newRetry(g *globals) *cobra.Command {
 	o := &retryOptions{globals: g}
 	command := &cobra.Command{
 		Use:   "retry STACK",
-		Short: "Run the failed Jobs of a stack again",
-		Long: `Run the failed Jobs of a stack again. Each starts as soon as its dependencies are met. Jobs that have
-completed are not run again.
+		Short: "Run the failed Jobs of a stack again, or render its charts again",
+		Long: `Run the failed Jobs of a stack again, and repeat the renders of charts that have failed. Each starts as
+soon as its dependencies are met. Jobs that have completed are not run again.
 
-Only Jobs need this command. If a cluster rejects an object, FedStack keeps retrying on its own.`,
+A chart is otherwise rendered only when it or its values change. With --render, it is rendered again
+although nothing has failed, so that it sees a cluster's new version and APIs. That takes effect at once,
+without stages, and a password that the chart generates and does not look up changes.
+
+Nothing else needs this command. If a cluster rejects an object, FedStack keeps retrying on its own.`,
 		Example: `  # Retry every failed Job of the stack, in every cluster
   fedstackctl retry shop -n shop
 
   # Retry one member in one cluster
-  fedstackctl retry shop -n shop --member migrate --cluster eu`,
+  fedstackctl retry shop -n shop --member migrate --cluster eu
+
+  # Render a chart again, after the cluster has been upgraded
+  fedstackctl retry shop -n shop --render --member db --cluster eu`,
 		Args:              exactArgs(1),
 		ValidArgsFunction: g.completeStackName,
 		RunE:              o.run,
 	}
-	command.Flags().StringVar(&o.member, "member", "", "Retry only the Jobs of this member.")
+	g.addMemberFlag(command, &o.member, "Retry only this member.")
+	command.Flags().BoolVar(&o.render, "render", false, "Render the charts again, whether or not they have failed. Jobs are not retried.")
 	g.addClusterFlag(command, &o.cluster, "Retry only in this cluster.")
 	return command
 }
@@ -56,41 +66,60 @@ func (o *retryOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	failed := o.failedMembers(byCluster)
-	if len(failed) == 0 {
-		return fmt.Errorf("nothing to retry: no matching Job of stack %s has failed. To see each member's state, run fedstackctl status", stack.Name)
+	request, verb := bindings.Retry, "retrying"
+	if o.render {
+		request, verb = bindings.Rerender, "rendering"
+	}
+	var targets []string
+	for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
+		if o.cluster != "" && o.cluster != cluster {
+			continue
+		}
+		for _, target := range o.targetsIn(stack, byCluster[cluster]) {
+			targets = append(targets, target+" in "+cluster)
+		}
+	}
+	switch {
+	case len(targets) == 0 && o.render:
+		return fmt.Errorf("nothing to render: no cluster has a matching chart of stack %s", stack.Name)
+	case len(targets) == 0:
+		return fmt.Errorf("nothing to retry: no matching Job of stack %s has failed, and no chart. To see each member's state, run fedstackctl status", stack.Name)
 	}
 	err = o.updateStack(ctx, stack.Name, func(stack *v1alpha1.FederatedStack) error {
-		bindings.Retry(stack, cmp.Or(o.cluster, v1alpha1.RetryAll), cmp.Or(o.member, v1alpha1.RetryAll), time.Now())
+		request(stack, cmp.Or(o.cluster, v1alpha1.RetryAll), cmp.Or(o.member, v1alpha1.RetryAll), time.Now())
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(command.OutOrStdout(), "retrying %s\n", text.Line(text.List(failed)))
+	fmt.Fprintln(command.OutOrStdout(), verb, text.Line(text.List(targets)))
 	return nil
 }
 
-// failedMembers returns "MEMBER in CLUSTER" for each failed member that the flags select, in the clusters that have a failed Job.
-func (o *retryOptions) failedMembers(byCluster map[string]*v1alpha1.StackBinding) []string {
-	var failed []string
-	for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
-		binding := byCluster[cluster]
-		selected := o.cluster == "" || o.cluster == cluster
-		if !selected || !hasFailedJob(binding) {
-			continue
-		}
-		// What is being removed is not among the members, but may be held by a delete hook.
-		if binding.Spec.Assignment == nil || binding.Status.State == v1alpha1.StateRemoving {
-			failed = append(failed, "delete hooks in "+cluster)
-		}
-		for _, member := range binding.Status.Members {
-			if member.State == v1alpha1.StateFailed && (o.member == "" || o.member == member.Name) {
-				failed = append(failed, member.Name+" in "+cluster)
-			}
+// targetsIn names what the flags select in one cluster.
+func (o *retryOptions) targetsIn(stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding) (targets []string) {
+	failedJob := hasFailedJob(binding)
+	// What is being removed is not among the members, but may be held by a delete hook.
+	if !o.render && failedJob && (binding.Spec.Assignment == nil || binding.Status.State == v1alpha1.StateRemoving) {
+		targets = append(targets, "delete hooks")
+	}
+	for _, member := range binding.Status.Members {
+		isChart, failed := mayBeChart(stack, binding, member.Name), member.State == v1alpha1.StateFailed
+		if (o.member == "" || o.member == member.Name) && (o.render && isChart || !o.render && failed && (failedJob || isChart)) {
+			targets = append(targets, member.Name)
 		}
 	}
-	return failed
+	return targets
+}
+
+// mayBeChart is also true for a member that the spec no longer has, if the cluster is on an earlier revision with charts.
+func mayBeChart(stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding, name string) bool {
+	for _, member := range stack.Spec.Members {
+		if member.Name == name {
+			return member.Chart != nil
+		}
+	}
+	return renders.IsRecorded(binding)
 }
 
 func hasFailedJob(binding *v1alpha1.StackBinding) bool {

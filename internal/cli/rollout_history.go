@@ -2,11 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,12 +20,17 @@ import (
 	"fedstack.io/fedstack/internal/util/text"
 )
 
+// longHash matches a commit or a digest, and captures as much as tells it from others.
+var longHash = regexp.MustCompile(`([0-9a-f]{12})[0-9a-f]{28,}$`)
+
 func newRolloutHistory(g *globals) *cobra.Command {
 	var output string
 	command := &cobra.Command{
-		Use:     "history STACK",
-		Short:   "List the stored revisions of a stack",
-		Long:    "List the revisions of a stack that the hub has stored, with the outcome of each rollout and the clusters that are assigned each.",
+		Use:   "history STACK",
+		Short: "List the stored revisions of a stack",
+		Long: `List the revisions of a stack that the hub has stored, with the outcome of each rollout and the clusters
+that are assigned each. If any has charts or artifacts, the column SOURCES has their versions, and the
+commits that they were built from. With --output, each also has its digest.`,
 		Example: "  fedstackctl rollout history shop -n shop",
 		RunE: func(command *cobra.Command, args []string) error {
 			stack, hub, err := g.loadStack(command.Context(), args[0])
@@ -55,15 +61,40 @@ func printHistory(out io.Writer, history []v1alpha1.RevisionStatus, byCluster ma
 		}
 	}
 	table := printers.GetNewTabWriter(out)
-	fmt.Fprintln(table, "REVISION\tHASH\tAGE\tOUTCOME\tCLUSTERS")
+	hasSources := slices.ContainsFunc(history, func(entry v1alpha1.RevisionStatus) bool { return entry.Sources != nil })
+	header := []string{"REVISION", "HASH", "AGE", "OUTCOME", "CLUSTERS"}
+	if hasSources {
+		header = append(header, "SOURCES")
+	}
+	printRow(table, header...)
 	for _, entry := range slices.Backward(history) {
-		printRow(table,
+		row := []string{
 			strconv.FormatInt(entry.Number, 10),
 			entry.Revision,
 			duration.HumanDuration(time.Since(entry.Created.Time)),
 			cmp.Or(string(entry.Outcome), "-"),
 			cmp.Or(text.List(clustersByHash[entry.Revision]), "-"),
-		)
+			describeSources(entry.Sources),
+		}
+		printRow(table, row[:len(header)]...)
 	}
 	return table.Flush()
+}
+
+// describeSources returns a text such as "app: main@sha1:1a2b3c4d5e6f, db: postgresql 16.4.2".
+func describeSources(sources *v1alpha1.RevisionSources) string {
+	if sources == nil {
+		return "-"
+	}
+	var all []string
+	for _, source := range sources.Members {
+		// A tag such as latest says nothing without the digest.
+		identity := source.Commit
+		if source.Name == "" {
+			identity = cmp.Or(identity, source.Digest)
+		}
+		words := []string{source.Member + ":", source.Name, source.Version, longHash.ReplaceAllString(identity, "$1")}
+		all = append(all, strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " "))
+	}
+	return strings.Join(all, ", ")
 }
