@@ -30,6 +30,7 @@ type createOptions struct {
 	dryRun          dryRunFlags
 	files           []string
 	kustomizations  []string
+	chart           chartFlags
 	baseFile        string
 	targetNamespace string
 	clusters        []string
@@ -42,8 +43,8 @@ type createOptions struct {
 func newCreate(g *globals) *cobra.Command {
 	o := &createOptions{globals: g}
 	command := &cobra.Command{
-		Use:   "create STACK -f FILE|DIR|- [-k DIR]",
-		Short: "Create or update a stack from plain manifests",
+		Use:   "create STACK -f FILE|DIR|- | -k DIR | --chart REF|DIR",
+		Short: "Create or update a stack from plain manifests or a Helm chart",
 		Long: `Create a stack from plain Kubernetes manifests, such as the output of helm template. Each object becomes
 a member of the stack, or shares one with others if there are more than 200.
 
@@ -53,12 +54,27 @@ runs them. Whatever is valid but probably not meant is printed as a warning.
 
 If the stack exists, its objects are replaced by those in the input, and its settings are kept. An
 object stays in its member, also when the hash in a generated name changes. A new stack needs
---clusters, --cluster-selector, or a placement in the file given with --base.`,
+--clusters, --cluster-selector, or a placement in the file given with --base.
+
+With --chart, a Helm chart becomes one member, which is rendered for each cluster. The hub fetches it
+from an OCI registry or a repository. A directory or a .tgz file is checked, and stored in bundles.
+Running the command again updates that member, and keeps whatever you do not give a flag for. As with
+helm upgrade, values that you give replace all of the earlier ones, unless you add --reuse-values. The
+stack's first chart replaces the manifests that earlier runs have wrapped.
+
+Values are stored in the stack, for everyone to read who may read that. Keep passwords in a Secret on
+the hub, and name it with --values-from.`,
 		Example: `  # Deploy a directory of manifests to every cluster with the label env=prod
   fedstackctl create shop -n shop -f manifests/ --cluster-selector env=prod
 
-  # Deploy a Helm chart to two clusters
-  helm template ingress ingress-nginx/ingress-nginx | fedstackctl create ingress -f - --clusters eu,us
+  # Deploy a chart from a registry, and follow its patch releases
+  fedstackctl create db -n shop --chart oci://registry.example.com/charts/db --version 16.4.x --cluster-selector env=prod
+
+  # Deploy the chart "cache" of a repository, with values and a password
+  fedstackctl create cache -n shop --chart https://charts.example.com/cache --version 2.1.0 --values prod.yaml --values-from secret/cache-values --clusters eu,us
+
+  # Take over the Helm release "shop" with a chart from a directory
+  fedstackctl create shop -n shop --chart charts/shop --set image.tag=v2 --release-name shop --adopt --clusters eu,us
 
   # Take the placement, the overrides and the rollout from a stack that you have written
   fedstackctl create shop -n shop -k overlays/prod --base shop.yaml
@@ -80,12 +96,15 @@ object stays in its member, also when the hash in a generated name changes. A ne
 	flags.StringArrayVarP(&o.kustomizations, "kustomize", "k", nil, "A kustomization directory to build and read. Can be repeated.")
 	flags.StringVar(&o.baseFile, "base", "", "A file with a FederatedStack whose settings are merged in. Its members are matched by name, and need no template.")
 	flags.StringVar(&o.targetNamespace, "target-namespace", "",
-		"The namespace in the clusters for objects that have none. Defaults to that of the last run, or else to the stack's.")
+		"The namespace in the clusters for objects that have none, and that of a chart's release. Defaults to that of the last run, or else to the stack's.")
 	flags.StringSliceVar(&o.clusters, "clusters", nil, "Place the stack in these clusters, separated by commas.")
 	flags.StringVar(&o.clusterSelector, "cluster-selector", "", `Place the stack in the clusters that match this label selector. "" matches all clusters.`)
 	flags.BoolVar(&o.diff, "diff", false, "Change nothing, and show what would change in the clusters. The output and the exit code are those of the diff command.")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "Allow a placement that removes a running stack from every cluster, or an empty selector that puts it in all of them.")
-	command.MarkFlagsOneRequired("filename", "kustomize")
+	o.chart.addTo(command)
+	g.addAllowedSourcesFlag(command)
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("member", g.completeMemberName))
+	command.MarkFlagsOneRequired("filename", "kustomize", "chart")
 	command.MarkFlagsMutuallyExclusive("clusters", "cluster-selector")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("clusters", g.completeClusterNames))
 	return command
@@ -126,14 +145,15 @@ func (o *createOptions) validateFlags(command *cobra.Command) error {
 	case o.dryRun.output != "" && !o.diff && !o.dryRun.enabled:
 		return errors.New("--output works only together with --dry-run or --diff")
 	}
-	return nil
+	return o.chart.validate(command, append([]string{o.baseFile}, o.files...))
 }
 
 // createInput is what the flags and the files say.
 type createInput struct {
 	key       client.ObjectKey
 	documents []manifest.Document
-	// base and placement may be nil.
+	// chart, base and placement may be nil.
+	chart     *create.Chart
 	base      *create.Base
 	placement *v1alpha1.Placement
 }
@@ -147,6 +167,7 @@ type hubState struct {
 }
 
 func (o *createOptions) run(command *cobra.Command, name string) error {
+	defer o.renderer.Close()
 	ctx := command.Context()
 	input, err := o.readInput(command, name)
 	if err != nil {
@@ -171,7 +192,7 @@ func (o *createOptions) run(command *cobra.Command, name string) error {
 	case o.diff:
 		return o.printDiff(command, hub, state, result)
 	}
-	return o.store(command, hub, state, result)
+	return o.store(command, hub, state, result, input.chart)
 }
 
 func (o *createOptions) readInput(command *cobra.Command, name string) (input createInput, err error) {
@@ -182,6 +203,11 @@ func (o *createOptions) readInput(command *cobra.Command, name string) (input cr
 	if input.placement, err = o.placementFromFlags(command.Flags()); err != nil {
 		return input, err
 	}
+	if o.chart.chart != "" {
+		if input.chart, err = o.chart.read(command); err != nil {
+			return input, err
+		}
+	}
 	files := &manifest.Input{}
 	if err := files.AddPaths(o.files, command.InOrStdin()); err != nil {
 		return input, err
@@ -191,8 +217,11 @@ func (o *createOptions) readInput(command *cobra.Command, name string) (input cr
 			return input, err
 		}
 	}
-	if input.documents, err = files.Parse(); err != nil || o.baseFile == "" {
-		return input, err
+	if input.documents, err = files.Parse(); err != nil {
+		return input, o.chart.explain(err, o.files)
+	}
+	if o.baseFile == "" {
+		return input, nil
 	}
 	if err := o.readBase(command, &input); err != nil {
 		return input, fmt.Errorf("--base: %w", err)
@@ -246,7 +275,10 @@ func (o *createOptions) buildStack(command *cobra.Command, input createInput, st
 	if state.stack.UID == "" && input.placement == nil && (input.base == nil || !input.base.HasPlacement()) {
 		return create.Result{}, errors.New("a new stack needs a placement: add --clusters or --cluster-selector")
 	}
-	options := create.Options{Bundles: state.bundles, Base: input.base, TargetNamespace: o.targetNamespace}
+	if len(input.documents) == 0 && len(o.files)+len(o.kustomizations) > 0 {
+		return create.Result{}, create.ErrNoObjects
+	}
+	options := create.Options{Bundles: state.bundles, Base: input.base, TargetNamespace: o.targetNamespace, Chart: input.chart}
 	result, err := create.WrapWith(state.stack, input.documents, options)
 	if err != nil {
 		return create.Result{}, err
@@ -258,11 +290,14 @@ func (o *createOptions) buildStack(command *cobra.Command, input createInput, st
 	for _, message := range result.Warnings {
 		printWarning(command.ErrOrStderr(), message)
 	}
-	warnings, err := checkStack(result.Stack, result.Bundles, assign.SelectedClusters(spec, state.joined, scheduler.Everywhere()))
+	found, err := o.checkStack(command.Context(), result.Stack, result.Bundles, assign.SelectedClusters(spec, state.joined, scheduler.Everywhere()))
 	if err != nil {
 		return create.Result{}, fmt.Errorf("stack %s would not be valid: %w", input.key.Name, err)
 	}
-	for _, entry := range warnings {
+	for _, doubt := range found.doubts {
+		printNote(command.ErrOrStderr(), doubt)
+	}
+	for _, entry := range found.warnings {
 		// Such a stack stays on its revision, in which those entries still count.
 		if !result.KeepsPhaseEdges || entry.Reason != plan.ReasonDependsOnIgnored {
 			printWarning(command.ErrOrStderr(), formatWarning(entry))
@@ -271,7 +306,7 @@ func (o *createOptions) buildStack(command *cobra.Command, input createInput, st
 	return result, nil
 }
 
-func (o *createOptions) store(command *cobra.Command, hub client.Client, state *hubState, result create.Result) error {
+func (o *createOptions) store(command *cobra.Command, hub client.Client, state *hubState, result create.Result, chart *create.Chart) error {
 	if err := o.checkPlacementChange(state.stack.Spec.Placement, result.Stack.Spec.Placement, state.joined); err != nil {
 		return err
 	}
@@ -286,14 +321,13 @@ func (o *createOptions) store(command *cobra.Command, hub client.Client, state *
 	case state.stack.UID == "":
 		outcome = "created"
 	}
-	fmt.Fprintf(command.OutOrStdout(), "stack %s %s: %s in %s, %s\n", client.ObjectKeyFromObject(result.Stack), outcome,
-		text.Count(result.ObjectCount, "object"), text.Count(len(result.Stack.Spec.Members), "member"), text.Count(len(result.Bundles), "bundle"))
+	fmt.Fprintf(command.OutOrStdout(), "stack %s %s: %s\n", client.ObjectKeyFromObject(result.Stack), outcome, describeContent(result, chart))
 	return nil
 }
 
 // printDiff also names the settings that would change, because some of them change no object.
 func (o *createOptions) printDiff(command *cobra.Command, hub client.Client, state *hubState, result create.Result) error {
-	differences, errs := o.compareStack(command.Context(), hub, result.Stack, result.Bundles)
+	differences, errs := o.compareStack(command, hub, result.Stack, result.Bundles)
 	errs = append(errs, printDifferences(command.OutOrStdout(), o.dryRun.output, differences))
 	settings := result.ChangedSettings()
 	if len(settings) > 0 && state.stack.UID != "" {

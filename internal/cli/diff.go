@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -35,10 +34,13 @@ func newDiff(g *globals) *cobra.Command {
 		Use:   "diff -f FILE",
 		Short: "Show what applying stacks would create, change and delete in each cluster",
 		Long: `Compare the stacks in the given files with what the member clusters have, using a server-side dry run
-in each. Nothing is changed. If the files also contain objects that a stack refers to with ref or
-bundle, those are used instead of the ones on the hub. The values of Secrets are masked.
+in each. Nothing is changed. If the files also contain objects that a stack refers to, such as a
+bundle or a valuesFrom, those are used instead of the ones on the hub. The values of Secrets are masked.
 
-For a stack that is made from plain manifests, use fedstackctl create --diff, which takes the settings
+A chart is rendered only if it or its values change, and is fetched only if its url or version does.
+Where a chart reads a Secret or generates a password, every value that may come from that is masked too.
+
+For a stack that is made with fedstackctl create, use its flag --diff, which takes the settings
 of the live stack into account.
 
 The exit code is 0 if there are no differences, 1 if there are, and 2 if an error occurred.
@@ -53,6 +55,7 @@ namespace, and the clusters' API endpoints must be reachable from where you run 
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return asDiffError(err) })
 	addFilesFlag(command, &o.files)
 	addOutputFlag(command, &o.output)
+	g.addAllowedSourcesFlag(command)
 	return command
 }
 
@@ -73,6 +76,7 @@ func (o *diffOptions) validateArgs(command *cobra.Command, args []string) error 
 }
 
 func (o *diffOptions) run(command *cobra.Command, _ []string) error {
+	defer o.renderer.Close()
 	differences, compareErr := o.compare(command)
 	printErr := printDifferences(command.OutOrStdout(), o.output, differences)
 	if err := errors.Join(compareErr, printErr); err != nil {
@@ -86,7 +90,6 @@ func (o *diffOptions) run(command *cobra.Command, _ []string) error {
 
 // compare returns the differences that it found, along with an error for each cluster that it could not compare.
 func (o *diffOptions) compare(command *cobra.Command) ([]diff.Difference, error) {
-	ctx := command.Context()
 	content, err := readStacks(command, o.files)
 	if err != nil {
 		return nil, err
@@ -102,7 +105,7 @@ func (o *diffOptions) compare(command *cobra.Command) ([]diff.Difference, error)
 		if err != nil {
 			return nil, inDocument(document, err)
 		}
-		found, stackErrs := o.compareStack(ctx, hub, stack, content.others)
+		found, stackErrs := o.compareStack(command, hub, stack, content.others)
 		differences = append(differences, found...)
 		for _, err := range stackErrs {
 			errs = append(errs, inDocument(document, err))
@@ -112,23 +115,32 @@ func (o *diffOptions) compare(command *cobra.Command) ([]diff.Difference, error)
 }
 
 // compareStack returns what applying a stack and some of its sources would change. It goes on after an error in one cluster.
-func (g *globals) compareStack(ctx context.Context, hub client.Client, stack *v1alpha1.FederatedStack, sources []*unstructured.Unstructured) ([]diff.Difference, []error) {
-	found := source.Find(stack, source.NewFileHub(ctx, hub, stack.Namespace, sources))
-	revision, err := found.Compile()
-	if err := cmp.Or(err, found.Err); err != nil {
+func (g *globals) compareStack(command *cobra.Command, hub client.Client, stack *v1alpha1.FederatedStack, sources []*unstructured.Unstructured) ([]diff.Difference, []error) {
+	ctx := command.Context()
+	revision, err := g.compileForHub(ctx, hub, stack, source.NewFileHub(ctx, hub, stack.Namespace, sources))
+	if err != nil {
 		return nil, []error{err}
 	}
-	clusters, err := diff.Hub{Client: hub, Namespace: g.systemNamespace}.Compare(ctx, stack, revision)
+	clusters, err := g.diffHub(hub).Compare(ctx, stack, revision)
 	if err != nil {
 		return nil, []error{err}
 	}
 	var errs []error
+	warnings := sets.New[string]()
 	for _, cluster := range clusters {
+		warnings.Insert(cluster.Warnings...)
 		if cluster.Err != nil {
 			errs = append(errs, fmt.Errorf("cluster %s: %w", cluster.Name, cluster.Err))
 		}
 	}
+	for _, message := range sets.List(warnings) {
+		printWarning(command.ErrOrStderr(), message)
+	}
 	return diff.Differences(client.ObjectKeyFromObject(stack), clusters), errs
+}
+
+func (g *globals) diffHub(hub client.Client) diff.Hub {
+	return diff.Hub{Client: hub, Namespace: g.systemNamespace, Renderer: g.renderer}
 }
 
 func printDifferences(out io.Writer, format string, differences []diff.Difference) error {

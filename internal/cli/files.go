@@ -7,8 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/core/plan"
-	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/kube/manifest"
 	"fedstack.io/fedstack/internal/util/text"
 )
@@ -58,21 +56,18 @@ func inDocument(document manifest.Document, err error) error {
 	return fmt.Errorf("%s: %s", location, text.Line(err.Error()))
 }
 
-// compileDocument validates and compiles a stack from a file, with the other objects in the files as its sources.
-func (g *globals) compileDocument(document manifest.Document, others []*unstructured.Unstructured) (plan.Outline, error) {
-	stack, err := document.Stack(g.namespace())
-	if err != nil {
-		return plan.Outline{}, inDocument(document, err)
+// choose returns the stack that args names, or with no args the only one.
+func (f stackFiles) choose(args []string, purpose string) (manifest.Document, error) {
+	var names []string
+	var matches []manifest.Document
+	for _, document := range f.stacks {
+		names = append(names, document.Object.GetName())
+		if len(args) == 0 || document.Object.GetName() == args[0] {
+			matches = append(matches, document)
+		}
 	}
-	outline, err := compileStack(stack, source.FileHub{Namespace: stack.Namespace, Objects: others})
-	return outline, inDocument(document, err)
-}
-
-// compileStack compiles a stack as the controller would. A member whose source is missing is not an error, and has no objects.
-func compileStack(stack *v1alpha1.FederatedStack, sources source.FileHub) (plan.Outline, error) {
-	revision, err := source.Find(stack, sources).Compile()
-	if err != nil {
-		return plan.Outline{}, err
+	if len(matches) != 1 {
+		return manifest.Document{}, fmt.Errorf("cannot tell which stack to %s: name exactly one of those in the input (%s)", purpose, text.Line(text.List(names)))
 	}
-	return revision.Outline()
+	return matches[0], nil
 }

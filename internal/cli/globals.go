@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/util/version"
 )
@@ -28,10 +29,13 @@ const hubContextUsage = "The kubeconfig context of the hub. Defaults to the curr
 type globals struct {
 	kube            *genericclioptions.ConfigFlags
 	systemNamespace string
+	allowedSources  string
+	// renderer starts no process until a command meets a chart or an artifact.
+	renderer *renderer.Pool
 }
 
 func newGlobals(root *cobra.Command) *globals {
-	g := &globals{kube: genericclioptions.NewConfigFlags(true)}
+	g := &globals{kube: genericclioptions.NewConfigFlags(true), renderer: renderer.NewPool(renderer.Options{})}
 	// In this program --cluster names a member cluster, not an entry in the kubeconfig.
 	g.kube.ClusterName = nil
 	g.kube.AddFlags(root.PersistentFlags())

@@ -6,11 +6,10 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/source"
-	"fedstack.io/fedstack/internal/kube/manifest"
-	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/view/diagram"
 )
 
@@ -34,6 +33,9 @@ func newGraph(g *globals) *cobra.Command {
 dependency to what waits for it. A dashed arrow is a dependency that FedStack inferred, such as that of
 a custom resource on its CRD.
 
+A chart is drawn with the objects that it has without a cluster. Nothing is fetched: a chart or an
+artifact with a url or a sourceRef has objects only if you may read the stack's revisions on the hub.
+
 With -f, the stack is read from files, and the hub is not contacted. If the files contain several
 stacks, name the one to draw.`,
 		Example: `  # Render a stack on the hub as an image
@@ -51,57 +53,69 @@ stacks, name the one to draw.`,
 }
 
 func (o *graphOptions) run(command *cobra.Command, args []string) error {
-	var outline plan.Outline
+	defer o.renderer.Close()
+	var compiled partialStack
 	var err error
 	switch {
 	case o.output != formatDOT && o.output != formatMermaid:
 		return fmt.Errorf("--output must be dot or mermaid, not %q", o.output)
 	case len(o.files) > 0:
-		outline, err = o.compileFromFiles(command, args)
+		compiled, err = o.compileFromFiles(command, args)
 	case len(args) > 0:
-		outline, err = o.compileFromHub(command.Context(), args[0])
+		compiled, err = o.compileFromHub(command.Context(), args[0])
 	default:
 		return errors.New("no stack was given: name one on the hub, or pass a file with -f")
 	}
 	if err != nil {
 		return err
 	}
+	unknown := compiled.unknownMembers()
+	for _, note := range unknown {
+		printNote(command.ErrOrStderr(), fmt.Sprintf("member %s is drawn without its objects: %s", note.member, note.reason))
+	}
+	drawing := diagram.New(compiled.outline)
+	for _, note := range unknown {
+		drawing.MarkUnknown(note.member)
+	}
 	if o.output == formatDOT {
-		diagram.New(outline).WriteDOT(command.OutOrStdout())
+		drawing.WriteDOT(command.OutOrStdout())
 	} else {
-		diagram.New(outline).WriteMermaid(command.OutOrStdout())
+		drawing.WriteMermaid(command.OutOrStdout())
 	}
 	return nil
 }
 
 // compileFromFiles compiles the stack that args names, or with no args the only stack in the files.
-func (o *graphOptions) compileFromFiles(command *cobra.Command, args []string) (plan.Outline, error) {
+func (o *graphOptions) compileFromFiles(command *cobra.Command, args []string) (partialStack, error) {
 	content, err := readStacks(command, o.files)
 	if err != nil {
-		return plan.Outline{}, err
+		return partialStack{}, err
 	}
-	var names []string
-	var matches []manifest.Document
-	for _, document := range content.stacks {
-		names = append(names, document.Object.GetName())
-		if len(args) == 0 || document.Object.GetName() == args[0] {
-			matches = append(matches, document)
-		}
+	document, err := content.choose(args, "draw")
+	if err != nil {
+		return partialStack{}, err
 	}
-	if len(matches) != 1 {
-		return plan.Outline{}, fmt.Errorf("cannot tell which stack to draw: name exactly one of those in the input (%s)", text.Line(text.List(names)))
+	stack, err := document.Stack(o.namespace())
+	if err != nil {
+		return partialStack{}, inDocument(document, err)
 	}
-	return o.compileDocument(matches[0], content.others)
+	compiled, err := o.compileOffline(command.Context(), stack, source.FileHub{Namespace: stack.Namespace, Objects: content.others}, nil)
+	return compiled, inDocument(document, err)
 }
 
-func (o *graphOptions) compileFromHub(ctx context.Context, name string) (plan.Outline, error) {
+func (o *graphOptions) compileFromHub(ctx context.Context, name string) (partialStack, error) {
 	stack, hub, err := o.loadStack(ctx, name)
 	if err != nil {
-		return plan.Outline{}, err
+		return partialStack{}, err
 	}
-	outline, err := compileStack(stack, source.NewFileHub(ctx, hub, stack.Namespace, nil))
+	sources := source.NewFileHub(ctx, hub, stack.Namespace, nil)
+	compiled, err := o.compileOffline(ctx, stack, sources, revisionstore.NewReader(hub, o.systemNamespace))
+	// A tenant may not read the stored revisions.
+	if apierrors.IsForbidden(err) {
+		compiled, err = o.compileOffline(ctx, stack, sources, nil)
+	}
 	if err != nil {
-		return plan.Outline{}, oneLine(fmt.Errorf("stack %s is not valid: %w", name, err))
+		return partialStack{}, oneLine(fmt.Errorf("stack %s is not valid: %w", name, err))
 	}
-	return outline, nil
+	return compiled, nil
 }

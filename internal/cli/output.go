@@ -70,6 +70,11 @@ func printWarning(errOut io.Writer, message string) {
 	fmt.Fprintln(errOut, "warning:", text.Line(message))
 }
 
+// printNote is for what a user should know, but need not change.
+func printNote(errOut io.Writer, message string) {
+	fmt.Fprintln(errOut, "note:", text.Line(message))
+}
+
 // oneLine removes line breaks and control characters from an error that may quote a user's input, so that it is safe to print.
 func oneLine(err error) error {
 	if err == nil {

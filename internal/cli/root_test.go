@@ -34,19 +34,22 @@ func TestEveryVerbHasAnExampleThatUsesItsOwnFlags(t *testing.T) {
 
 func TestUsageErrorsSayWhatToDo(t *testing.T) {
 	for line, want := range map[string]string{
-		"status":                     "got 0 arguments, but the usage is: fedstackctl status STACK [flags]",
-		"rollout undo a b":           "got 2 arguments, but the usage is: fedstackctl rollout undo STACK [flags]",
-		"wait My_App":                `"My_App" is not a valid stack name: use only lowercase letters, digits, dashes and dots`,
-		"suspend":                    "nothing to suspend: name a stack, a cluster with --cluster, or both",
-		"graph":                      "no stack was given: name one on the hub, or pass a file with -f",
-		"graph app -o png":           `--output must be dot or mermaid, not "png"`,
-		"version -o wide":            `--output must be json or yaml, not "wide"`,
-		"init -o yaml":               "--output works only together with --dry-run",
-		"init --dry-run=server":      `invalid argument "server" for "--dry-run" flag: it must be true, false, client or none`,
-		"create app -f - --dry-run":  "a new stack needs a placement: add --clusters or --cluster-selector",
-		"federate configmap":         "either give the kind and name of an object on the hub, or pass a file to -f",
-		"enable":                     "either name a kind, or pass a file with an EnableTypeDirective to -f",
-		"leftovers --delete -o json": "--output and --delete cannot be used together",
+		"status":                          "got 0 arguments, but the usage is: fedstackctl status STACK [flags]",
+		"rollout undo a b":                "got 2 arguments, but the usage is: fedstackctl rollout undo STACK [flags]",
+		"wait My_App":                     `"My_App" is not a valid stack name: use only lowercase letters, digits, dashes and dots`,
+		"suspend":                         "nothing to suspend: name a stack, a cluster with --cluster, or both",
+		"graph":                           "no stack was given: name one on the hub, or pass a file with -f",
+		"render --cluster eu":             "no stack was given: name one on the hub, or pass a file with -f",
+		"render app":                      "no cluster was given: name one with --cluster",
+		"render app --cluster eu -o wide": `--output must be json or yaml, not "wide"`,
+		"graph app -o png":                `--output must be dot or mermaid, not "png"`,
+		"version -o wide":                 `--output must be json or yaml, not "wide"`,
+		"init -o yaml":                    "--output works only together with --dry-run",
+		"init --dry-run=server":           `invalid argument "server" for "--dry-run" flag: it must be true, false, client or none`,
+		"create app -f - --dry-run":       "a new stack needs a placement: add --clusters or --cluster-selector",
+		"federate configmap":              "either give the kind and name of an object on the hub, or pass a file to -f",
+		"enable":                          "either name a kind, or pass a file with an EnableTypeDirective to -f",
+		"leftovers --delete -o json":      "--output and --delete cannot be used together",
 	} {
 		if got := offline(t, "", strings.Fields(line)...); got != "error: "+want {
 			t.Errorf("%s\n got %s\nwant error: %s", line, got, want)

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,6 +30,11 @@ Objects that a member refers to with ref or bundle are checked too, if they are 
 No cluster is contacted, so two things are not checked: whether the stack has permission to create its
 objects, and whether the path of each override exists.
 
+A chart whose archive is in the files is rendered, with its own values and with those of each override.
+Nothing is fetched, so a note names each chart or artifact with a url or a sourceRef, and each valuesFrom
+that is not in the files. A chart that fails only where it asks about a cluster gets a note too, and
+is valid.
+
 What is valid but probably not meant, such as an override that matches no object, is printed as a
 warning. The stack's status may later show more of them, which depend on the clusters.`,
 		Example: `  # Check one file
@@ -37,18 +43,22 @@ warning. The stack's status may later show more of them, which depend on the clu
   # Check every YAML and JSON file in a directory and its subdirectories
   fedstackctl validate -f stacks/
 
+  # Check a chart and its values, as create would store them
+  fedstackctl create web --chart charts/web --values prod.yaml --clusters eu --dry-run | fedstackctl validate -f -
+
   # Fail a pipeline on warnings too
   fedstackctl validate -f stacks/ --strict`,
 		Args: exactArgs(0),
 		RunE: o.run,
 	}
 	addFilesFlag(command, &o.files)
-	command.Flags().BoolVar(&o.strict, "strict", false, "Exit with 1 if there are warnings.")
+	command.Flags().BoolVar(&o.strict, "strict", false, "Exit with 1 if there are warnings. Notes do not count.")
 	cobra.CheckErr(command.MarkFlagRequired("filename"))
 	return command
 }
 
 func (o *validateOptions) run(command *cobra.Command, _ []string) error {
+	defer o.renderer.Close()
 	content, err := readStacks(command, o.files)
 	if err != nil {
 		return err
@@ -65,10 +75,14 @@ func (o *validateOptions) validate(command *cobra.Command, document manifest.Doc
 	if err != nil {
 		return err
 	}
-	warnings, err := checkStack(stack, others, nil)
+	found, err := o.checkStack(command.Context(), stack, others, nil)
 	if err != nil {
 		return err
 	}
+	for _, note := range slices.Concat(found.unchecked, found.doubts) {
+		printNote(command.ErrOrStderr(), fmt.Sprintf("%s: stack %s: %s", document.Source, stack.Name, note))
+	}
+	warnings := found.warnings
 	for _, entry := range warnings {
 		printWarning(command.ErrOrStderr(), fmt.Sprintf("%s: stack %s: %s", document.Source, stack.Name, formatWarning(entry)))
 	}

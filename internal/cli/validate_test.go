@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -29,7 +30,12 @@ func TestValidate(t *testing.T) {
 }
 
 func TestValidateAcceptsTheExamples(t *testing.T) {
-	if got, want := offline(t, "", "validate", "--strict", "-f", "../../deploy/examples"), "stack search is valid\nstack blog is valid\nstack wiki is valid\nstack shop is valid\nstack mail is valid\n"; got != want {
+	files, _ := filepath.Glob("../../deploy/examples/*.yaml")
+	args := []string{"validate", "--strict"}
+	for _, file := range files {
+		args = append(args, "-f", file)
+	}
+	if got, want := offline(t, "", args...), "stack search is valid\nstack blog is valid\nstack wiki is valid\nstack shop is valid\nstack mail is valid\n"; got != want {
 		t.Errorf("the examples gave %s", got)
 	}
 }

@@ -170,5 +170,5 @@ func (b *Base) mergeMembers(members []v1alpha1.Member, resolved map[string]strin
 }
 
 func hasSource(member *v1alpha1.Member) bool {
-	return member.Template != nil || member.Ref != nil || member.Selector != nil || member.Bundle != nil
+	return member.Template != nil || member.Ref != nil || member.Selector != nil || member.Bundle != nil || plan.LocationOf(member) != nil
 }

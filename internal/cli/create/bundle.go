@@ -25,6 +25,7 @@ const (
 
 	plainKey   = "manifests.yaml"
 	gzippedKey = plainKey + ".gz"
+	archiveKey = "chart.tgz"
 )
 
 // buildBundles writes a member's objects into as many ConfigMaps or Secrets as they need. Objects that fit in one stay
@@ -42,7 +43,7 @@ func buildBundles(stack *v1alpha1.FederatedStack, draft *memberDraft) ([]*unstru
 		totalBytes += len(document)
 	}
 	if totalBytes <= targetBundleBytes {
-		return []*unstructured.Unstructured{newBundle(stack, draft, 0, plainKey, slices.Concat(documents...))}, nil
+		return []*unstructured.Unstructured{newBundle(stack, draft.name, draft.hasSecret(), 0, plainKey, slices.Concat(documents...))}, nil
 	}
 
 	var bundles []*unstructured.Unstructured
@@ -62,24 +63,32 @@ func buildBundles(stack *v1alpha1.FederatedStack, draft *memberDraft) ([]*unstru
 			return nil, fmt.Errorf("%s: %s is larger than 1 MiB even when gzipped, so no bundle can store it: split it into smaller objects",
 				object.Source, object.writtenID)
 		}
-		bundles = append(bundles, newBundle(stack, draft, len(bundles), gzippedKey, compressed.Bytes()))
+		bundles = append(bundles, newBundle(stack, draft.name, draft.hasSecret(), len(bundles), gzippedKey, compressed.Bytes()))
 		compressed.Reset()
 		compressor.Reset(&compressed)
 	}
 	return bundles, nil
 }
 
-func newBundle(stack *v1alpha1.FederatedStack, draft *memberDraft, index int, key string, content []byte) *unstructured.Unstructured {
+// buildArchiveBundles cuts a packaged chart into Secrets, since its values.yaml may have passwords.
+func buildArchiveBundles(stack *v1alpha1.FederatedStack, member string, archive []byte) (bundles []*unstructured.Unstructured) {
+	for piece := range slices.Chunk(archive, targetBundleBytes) {
+		bundles = append(bundles, newBundle(stack, member, true, len(bundles), archiveKey, piece))
+	}
+	return bundles
+}
+
+func newBundle(stack *v1alpha1.FederatedStack, member string, isSecret bool, index int, key string, content []byte) *unstructured.Unstructured {
 	kind, field, value := "ConfigMap", "binaryData", base64.StdEncoding.EncodeToString(content)
 	switch {
-	case draft.hasSecret():
+	case isSecret:
 		kind, field = plan.SecretKind.Kind, "data"
 	case key == plainKey:
 		field, value = "data", string(content)
 	}
 	bundle := &unstructured.Unstructured{Object: tree.Map{"apiVersion": "v1", "kind": kind, field: tree.Map{key: value}}}
 	bundle.SetNamespace(stack.Namespace)
-	bundle.SetName(bundleNamePrefix(stack.Name, draft.name) + strconv.Itoa(index))
+	bundle.SetName(bundleNamePrefix(stack.Name, member) + strconv.Itoa(index))
 	bundle.SetLabels(bundleLabels(stack.Name))
 	return bundle
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // sourceFields are the fields of a member that say where its objects come from.
-var sourceFields = []string{"template", "ref", "selector", "bundle"}
+var sourceFields = []string{"template", "ref", "selector", "bundle", "chart", "artifact"}
 
 // fields is a spec or a member, by the JSON names of its fields. In this form, a field that the API gains is merged
 // and reported without a change here.

@@ -16,6 +16,9 @@ import (
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
+// ErrNoObjects refuses an empty input, which would empty the clusters.
+var ErrNoObjects = errors.New("the input has no objects to put in a stack: check the files given with -f or -k")
+
 // identity tells the objects of a stack apart.
 type identity struct {
 	// id always has a namespace, because only a cluster knows which kinds have none. Its name may be a generateName.
@@ -50,9 +53,6 @@ type objectClass struct {
 
 // readObjects validates the documents, and returns their objects by phase. targetNamespace may be empty.
 func readObjects(documents []manifest.Document, stackNamespace, targetNamespace string) ([]*inputObject, error) {
-	if len(documents) == 0 {
-		return nil, errors.New("the input has no objects to put in a stack: check the files given with -f or -k")
-	}
 	catalog := catalogOf(documents)
 	objects := make([]*inputObject, len(documents))
 	sources := map[identity]string{}

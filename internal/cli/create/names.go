@@ -80,10 +80,26 @@ func isSharedMemberName(name string) bool {
 
 // hasGeneratedBundle reports whether a member has a bundle that Wrap has named, perhaps while the member had another name.
 func hasGeneratedBundle(stack string, member *v1alpha1.Member) bool {
-	if member.Bundle == nil || len(member.Bundle.Names) == 0 {
+	return isGenerated(stack, member.Bundle)
+}
+
+// generatedBundleOf returns a member's bundle, or its chart's archive, if this package has named it. Otherwise it returns nil.
+func generatedBundleOf(stack string, member *v1alpha1.Member) *v1alpha1.Bundle {
+	bundle := member.Bundle
+	if member.Chart != nil {
+		bundle = member.Chart.Archive
+	}
+	if !isGenerated(stack, bundle) {
+		return nil
+	}
+	return bundle
+}
+
+func isGenerated(stack string, bundle *v1alpha1.Bundle) bool {
+	if bundle == nil || len(bundle.Names) == 0 {
 		return false
 	}
-	rest, isOfStack := strings.CutPrefix(member.Bundle.Names[0], text.Fit(stack, maxNameLength)+".")
+	rest, isOfStack := strings.CutPrefix(bundle.Names[0], text.Fit(stack, maxNameLength)+".")
 	return isOfStack && generatedBundleName.MatchString(rest)
 }
 

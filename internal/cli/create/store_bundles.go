@@ -44,7 +44,8 @@ func ListBundles(ctx context.Context, hub client.Reader, stack *v1alpha1.Federat
 		err := hub.List(ctx, list, client.InNamespace(stack.Namespace), client.MatchingLabels(bundleLabels(stack.Name)))
 		// The user needs permissions only on the kinds that the stack's bundles use.
 		used := slices.ContainsFunc(stack.Spec.Members, func(member v1alpha1.Member) bool {
-			return hasGeneratedBundle(stack.Name, &member) && member.Bundle.Kind == kind
+			bundle := generatedBundleOf(stack.Name, &member)
+			return bundle != nil && bundle.Kind == kind
 		})
 		if apierrors.IsForbidden(err) && !used {
 			continue

@@ -28,6 +28,8 @@ type Options struct {
 	Base    *Base
 	// TargetNamespace is for the objects that have no namespace. It defaults to that of the last run.
 	TargetNamespace string
+	// Chart becomes a member. With it, the documents may be empty.
+	Chart *Chart
 }
 
 // Result is a stack and the bundles that it refers to.
@@ -36,6 +38,8 @@ type Result struct {
 	Bundles []*unstructured.Unstructured
 	// ObjectCount is how many objects the input has.
 	ObjectCount int
+	// ChartMember names the member that has the chart of the options, if any.
+	ChartMember string
 	Warnings    []string
 	// KeepsPhaseEdges is true if the stack is left as an earlier release made it, with dependsOn for the order of hooks.
 	KeepsPhaseEdges bool
@@ -59,13 +63,24 @@ func WrapWith(existing *v1alpha1.FederatedStack, documents []manifest.Document, 
 	if options.Base != nil {
 		record = options.Base.mergeStack(stack)
 	}
+	if len(documents) == 0 && options.Chart == nil {
+		return Result{}, ErrNoObjects
+	}
 	objects, err := readObjects(documents, stack.Namespace, rememberTargetNamespace(stack, options.TargetNamespace))
 	if err != nil {
 		return Result{}, err
 	}
 	result := Result{Stack: stack, ObjectCount: len(objects), existing: existing, existingBundles: indexBundles(options.Bundles)}
+	if options.Chart != nil {
+		if err := result.setChart(options); err != nil {
+			return Result{}, err
+		}
+	}
 
 	previous := result.replaceableMembers(record)
+	if len(documents) == 0 {
+		previous = slices.DeleteFunc(previous, func(member *previousMember) bool { return !result.isReplacedByChart(member) })
+	}
 	matched := matchObjects(objects, previous, stack.Namespace)
 	untouched, err := untouchedMembers(stack, previous, objects, matched)
 	if err != nil {
@@ -94,6 +109,9 @@ func WrapWith(existing *v1alpha1.FederatedStack, documents []manifest.Document, 
 		if err := options.Base.mergeMembers(stack.Spec.Members, baseNames, record); err != nil {
 			return Result{}, err
 		}
+	}
+	if options.Chart != nil {
+		result.setOwnership(options.Chart.Adopt)
 	}
 	record.saveTo(stack)
 	newHashedNames(ids, matched.predecessors, options.Base != nil).updateSpec(&stack.Spec)
@@ -191,8 +209,8 @@ func (r *Result) addMember(draft *memberDraft) error {
 
 func (r *Result) existingBundleOf(name string) *v1alpha1.Bundle {
 	for _, member := range r.existing.Spec.Members {
-		if member.Name == name && hasGeneratedBundle(r.existing.Name, &member) {
-			return member.Bundle
+		if member.Name == name {
+			return generatedBundleOf(r.existing.Name, &member)
 		}
 	}
 	return nil
@@ -253,6 +271,11 @@ func (r Result) ChangedSettings() []string {
 	for _, member := range r.Stack.Spec.Members {
 		for _, name := range differingNames(before[member.Name], settingsOf(member)) {
 			changed = append(changed, member.Name+"."+name)
+		}
+		if member.Name == r.ChartMember {
+			for _, name := range differingNames(fieldsOf(chartOf(r.existing, member.Name)), fieldsOf(member.Chart)) {
+				changed = append(changed, member.Name+".chart."+name)
+			}
 		}
 	}
 	return changed

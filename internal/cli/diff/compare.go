@@ -8,22 +8,24 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cluster/apply"
+	"fedstack.io/fedstack/internal/cli/mask"
 	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/cluster/resolve"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/decide"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/predict"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/tenancy"
 	"fedstack.io/fedstack/internal/util/timing"
+	"fedstack.io/fedstack/internal/util/tree"
 	"fedstack.io/fedstack/scheduler"
 )
 
@@ -32,8 +34,18 @@ const parallelClusters = 8
 // Cluster has the changes in one cluster, or why they are not known.
 type Cluster struct {
 	Name    string
-	Changes []apply.Change
-	Err     error
+	Changes []Change
+	// Warnings say where more had to be masked than is secret.
+	Warnings []string
+	Err      error
+}
+
+// Change is what would happen to one object. The object's Message says what would prevent or delay that.
+type Change struct {
+	// Object is masked, so even its ID may not tell it from others. key does.
+	mask.Object
+	key  string
+	Verb decide.Verb
 }
 
 // Hub is what a comparison reads. Its client must be allowed to read the system namespace.
@@ -69,8 +81,10 @@ func (h Hub) Compare(ctx context.Context, stack *v1alpha1.FederatedStack, latest
 	for i := range results {
 		if result := &results[i]; result.Err == nil {
 			group.Go(func() error {
-				key := syncer.Key{Cluster: result.Name, Owner: plan.StackOwner(client.ObjectKeyFromObject(stack))}
-				result.Changes, result.Err = h.dryRun(ctx, timers, key, source)
+				result.Err = h.withCluster(ctx, result.Name, func(ctx context.Context, cluster *connection.Connection) (err error) {
+					result.Changes, result.Warnings, err = h.dryRun(ctx, timers, cluster, syncKey(stack, result.Name), source)
+					return err
+				})
 				return nil
 			})
 		}
@@ -92,24 +106,42 @@ func (h Hub) predictBindings(ctx context.Context, store *revisionstore.Store, in
 	return predict.Bindings(ctx, store, in)
 }
 
-func (h Hub) dryRun(ctx context.Context, timers *timing.Timers, key syncer.Key, source syncer.Source) ([]apply.Change, error) {
-	ctx, disconnect := context.WithCancel(ctx)
-	defer disconnect()
-	record := &kubefedv1.KubeFedCluster{}
-	err := h.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: key.Cluster}, record)
-	if apierrors.IsNotFound(err) {
-		return nil, errors.New(bindings.NotJoined)
-	}
+func syncKey(stack *v1alpha1.FederatedStack, cluster string) syncer.Key {
+	return syncer.Key{Cluster: cluster, Owner: plan.StackOwner(client.ObjectKeyFromObject(stack))}
+}
+
+func (h Hub) dryRun(ctx context.Context, timers *timing.Timers, cluster *connection.Connection, key syncer.Key, source syncer.Source) ([]Change, []string, error) {
+	// The source keeps what it renders for this plan, so the dry run has the same generated values.
+	current, err := syncer.PlanOf(ctx, cluster, key, source)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	target, err := hubclient.GetTarget(ctx, h, record)
+	predicted, err := syncer.DryRun(ctx, timers, cluster, key, source)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	cluster, err := connection.Open(ctx, target)
-	if err != nil {
-		return nil, err
+	var changes []Change
+	var objects []mask.Object
+	for _, change := range predicted {
+		object := mask.Object{ID: change.ID, Before: shown(change.Before), After: shown(change.After), Message: change.Obstacle}
+		// Only the controller would notice such a change.
+		isUpdate := change.Verb == decide.Update || change.Verb == decide.Repair
+		if isUpdate && change.Obstacle == "" && equality.Semantic.DeepEqual(object.Before, object.After) {
+			continue
+		}
+		changes, objects = append(changes, Change{key: change.ID.Key(), Verb: change.Verb}), append(objects, object)
 	}
-	return syncer.DryRun(ctx, timers, cluster, key, source)
+	objects, warnings := h.masked(ctx, cluster, current, objects)
+	for i := range changes {
+		changes[i].Object = objects[i]
+	}
+	return changes, warnings, nil
+}
+
+// shown returns a copy without what the server and the controller keep for themselves.
+func shown(object *unstructured.Unstructured) tree.Map {
+	if object == nil {
+		return nil
+	}
+	return plan.StripServerFields(object).Object
 }

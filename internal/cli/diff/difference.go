@@ -8,15 +8,10 @@ import (
 	"strings"
 
 	"github.com/pmezard/go-difflib/difflib"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"fedstack.io/fedstack/internal/cli/terminal"
-	"fedstack.io/fedstack/internal/cluster/apply"
-	"fedstack.io/fedstack/internal/core/decide"
-	"fedstack.io/fedstack/internal/core/plan"
-	"fedstack.io/fedstack/internal/util/redact"
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/util/tree"
 )
@@ -29,24 +24,21 @@ type Difference struct {
 	// Action is empty, and Obstacle says why, if the stack would not get its way.
 	Action   string `json:"action,omitempty"`
 	Obstacle string `json:"obstacle,omitempty"`
-	// Diff is in unified form. A Secret's values are masked.
+	// Diff is in unified form. Secret values are masked.
 	Diff string `json:"diff,omitempty"`
 }
 
-// Differences words the changes of a stack. It leaves out those that only the controller would notice.
+// Differences words the changes of a stack.
 func Differences(stack types.NamespacedName, clusters []Cluster) []Difference {
 	var all []Difference
 	seen := map[[4]string]int{}
 	for _, cluster := range clusters {
 		for _, change := range cluster.Changes {
-			difference := Difference{Stack: stack.String(), Object: change.ID.String(), Action: string(change.Verb), Obstacle: change.Obstacle}
+			difference := Difference{Stack: stack.String(), Object: change.ID.String(), Action: string(change.Verb), Obstacle: change.Message}
 			if change.Verb != "" {
 				difference.Diff = unified(change)
 			}
-			if difference.Diff == "" && change.Obstacle == "" && (change.Verb == decide.Update || change.Verb == decide.Repair) {
-				continue
-			}
-			key := [4]string{change.ID.Key(), difference.Action, difference.Obstacle, difference.Diff}
+			key := [4]string{change.key, difference.Action, difference.Obstacle, difference.Diff}
 			if _, found := seen[key]; !found {
 				seen[key] = len(all)
 				all = append(all, difference)
@@ -57,22 +49,10 @@ func Differences(stack types.NamespacedName, clusters []Cluster) []Difference {
 	return all
 }
 
-func unified(change apply.Change) string {
-	before, after := shown(change.Before), shown(change.After)
-	if change.ID.GroupKind == plan.SecretKind {
-		redact.MaskForDiff(before, after)
-	}
+func unified(change Change) string {
 	// It writes to memory.
-	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: linesOf(before), B: linesOf(after), Context: 3})
+	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: linesOf(change.Before), B: linesOf(change.After), Context: 3})
 	return diff
-}
-
-// shown leaves out what the server and the controller keep for themselves.
-func shown(object *unstructured.Unstructured) tree.Map {
-	if object == nil {
-		return nil
-	}
-	return plan.StripServerFields(object).Object
 }
 
 func linesOf(object tree.Map) []string {

@@ -77,6 +77,13 @@ func (d *Diagram) addMember(member *plan.Member) {
 	}
 }
 
+// MarkUnknown says that a member's objects are not known, rather than that it has none.
+func (d *Diagram) MarkUnknown(member string) {
+	if number, found := d.boxByKey[memberKey(member)]; found {
+		d.boxes[number].lines = []string{member, "objects not known"}
+	}
+}
+
 // describe returns the lines of an object's box. Hooks are ordered by their events, and not by edges.
 func describe(node *plan.Node) []string {
 	lines := []string{node.ID.Kind + " " + node.ID.Name}

@@ -1,0 +1,99 @@
+package diff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/cli/mask"
+	"fedstack.io/fedstack/internal/cluster/connection"
+	"fedstack.io/fedstack/internal/cluster/syncer"
+	"fedstack.io/fedstack/internal/core/decide"
+	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/hub/hubclient"
+	"fedstack.io/fedstack/internal/hub/predict"
+	"fedstack.io/fedstack/internal/hub/revisionstore"
+	"fedstack.io/fedstack/internal/util/timing"
+)
+
+// Rendered is what one cluster gets from a stack.
+type Rendered struct {
+	// Objects are masked, and in dependency order. The list is never nil, so that it is a list in JSON.
+	Objects  []*unstructured.Unstructured
+	Warnings []string
+}
+
+// RenderLatest returns what a cluster gets once a stack is applied, and all its stages and delays are over. latest is
+// the stack's compiled revision. member is empty for all members.
+func (h Hub) RenderLatest(ctx context.Context, stack *v1alpha1.FederatedStack, latest *plan.Revision, cluster, member string) (Rendered, error) {
+	timers, store := timing.Default(), revisionstore.NewReader(h, h.Namespace)
+	predicted, err := h.predictBindings(ctx, store, predict.Input{Now: timers.Clock.Now(), Stack: stack, Latest: latest})
+	if err != nil {
+		return Rendered{}, err
+	}
+	if binding := predicted.Bindings[cluster]; binding != nil && binding.Spec.Assignment != nil {
+		return h.render(ctx, newPredictedSource(h, timers, store, stack, predicted), cluster, member)
+	}
+	joined, err := hubclient.ListClusters(ctx, h, h.Namespace)
+	if err != nil {
+		return Rendered{}, err
+	}
+	if _, isJoined := joined[cluster]; !isJoined {
+		return Rendered{}, fmt.Errorf("cluster %s is not joined: list the clusters with kubectl get kubefedclusters -n %s", cluster, h.Namespace)
+	}
+	return Rendered{}, fmt.Errorf("the stack is not placed in cluster %s, which gets nothing from it", cluster)
+}
+
+// RenderAssigned returns what a cluster gets from the revision that its binding has now. member is empty for all members.
+func (h Hub) RenderAssigned(ctx context.Context, stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding, member string) (Rendered, error) {
+	store, cluster := revisionstore.NewReader(h, h.Namespace), binding.Spec.Cluster
+	live := predict.Result{Bindings: map[string]*v1alpha1.StackBinding{cluster: binding.DeepCopy()}, Open: store.Opener(ctx, client.ObjectKeyFromObject(stack))}
+	return h.render(ctx, newPredictedSource(h, timing.Default(), store, stack, live), cluster, member)
+}
+
+func (h Hub) render(ctx context.Context, source predictedSource, name, member string) (rendered Rendered, err error) {
+	err = h.withCluster(ctx, name, func(ctx context.Context, cluster *connection.Connection) error {
+		current, err := syncer.PlanOf(ctx, cluster, syncKey(source.stack, name), source)
+		switch {
+		case err != nil:
+			return err
+		case len(current.RenderErrors) > 0:
+			return errors.New(decide.RenderErrorReport(current).Message)
+		case member != "" && !slices.ContainsFunc(current.Members, func(placed *plan.Member) bool { return placed.Name == member }):
+			return fmt.Errorf("it gets no member %s from this stack", member)
+		}
+		objects, warnings := h.masked(ctx, cluster, current, desiredObjects(current, member))
+		rendered = Rendered{Objects: []*unstructured.Unstructured{}, Warnings: warnings}
+		for _, object := range objects {
+			if object.Message != "" {
+				rendered.Warnings = append(rendered.Warnings, fmt.Sprintf("%s will not be applied: %s", object.ID, object.Message))
+			}
+			rendered.Objects = append(rendered.Objects, &unstructured.Unstructured{Object: object.After})
+		}
+		return nil
+	})
+	if err != nil {
+		return Rendered{}, fmt.Errorf("cluster %s: %w", name, err)
+	}
+	return rendered, nil
+}
+
+// desiredObjects returns copies that have the namespaces to which they are applied.
+func desiredObjects(of *plan.Plan, member string) (objects []mask.Object) {
+	for _, node := range of.Desired {
+		if member != "" && node.Member != member {
+			continue
+		}
+		for _, version := range append([]*plan.Node{node}, node.OtherHooks...) {
+			object := version.Object.DeepCopy()
+			object.SetNamespace(node.ID.Namespace)
+			objects = append(objects, mask.Object{ID: node.ID, After: object.Object, Message: node.Policy.DeniedMessage})
+		}
+	}
+	return objects
+}
