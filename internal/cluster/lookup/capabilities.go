@@ -46,7 +46,7 @@ func Capabilities(ctx context.Context, cluster *connection.Connection, crds ...s
 	err = cluster.Read(ctx, discoveryQueue, func(ctx context.Context) error {
 		version, err := discoveryClient(cluster).ServerVersionWithContext(ctx)
 		if err == nil {
-			apis.KubeVersion = version.GitVersion
+			apis.KubeVersion, apis.Major, apis.Minor = version.GitVersion, version.Major, version.Minor
 		}
 		return err
 	})
