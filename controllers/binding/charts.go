@@ -48,7 +48,6 @@ func (s *bindingSync) prepareCharts(ctx context.Context, item *syncer.WorkItem) 
 	}
 	jobs.Retain(tasks)
 
-	// After a write to the record, the sync starts again with the plan that follows from it.
 	if results := jobs.Results(); len(results) > 0 {
 		return nil, s.recordResults(ctx, results)
 	}
@@ -128,11 +127,12 @@ func (s *bindingSync) recordResults(ctx context.Context, results []resolve.Resul
 		}
 		record = record.With(result.Task, result.Render)
 	}
-	s.request.RetryAfter(time.Millisecond)
 	return s.writeRecord(ctx, record)
 }
 
+// writeRecord also queues a sync, with the plan that follows from the record.
 func (s *bindingSync) writeRecord(ctx context.Context, record renders.Record) error {
+	s.request.RetryAfter(time.Millisecond)
 	return hubclient.PatchWithLock(ctx, s.client, s.binding, func() { record.Store(s.binding) })
 }
 
@@ -145,7 +145,6 @@ func (s *bindingSync) recoverRecord(ctx context.Context) (recovered bool, err er
 	if err != nil || len(stored) == 0 {
 		return false, err
 	}
-	s.request.RetryAfter(time.Millisecond)
 	return true, s.writeRecord(ctx, renders.Recovered(stored))
 }
 
@@ -165,15 +164,29 @@ func (s *bindingSync) advanceCharts(ctx context.Context, current *plan.Plan, res
 			s.startJobs(current, task)
 		}
 	}
-	opened := s.hub.Renders()
-	if next := opened.Record.WithProgress(opened.ProgressOf(s.binding, current, result.Report)); !result.Transient && !slices.Equal(next, opened.Record) {
-		if err := s.writeRecord(ctx, next); err != nil {
+	if !result.Transient {
+		if err := s.recordProgress(ctx, current, result.Report); err != nil {
 			return true, err
 		}
 	}
 	quiet := s.state.charts.jobs.QuietFor()
 	s.request.RetryAfter(quiet)
 	return quiet > 0 || len(s.state.charts.jobs.Results()) > 0, nil
+}
+
+func (s *bindingSync) recordProgress(ctx context.Context, current *plan.Plan, report decide.Report) error {
+	opened := s.hub.Renders()
+	if next := opened.Record.WithProgress(opened.ProgressOf(s.binding, current, report)); !slices.Equal(next, opened.Record) {
+		return s.writeRecord(ctx, next)
+	}
+	merged, next, err := opened.Merge()
+	if merged == nil {
+		return err
+	}
+	if err := s.saveRenders(ctx, merged); err != nil {
+		return err
+	}
+	return s.writeRecord(ctx, next)
 }
 
 func ownsAny(objects map[plan.ID]decide.Observed) bool {
