@@ -115,11 +115,13 @@ func (r Record) withReplacement(lost string, render *plan.RenderedChart) (next R
 }
 
 // Recovered returns the record for a binding that has lost its own, given the renders that were made for its cluster,
-// newest first.
+// newest first. After a rollback, any of them may be the one that runs.
 func Recovered(stored []*plan.RenderedChart) Record {
 	record := Record{}
 	for _, render := range stored {
-		record = append(record, entryFor(render))
+		entry := entryFor(render)
+		entry.Ready, entry.Installed = true, true
+		record = append(record, entry)
 	}
 	return record
 }

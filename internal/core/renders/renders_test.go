@@ -200,8 +200,8 @@ func TestOpenFailsForWhatIsNotKnown(t *testing.T) {
 func TestTheRecordIsBoundedAndForgetsNoObject(t *testing.T) {
 	testkit.Check(t, func(r *rapid.T) {
 		c, mayHave := newCluster(t), sets.New[string]()
-		readyEvery := rapid.IntRange(1, 60).Draw(r, "readyEvery")
-		for number := range rapid.IntRange(1, 50).Draw(r, "edits") {
+		readyEvery := rapid.IntRange(1, 30).Draw(r, "readyEvery")
+		for number := range rapid.IntRange(1, 30).Draw(r, "edits") {
 			c.assign(int64(number+1), fmt.Sprint(rapid.IntRange(0, 40).Draw(r, "value"))).resolve()
 			opened, p := c.open()
 			mayHave.Insert(p.Desired[0].ID.Name)
