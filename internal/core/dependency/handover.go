@@ -40,7 +40,7 @@ func (o PendingOwner) Reserve(own *plan.Plan, cluster scheduler.Cluster, into *d
 		if upcoming != nil {
 			desired = upcoming.Contains(node.ID, cluster)
 		}
-		if desired == plan.Yes || (desired == plan.Unknown && !ignoreUnknown) {
+		if desired == plan.Yes || (desired == plan.Unknown && !ignoreUnknown) || (upcoming != nil && upcoming.MayRender(node.ID, own.Owner, cluster)) {
 			into.Reserve(node.ID, nextOwner, message)
 			reserved = true
 		}

@@ -22,13 +22,15 @@ type UpcomingObjects struct {
 	placements map[ID][]*v1alpha1.Placement
 	// unreadMembers have a selector or a bundle that has not been read, so their objects are not known.
 	unreadMembers []*v1alpha1.Member
+	// latest may be nil.
+	latest *Revision
 }
 
 // UpcomingObjectsOf returns the objects of a stack's latest revision, which may be nil. If specPending is true,
 // the spec has not been compiled yet. Its objects are then added too, even if it is invalid, as far as they are
 // known without reading any source.
 func UpcomingObjectsOf(stack *v1alpha1.FederatedStack, latest *Revision, specPending bool) *UpcomingObjects {
-	upcoming := &UpcomingObjects{namespace: stack.Namespace, placements: map[ID][]*v1alpha1.Placement{}}
+	upcoming := &UpcomingObjects{namespace: stack.Namespace, latest: latest, placements: map[ID][]*v1alpha1.Placement{}}
 	if latest != nil {
 		for _, member := range latest.members {
 			for _, content := range member.contents {
