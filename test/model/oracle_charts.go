@@ -1,6 +1,10 @@
 package model
 
-import "slices"
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
 
 // checkGenerated checks the values that a chart has made up.
 func (o *oracle) checkGenerated(write Write, before *objectHistory) *Violation {
@@ -19,6 +23,10 @@ func (o *oracle) checkGenerated(write Write, before *objectHistory) *Violation {
 // checkToken checks that a cluster renders each input once, however often the controller dies or the stack rolls back.
 func (o *oracle) checkToken(write Write, before *objectHistory, first Edit) *Violation {
 	if earlier := before.tokens[write.Version]; earlier == "" || earlier == write.Token || o.mayRenderAgain(first, write.Cluster) {
+		return nil
+	}
+	// Going forward again after a rollback is an upgrade like any other.
+	if before.Version < write.Version {
 		return nil
 	}
 	// A render that made up a password and never became ready is not gone back to, since a later one may have set another.
@@ -64,4 +72,22 @@ func (o *oracle) checkRest(write Write) *Violation {
 		return nil
 	}
 	return violation(NotQuiet, "got a %s", write.Verb)
+}
+
+// isKnownToDesire is false for a chart that does not render without a cluster, if it may depend on the object's owner.
+// Such a chart holds none of that owner's removals.
+func (es edits) isKnownToDesire(spec Edit, r removal) bool {
+	member, _ := spec.Spec.member(r.Name)
+	return !member.Chart.NeedsCluster || !es.hasDependedOn(spec.Stack, r.trigger.Stack)
+}
+
+// hasDependedOn follows the dependencies of all specs. They lead only to stacks that were created earlier.
+func (es edits) hasDependedOn(dependent, stack Stack) bool {
+	direct := sets.New[Stack]()
+	for _, e := range es.specsOf(dependent) {
+		for _, need := range e.Spec.Dependencies {
+			direct.Insert(need.Stack)
+		}
+	}
+	return direct.Has(stack) || slices.ContainsFunc(direct.UnsortedList(), func(next Stack) bool { return es.hasDependedOn(next, stack) })
 }

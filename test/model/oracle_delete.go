@@ -127,7 +127,9 @@ func (o *oracle) checkNextOwners(r removal) *Violation {
 		if stack == r.trigger.Stack || !mayAffect(stack, r.trigger.Stack) || len(specs.until(r.trigger.At)) == 0 {
 			continue
 		}
-		if specs.inForceSince(r.trigger.At).all(func(e Edit) bool { return !e.Spec.Invalid && e.Spec.desires(r.Cluster, r.Name) }) {
+		if specs.inForceSince(r.trigger.At).all(func(e Edit) bool {
+			return !e.Spec.Invalid && e.Spec.desires(r.Cluster, r.Name) && o.isKnownToDesire(e, r)
+		}) {
 			return violation(HandoverMissed, "was deleted by %s while %s desired it", r.trigger.Stack.Name, stack.Name).about(stack)
 		}
 	}
@@ -169,7 +171,8 @@ func (o *oracle) checkDependents(r removal) *Violation {
 func (o *oracle) holdsWithin(r removal, dependent *objectHistory, spec Edit) bool {
 	member, _ := spec.Spec.member(dependent.Name)
 	target, _ := spec.Spec.member(r.Name)
-	remote := !target.placedIn(dependent.Cluster) && !target.onlyByValues
+	// Across clusters a dependent needs the member, whichever objects it drops.
+	remote := !target.placedIn(dependent.Cluster) && !target.onlyByValues && (target.partOf == "" || !r.trigger.Spec.desires(r.Cluster, target.partOf))
 	return slices.Contains(member.DependsOn, r.Name) && (dependent.Cluster == r.Cluster || remote) &&
 		!o.specsOf(spec.Stack).leadsTo(cmp.Or(target.partOf, r.Name), cmp.Or(member.partOf, dependent.Name))
 }
