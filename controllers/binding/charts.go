@@ -55,8 +55,8 @@ func (s *bindingSync) prepareCharts(ctx context.Context, item *syncer.WorkItem) 
 		if recovered, err := s.recoverRecord(ctx); recovered || err != nil {
 			return nil, err
 		}
-	}
-	if err := s.saveRenders(ctx, opened.InUse...); err != nil {
+	} else if err := s.saveRenders(ctx, opened.InUse...); err != nil {
+		// This puts back what someone has deleted from the hub. In a teardown, that may have been the stack controller.
 		return nil, err
 	}
 
@@ -106,7 +106,6 @@ func (s *bindingSync) startJobs(current *plan.Plan, tasks ...renders.Task) {
 	}
 }
 
-// saveRenders also puts back a render that someone has deleted from the hub while it is in memory.
 func (s *bindingSync) saveRenders(ctx context.Context, all ...*plan.RenderedChart) error {
 	options := s.controller.options
 	for _, render := range all {

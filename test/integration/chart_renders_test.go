@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/util/tree"
 	"fedstack.io/fedstack/test/sandbox"
 )
@@ -77,6 +78,7 @@ var _ = Describe("A chart's renders", func() {
 		Expect(valueOf(b, "release")).To(HavePrefix("true 2"))
 		Expect(find(b, configMap("only-b", ""))).To(BeNil())
 		Expect(log.attempted()).To(BeEmpty(), "the values of this cluster are the same")
+		Eventually(bindingsOf).WithArguments(stack).Should(ContainElement(HaveField("Annotations", HaveKeyWithValue(renders.Annotation, ContainSubstring("retiredAt")))))
 
 		By("rolling back after a restart")
 		restartController()
