@@ -181,6 +181,11 @@ func (m *compiledMember) hasNode(of *Revision, index int) bool {
 // finishChartMember sets what is particular to a chart on a member of a plan, and on its nodes.
 func (in RenderInput) finishChartMember(assigned AssignedRevision, compiled *compiledMember, member *Member) error {
 	member.Chart, member.Render, member.Unrendered = compiled.input, compiled.render, compiled.state == unrendered
+	for _, content := range compiled.contents {
+		if id := assigned.Content.assumedID(content); content.Hook == nil && compiled.inRenders.Has(id) {
+			member.inLaterRenders = append(member.inLaterRenders, in.resolveScope(id))
+		}
+	}
 	for _, node := range member.Nodes {
 		node.Render, node.Policy.ChartCRD, node.Policy.Placeholder = compiled.render, node.chartCRD, member.Unrendered
 		if compiled.render != nil {

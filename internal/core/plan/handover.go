@@ -18,6 +18,7 @@ type Handovers struct {
 // Owner.Compare is chosen.
 func (c *ClusterPlans) Handovers(plan *Plan) Handovers {
 	handovers := Handovers{NextOwners: map[ID]Owner{}, FailedNextOwners: map[ID]Owner{}, UnrenderedNextOwners: map[ID]Owner{}, PreviousOwners: map[ID]Owner{}}
+	c.addUnlistedNextOwners(plan, handovers.UnrenderedNextOwners)
 	for _, node := range plan.Prune {
 		for _, other := range slices.Backward(c.byObject[node.ID]) {
 			switch {

@@ -102,6 +102,8 @@ type Member struct {
 	// Render is the result, unless the chart is Unrendered. It then has only placeholders.
 	Render     *RenderedChart
 	Unrendered bool
+	// inLaterRenders has, for a previous assignment whose render is forgotten, the objects that the chart has now.
+	inLaterRenders []ID
 }
 
 // ExternalDependencies iterates over the dependencies of the member and of its objects whose targets are

@@ -27,6 +27,9 @@ func (s deletionSettings) after(next AssignedRevision, id ID) deletionSettings {
 	if next.Content.keepsByDefault() {
 		s.Stack = v1alpha1.RemovalKeep
 	}
+	if member := next.Content.member(s.member); member != nil && member.keepsUnlisted() {
+		s.Member = v1alpha1.RemovalKeep
+	}
 	return s
 }
 
