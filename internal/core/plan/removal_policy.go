@@ -113,9 +113,10 @@ func (p *Plan) preventCascadingDeletes() {
 func SkippedAffectingRemoval(given, skipped []AssignedRevision, objects sets.Set[ID]) []AssignedRevision {
 	oldestFirst := sortedByNumber(skipped, given)
 	// Only two revisions can matter for an object: the last that has it, and the last after that with Keep on the stack.
+	// So can the last with Keep on a chart that has no outline.
 	candidates := sets.New[int]()
 	for id := range objects {
-		foundKeep := false
+		foundKeep, foundUnlisted := false, false
 		for i, assigned := range slices.Backward(oldestFirst) {
 			if _, hasObject := assigned.Content.deletionSettings()[id]; hasObject {
 				candidates.Insert(i)
@@ -123,6 +124,10 @@ func SkippedAffectingRemoval(given, skipped []AssignedRevision, objects sets.Set
 			}
 			if !foundKeep && assigned.Content.keepsByDefault() {
 				foundKeep = true
+				candidates.Insert(i)
+			}
+			if slices.ContainsFunc(assigned.Content.members, (*compiledMember).keepsUnlisted) && !foundUnlisted {
+				foundUnlisted = true
 				candidates.Insert(i)
 			}
 		}
