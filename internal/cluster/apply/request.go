@@ -89,6 +89,11 @@ func (a *Applier) execute(ctx context.Context, action decide.Action, input *Inpu
 		r.Live = upgraded
 		sent, err = r.send(ctx)
 	}
+	if lacksReleaseNamespace(action, input.Plan, err) {
+		if err = createReleaseNamespace(ctx, writer, id.Namespace); err == nil {
+			sent, err = r.send(ctx)
+		}
+	}
 	// The tenant namespace or its RoleBinding may have been deleted since it was set up. That is worth one more
 	// try, because a reported failure could roll a revision back.
 	mayLackNamespace := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) && !IsObjectNotFound(err, id)
