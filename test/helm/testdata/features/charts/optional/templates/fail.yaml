@@ -1,0 +1,1 @@
+{{- fail "a chart that is not enabled is not rendered" }}

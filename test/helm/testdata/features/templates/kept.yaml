@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: kept-{{ (semver .Chart.Version).Major }}
+  annotations: {helm.sh/resource-policy: keep}
