@@ -99,6 +99,16 @@ func (h *harness) each(count int, do func(i int) error) {
 	h.must(group.Wait())
 }
 
+// report also logs a figure if the benchmark fails, because Go then prints no metrics.
+func (h *harness) report(value float64, unit string) {
+	h.ReportMetric(value, unit)
+	h.Cleanup(func() {
+		if h.Failed() {
+			h.Logf("%.4g %s", value, unit)
+		}
+	})
+}
+
 func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }
 
 func ratio[T time.Duration | int64](a, b T) float64 { return float64(a) / float64(b) }
@@ -220,6 +230,6 @@ func (h *harness) writesSince(start time.Time, clusters ...*sandbox.Cluster) (co
 	return count
 }
 
-func median(samples []time.Duration) time.Duration {
+func median[T time.Duration | int64](samples []T) T {
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }

@@ -1,25 +1,18 @@
 package bench
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/connection"
-	"fedstack.io/fedstack/internal/util/tree"
 )
 
 const (
@@ -33,14 +26,8 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 	var smaller time.Duration
 	for _, size := range []int{50, 500} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			h := newFleet(b)
-			// Probes cost CPU in proportion to the fleet, which would hide the cost of a change.
-			h.must(h.Install(b.Context(), "--cluster-probe-period=1h", "--leader-elect"))
-			h.joinSimulated(size)
-			namespace, controller := h.namespace(), h.Controller().Process
-			_, err := h.Fleet.Run(b.Context(), "", "kubectl", "label", "namespace", namespace, v1alpha1.AccessLabel+"="+v1alpha1.AccessCluster)
-			h.must(err)
-			h.settle(controller, time.Second)
+			h, namespace, _ := newSimulatedFleet(b, size)
+			controller := h.Controller().Process
 			start := time.Now()
 			elapsed := h.untilReady(namespace, fleetStacks, func() {
 				for i := range fleetStacks {
@@ -86,10 +73,25 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 	}
 }
 
-func (h *harness) joinSimulated(count int) {
+// simulatedFleetFlags turn probes off. They cost CPU in proportion to the fleet, which would hide the cost of a change.
+var simulatedFleetFlags = []string{"--cluster-probe-period=1h", "--leader-elect"}
+
+// newSimulatedFleet returns a quiet hub, and a namespace of it that has cluster access.
+func newSimulatedFleet(b *testing.B, size int) (h *harness, namespace string, clusters map[string]*simulatedCluster) {
+	b.Helper()
+	h = newFleet(b)
+	h.must(h.Install(b.Context(), simulatedFleetFlags...))
+	clusters, namespace = h.joinSimulated(size), h.namespace()
+	_, err := h.Fleet.Run(b.Context(), "", "kubectl", "label", "namespace", namespace, v1alpha1.AccessLabel+"="+v1alpha1.AccessCluster)
+	h.must(err)
+	h.settle(h.Controller().Process, time.Second)
+	return h, namespace, clusters
+}
+
+func (h *harness) joinSimulated(count int) map[string]*simulatedCluster {
 	clusters := map[string]*simulatedCluster{}
 	for i := range count {
-		clusters[fmt.Sprint("Bearer c", i)] = &simulatedCluster{}
+		clusters[fmt.Sprint("Bearer c", i)] = newSimulatedCluster()
 	}
 	server, err := h.Hub.StartProxy(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		clusters[r.Header.Get("Authorization")].ServeHTTP(w, r)
@@ -108,74 +110,5 @@ func (h *harness) joinSimulated(count int) {
 			h.Hub.Client.Create(h.Context(), record),
 		)
 	})
-}
-
-// simulatedCluster serves just enough of the API to be probed, and to have ConfigMaps applied and watched. It
-// stores none of them: each is listed once, before it is written.
-type simulatedCluster struct {
-	mu      sync.Mutex
-	version int
-	// events feeds the latest watch.
-	events chan tree.Map
-}
-
-func (s *simulatedCluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	switch path := r.URL.Path; {
-	case path == "/readyz", path == "/version", path == "/apis":
-		fmt.Fprint(w, "{}")
-	case path == "/api":
-		fmt.Fprint(w, `{"versions":["v1"]}`)
-	case path == "/api/v1":
-		fmt.Fprint(w, `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true}]}`)
-	case path == "/api/v1/configmaps" && r.URL.Query().Has("watch"):
-		s.watch(w, r)
-	case path == "/api/v1/configmaps":
-		fmt.Fprint(w, `{"apiVersion":"v1","kind":"ConfigMapList","metadata":{"resourceVersion":"1"},"items":[]}`)
-	case r.Method == http.MethodPatch:
-		s.apply(w, r)
-	case strings.HasPrefix(path, "/api/v1/namespaces/") && !strings.Contains(path, "/configmaps"):
-		fmt.Fprintf(w, `{"apiVersion":"v1","kind":"Namespace","metadata":{"uid":"%p"}}`, s)
-	default:
-		http.NotFound(w, r)
-	}
-}
-
-func (s *simulatedCluster) apply(w http.ResponseWriter, r *http.Request) {
-	object := &unstructured.Unstructured{}
-	if err := json.NewDecoder(r.Body).Decode(object); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	tree.Object(object.Object, "metadata")["managedFields"] = []any{tree.Map{
-		"manager": r.URL.Query().Get("fieldManager"), "operation": "Apply", "fieldsV1": tree.Map{"f:data": tree.Map{}},
-	}}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.version++
-	object.SetUID(types.UID(object.GetName()))
-	object.SetResourceVersion(strconv.Itoa(1 + s.version))
-	if s.events != nil {
-		s.events <- tree.Map{"type": "MODIFIED", "object": object}
-	}
-	if err := json.NewEncoder(w).Encode(object); err != nil {
-		panic(http.ErrAbortHandler)
-	}
-}
-
-func (s *simulatedCluster) watch(w http.ResponseWriter, r *http.Request) {
-	events := make(chan tree.Map, 10*fleetStacks)
-	s.mu.Lock()
-	s.events = events
-	s.mu.Unlock()
-	for http.NewResponseController(w).Flush() == nil {
-		select {
-		case <-r.Context().Done():
-			return
-		case event := <-events:
-			if err := json.NewEncoder(w).Encode(event); err != nil {
-				return
-			}
-		}
-	}
+	return clusters
 }

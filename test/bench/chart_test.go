@@ -1,0 +1,192 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/chart/renderer"
+	"fedstack.io/fedstack/internal/chart/renderer/renderertest"
+	"fedstack.io/fedstack/test/chartserver"
+)
+
+const (
+	chartObjects = 50
+	// maxChartCost is how many times as long as a bundle a chart may take.
+	maxChartCost = 2
+	rendersTotal = "fedstack_chart_renders_total"
+)
+
+var chartClusters = flag.Int("chart-clusters", 500, "The number of simulated clusters in BenchmarkChart.")
+
+// shopChart has a template for each object, shared helpers, and a password that it generates once and then looks up.
+func shopChart() []byte {
+	files := map[string]string{
+		"values.yaml": "settings:\n  version: '1'\n  payload: " + strings.Repeat("x", 1024) + "\n",
+		"templates/_helpers.tpl": `{{ define "name" }}{{ printf "%s-%s" .Release.Name .Chart.Name | trunc 50 | trimSuffix "-" }}{{ end }}
+{{ define "labels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/version: {{ .Chart.Version | quote }}
+{{- end }}`,
+		"templates/password.yaml": `apiVersion: v1
+kind: Secret
+metadata:
+  name: password
+  labels: {{- include "labels" . | nindent 4 }}
+data:
+  password: {{ lookup "v1" "Secret" .Release.Namespace "password" | dig "data" "password" (randAlphaNum 24 | b64enc) }}
+`,
+	}
+	for i := range chartObjects - 1 {
+		files[fmt.Sprintf("templates/settings-%d.yaml", i)] = fmt.Sprintf(`apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "name" . }}-%d
+  labels: {{- include "labels" . | nindent 4 }}
+data: {{- toYaml .Values.settings | nindent 2 }}
+`, i)
+	}
+	return chartserver.Chart("shop", "1.0.0", files)
+}
+
+func renderShop(b *testing.B, pool *renderer.Pool, archive []byte) []json.RawMessage {
+	b.Helper()
+	result, err := pool.RenderChart(b.Context(), renderer.ChartRequest{Archive: archive}, nil)
+	if err != nil || len(result.Objects) != chartObjects {
+		b.Fatalf("the chart gave %d objects and %v", len(result.Objects), err)
+	}
+	return result.Objects
+}
+
+// BenchmarkChart sends one chart to a simulated fleet, and compares that with the same objects as a bundle. Each has a hub of
+// its own.
+func BenchmarkChart(b *testing.B) {
+	archive := shopChart()
+	b.Run("RenderOnly", func(b *testing.B) {
+		b.ReportMetric(0, "ns/op")
+		pool, start := renderertest.Pool(b), time.Now()
+		for range *chartClusters {
+			renderShop(b, pool, archive)
+		}
+		b.ReportMetric(time.Since(start).Seconds()*1000/float64(*chartClusters), "ms/render")
+	})
+	var asBundle time.Duration
+	b.Run("Bundle", func(b *testing.B) {
+		pool := renderertest.Pool(b)
+		var manifests bytes.Buffer
+		for _, object := range renderShop(b, pool, archive) {
+			manifests.Write(object)
+		}
+		pool.Close()
+		h, namespace, _ := newSimulatedFleet(b, *chartClusters)
+		asBundle = h.sendStored(namespace, "shop.json", manifests.Bytes(), func(stored *v1alpha1.Bundle) v1alpha1.Member {
+			return v1alpha1.Member{Name: "shop", Bundle: stored}
+		})
+	})
+	b.Run("Chart", func(b *testing.B) {
+		h, namespace, clusters := newSimulatedFleet(b, *chartClusters)
+		asChart := h.sendStored(namespace, "shop.tgz", archive, func(stored *v1alpha1.Bundle) v1alpha1.Member {
+			return v1alpha1.Member{Name: "shop", Chart: &v1alpha1.Chart{Archive: stored}}
+		})
+		renders := h.metric(rendersTotal)
+		h.report(renders, "renders")
+		if renders < float64(len(clusters)) {
+			b.Errorf("%d clusters took only %v renders", len(clusters), renders)
+		}
+		if distinct := h.passwords(clusters).Len(); distinct != len(clusters) {
+			b.Errorf("%d clusters have %d different passwords", len(clusters), distinct)
+		}
+		if asBundle > 0 {
+			h.report(ratio(asChart, asBundle), "chart/bundle")
+			if asChart > maxChartCost*asBundle {
+				b.Errorf("the chart took %s, which is more than %d times the bundle's %s", asChart, maxChartCost, asBundle)
+			}
+		}
+		h.restartRendersNothing(clusters)
+	})
+}
+
+// sendStored stores a file in a Secret, and times a stack whose one member names it.
+func (h *harness) sendStored(namespace, file string, content []byte, member func(*v1alpha1.Bundle) v1alpha1.Member) time.Duration {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "shop"}, Data: map[string][]byte{file: content}}
+	h.must(h.Hub.Client.Create(h.Context(), secret))
+	stack := stackOf(namespace, "shop", 0, "")
+	stack.Spec.Members = []v1alpha1.Member{member(&v1alpha1.Bundle{Kind: "Secret", Names: []string{secret.Name}})}
+
+	controller, hub := h.Controller().Process, h.Hub.APIServer()
+	controllerBefore, hubBefore, start := h.usage(controller).CPU, h.usage(hub).CPU, time.Now()
+	elapsed := h.untilReady(namespace, 1, func() { h.create(stack) })
+	h.report(elapsed.Seconds(), "ready-s")
+	h.report((h.settle(controller, time.Second) - controllerBefore).Seconds(), "cpu-s")
+	h.report((h.usage(hub).CPU - hubBefore).Seconds(), "hub-cpu-s")
+	h.report(float64(h.writesSince(start, h.Hub))/float64(*chartClusters), "hub-writes/cluster")
+	h.report(mebibytes(h.usage(controller).PeakMemory), "peak-MiB")
+	return elapsed
+}
+
+func (h *harness) passwords(clusters map[string]*simulatedCluster) sets.Set[string] {
+	passwords := sets.New[string]()
+	for _, cluster := range clusters {
+		var secret corev1.Secret
+		h.must(json.Unmarshal(cluster.object("secrets", "password"), &secret))
+		passwords.Insert(string(secret.Data["password"]))
+	}
+	return passwords
+}
+
+func (h *harness) restartRendersNothing(clusters map[string]*simulatedCluster) {
+	writes := func() (count int) {
+		for _, cluster := range clusters {
+			count += cluster.writeCount()
+		}
+		return count
+	}
+	before, start := writes(), time.Now()
+	h.StopController()
+	h.must(h.StartController(h.Context(), simulatedFleetFlags...))
+	// A controller that has not begun yet would be quiet too.
+	h.must(wait.PollUntilContextTimeout(h.Context(), time.Second, deadline, true, func(context.Context) (bool, error) {
+		return h.metric(`workqueue_work_duration_seconds_count{controller="binding"`) >= float64(len(clusters)), nil
+	}))
+	h.settle(h.Controller().Process, 3*time.Second)
+	renders, toClusters, toHub := h.metric(rendersTotal), writes()-before, h.writesSince(start, h.Hub)
+	h.report(renders, "restart-renders")
+	h.report(float64(toClusters+toHub), "restart-writes")
+	if renders > 0 || toClusters+toHub > 0 {
+		h.Errorf("a restart made %v renders, %d writes to clusters and %d to the hub", renders, toClusters, toHub)
+	}
+}
+
+// metric adds up the controller's series that start with a prefix.
+func (h *harness) metric(prefix string) (sum float64) {
+	request, err := http.NewRequestWithContext(h.Context(), http.MethodGet, h.Controller().Metrics, nil)
+	h.must(err)
+	response, err := http.DefaultClient.Do(request)
+	h.must(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	h.must(err)
+	for line := range strings.SplitSeq(string(body), "\n") {
+		if strings.HasPrefix(line, prefix) {
+			value, err := strconv.ParseFloat(line[strings.LastIndex(line, " ")+1:], 64)
+			h.must(err)
+			sum += value
+		}
+	}
+	return sum
+}
