@@ -29,8 +29,8 @@ type loadedChart struct {
 	crds    map[*common.File]*crdFile
 	// usesAPIList says for each template whether it uses the list of APIs other than through Has.
 	usesAPIList map[*common.File]bool
-	// documents has what the last render parsed. Most of it is the same in every cluster.
-	documents parsedDocuments
+	// outputs has what the last render parsed. Most of it is the same in every cluster.
+	outputs parsedOutputs
 }
 
 type chartCache struct {

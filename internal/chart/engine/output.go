@@ -30,8 +30,8 @@ var (
 	syntaxErrorPattern = regexp.MustCompile(`^(did not find|could not find|found|mapping|block) [^"]*$`)
 )
 
-// parsedDocuments has the objects of YAML documents, by their text.
-type parsedDocuments map[string][]json.RawMessage
+// parsedOutputs has the objects of rendered templates, by their text.
+type parsedOutputs map[string][]json.RawMessage
 
 // outputSize holds the objects of one result to the limits.
 type outputSize struct{ objects, bytes int }
@@ -65,28 +65,42 @@ func (l *loadedChart) parseOutput(files map[string]string, crds []json.RawMessag
 		return nil, err
 	}
 	var all []json.RawMessage
-	parsed := parsedDocuments{}
+	parsed := parsedOutputs{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		documents := releaseutil.SplitManifests(files[name])
-		keys := slices.Collect(maps.Keys(documents))
-		sort.Sort(releaseutil.BySplitManifestsOrder(keys))
-		for _, key := range keys {
-			document := documents[key]
-			objects, known := l.documents[document]
-			if !known {
-				var err error
-				if objects, err = parseDocument(document); err != nil {
-					return nil, documentFailure(name, files[name], document, err)
-				}
-			}
-			if err := size.add(objects...); err != nil {
+		output := files[name]
+		objects, known := l.outputs[output]
+		if !known {
+			var err error
+			if objects, err = parseFile(name, output, size); err != nil {
 				return nil, err
 			}
-			parsed[document] = objects
-			all = append(all, objects...)
 		}
+		if err := size.add(objects...); err != nil {
+			return nil, err
+		}
+		parsed[output] = objects
+		all = append(all, objects...)
 	}
-	l.documents = parsed
+	l.outputs = parsed
+	return all, nil
+}
+
+// parseFile stops as soon as the file would take a result of the given size over a limit.
+func parseFile(name, output string, size outputSize) ([]json.RawMessage, error) {
+	documents := releaseutil.SplitManifests(output)
+	keys := slices.Collect(maps.Keys(documents))
+	sort.Sort(releaseutil.BySplitManifestsOrder(keys))
+	var all []json.RawMessage
+	for _, key := range keys {
+		objects, err := parseDocument(documents[key])
+		if err != nil {
+			return nil, documentFailure(name, output, documents[key], err)
+		}
+		if err := size.add(objects...); err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
 	return all, nil
 }
 
