@@ -156,9 +156,10 @@ func (h *harness) restartRendersNothing(clusters map[string]*simulatedCluster) {
 		}
 		return count
 	}
-	before, start := writes(), time.Now()
 	h.StopController()
-	h.must(h.StartController(h.Context(), simulatedFleetFlags...))
+	before, start := writes(), time.Now()
+	// An election would write an Event.
+	h.must(h.StartController(h.Context(), rareProbes))
 	// A controller that has not begun yet would be quiet too.
 	h.must(wait.PollUntilContextTimeout(h.Context(), time.Second, deadline, true, func(context.Context) (bool, error) {
 		return h.metric(`workqueue_work_duration_seconds_count{controller="binding"`) >= float64(len(clusters)), nil

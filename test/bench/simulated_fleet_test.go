@@ -73,14 +73,14 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 	}
 }
 
-// simulatedFleetFlags turn probes off. They cost CPU in proportion to the fleet, which would hide the cost of a change.
-var simulatedFleetFlags = []string{"--cluster-probe-period=1h", "--leader-elect"}
+// rareProbes is needed because probes cost CPU in proportion to the fleet, which would hide the cost of a change.
+const rareProbes = "--cluster-probe-period=1h"
 
 // newSimulatedFleet returns a quiet hub, and a namespace of it that has cluster access.
 func newSimulatedFleet(b *testing.B, size int) (h *harness, namespace string, clusters map[string]*simulatedCluster) {
 	b.Helper()
 	h = newFleet(b)
-	h.must(h.Install(b.Context(), simulatedFleetFlags...))
+	h.must(h.Install(b.Context(), rareProbes, "--leader-elect"))
 	clusters, namespace = h.joinSimulated(size), h.namespace()
 	_, err := h.Fleet.Run(b.Context(), "", "kubectl", "label", "namespace", namespace, v1alpha1.AccessLabel+"="+v1alpha1.AccessCluster)
 	h.must(err)
