@@ -151,6 +151,14 @@ func (b *orderBuilder) explicitEdges(age int, rendered *renderedAssignment) (edg
 			}
 		}
 	}
+	// A dependent can keep its old content long after its chart has moved on, and still needs that chart.
+	for _, member := range rendered.members {
+		for _, id := range member.inLaterRenders {
+			if end := connector(memberEndVertex, member.Name); hasDependent.Has(end) && b.plan.byID[id] != nil {
+				addEdge(end, b.plan.objectVertex(id))
+			}
+		}
+	}
 	for _, node := range rendered.nodes {
 		if node.Member == ProtectionMember {
 			continue
