@@ -43,7 +43,7 @@ linters:
           allow: [$gostd, gonum.org/v1/gonum/graph]
         # The list names only packages that this rule covers too, so it also holds for indirect imports.
         core:
-          files: ["**/internal/core/**", "**/scheduler/*.go", "**/internal/util/{redact,text,tree}/*.go", "!$test"]
+          files: ["**/internal/core/**", "**/scheduler/*.go", "**/internal/util/{redact,text,tree,weakcache}/*.go", "!$test"]
           list-mode: lax
           allow:
           - fedstack.io/fedstack/apis/
@@ -52,6 +52,7 @@ linters:
           - fedstack.io/fedstack/internal/util/redact
           - fedstack.io/fedstack/internal/util/text
           - fedstack.io/fedstack/internal/util/tree
+          - fedstack.io/fedstack/internal/util/weakcache
           - fedstack.io/fedstack/scheduler
           - k8s.io/client-go/kubernetes/scheme
           deny:

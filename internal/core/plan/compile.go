@@ -112,7 +112,7 @@ func compileStored(stored storedRevision, hash string) (*Revision, error) {
 	errs.add("", err)
 	seeds := revision.generatedNameSeeds()
 	for i := range stored.Members {
-		member := &compiledMember{storedMember: &stored.Members[i], overrides: stackOverrides, legacyRules: revision.LegacyRules()}
+		member := &compiledMember{storedMember: &stored.Members[i], overrides: stackOverrides, legacyRules: revision.LegacyRules(), state: outlined}
 		revision.compileObjects(member, seeds, &errs)
 		revision.compileSettings(member, &errs)
 		if member.Chart != nil {

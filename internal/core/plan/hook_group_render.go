@@ -14,8 +14,8 @@ type groupVersion struct {
 	nodes  []*Node
 }
 
-// addHookGroup fills in the plan's HookGroups. newestFirst has the rendered form of each entry of given.
-func (p *Plan) addHookGroup(newestFirst []*renderedAssignment, given, skipped []AssignedRevision) {
+// addHookGroups fills in the plan's HookGroups. newestFirst has the rendered form of each entry of given.
+func (p *Plan) addHookGroups(newestFirst []*renderedAssignment, given, skipped []AssignedRevision) {
 	if len(given) == 0 {
 		return
 	}

@@ -89,7 +89,7 @@ func Render(in RenderInput) *Plan {
 		}
 	}
 	in.setDeletionPolicies(plan, given, skipped)
-	plan.addHookGroup(newestFirst, given, skipped)
+	plan.addHookGroups(newestFirst, given, skipped)
 	if len(plan.Prune) > 0 {
 		order.setTeardownOrder()
 	}
