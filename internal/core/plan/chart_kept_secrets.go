@@ -11,24 +11,33 @@ import (
 )
 
 // keepLookedUpSecrets keeps the Secrets that a chart looks up wherever pruning leaves its volume claims behind. The data
-// on them opens only with those passwords, which a reinstall looks up again. It needs the other removal policies set.
+// on them opens only with those passwords, which a reinstall looks up again. It also keeps one that the chart still
+// looks up and no longer renders. It needs the other removal policies set.
 func (p *Plan) keepLookedUpSecrets() {
 	kept := false
 	for _, secret := range p.Prune {
-		if secret.ID.GroupKind != SecretKind || !mayBeLookedUp(secret) {
+		if secret.ID.GroupKind != SecretKind || secret.HookGroup == "" {
 			continue
 		}
 		// An outline may have claims that this cluster's values turn off, so it counts only where the render is lost.
 		leavesClaims := func(node *Node) bool {
 			return node.HookGroup == secret.HookGroup && (!node.Policy.Placeholder || secret.Policy.Placeholder) && p.leavesClaims(node)
 		}
-		if slices.ContainsFunc(p.Prune, leavesClaims) {
+		if p.isStillLookedUp(secret) || mayBeLookedUp(secret) && slices.ContainsFunc(p.Prune, leavesClaims) {
 			secret.Policy.Removal, kept = min(secret.Policy.Removal, KeepUnlessShared), true
 		}
 	}
 	if kept {
 		p.preventCascadingDeletes()
 	}
+}
+
+// isStillLookedUp is true, for example, for a chart that renders its Secret only while there is none.
+func (p *Plan) isStillLookedUp(secret *Node) bool {
+	return slices.ContainsFunc(p.Members, func(member *Member) bool {
+		return member.HookGroup == secret.HookGroup && member.Render != nil &&
+			slices.Contains(member.Render.Facts().Secrets, secret.ID.Namespace+"/"+secret.ID.Name)
+	})
 }
 
 func mayBeLookedUp(secret *Node) bool {

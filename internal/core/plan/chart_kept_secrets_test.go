@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -66,6 +67,19 @@ func TestLookedUpSecretsStayWithVolumeClaims(t *testing.T) {
 				t.Errorf("%s: Secret %s is kept: %t", name, secret, got)
 			}
 		}
+	}
+}
+
+func TestASecretThatIsLookedUpAndNoLongerRenderedStays(t *testing.T) {
+	secrets := []string{"{apiVersion: v1, kind: Secret, metadata: {name: db}}", "{apiVersion: v1, kind: Secret, metadata: {name: other}}"}
+	in := inputWithRender(t, "", []string{"{apiVersion: v1, kind: ConfigMap, metadata: {name: x}}"}, nil)
+	in.Renders.InUse = append(in.Renders.InUse, inputWithRender(t, "", secrets, nil).Renders.InUse...)
+	removals := map[string]Removal{}
+	for _, node := range Render(in).Prune {
+		removals[node.ID.Name] = node.Policy.Removal
+	}
+	if want := map[string]Removal{"db": KeepUnlessShared, "other": DeleteIfCreated}; !maps.Equal(removals, want) {
+		t.Errorf("got %v, want %v", removals, want)
 	}
 }
 
