@@ -25,7 +25,7 @@ var _ = Describe("A health verdict that an upgrade changes", func() {
 	}
 
 	It("shows, but fails no stage and moves no replica until the next revision", func() {
-		if err := findCommit(ctx, checkout, legacyHealthRelease); err != nil {
+		if err := sandbox.FindCommit(ctx, checkout, legacyHealthRelease); err != nil {
 			Skip(err.Error())
 		}
 		released, err := buildRelease(ctx, checkout, legacyHealthRelease)

@@ -43,7 +43,7 @@ var _ = Describe("Since release", func() {
 		Describe(commit[:7], Ordered, ContinueOnFailure, func() {
 			var released release
 			BeforeAll(func() {
-				if err := findCommit(ctx, checkout, commit); err != nil {
+				if err := sandbox.FindCommit(ctx, checkout, commit); err != nil {
 					// Ginkgo itself shows the reason only with -ginkgo.v.
 					fmt.Println("Skipping:", err)
 					Skip(err.Error())
