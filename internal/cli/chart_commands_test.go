@@ -51,6 +51,9 @@ func TestValidateRendersCharts(t *testing.T) {
 		"a Secret's value, misused":  {stackWithChart("{{ fail .Values.host }}", secretValues) + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: values}, stringData: {values.yaml: 'host: hunter2'}}", "templates/config.yaml:4", ""},
 		"an archive on the hub":      {stackHead + "{members: [{name: web, chart: {archive: {kind: Secret, names: [web]}}}]}", "", "not checked: Secret web: is not in the input"},
 		"a URL":                      {stackHead + "{members: [{name: web, chart: {url: 'oci://example.com/web', secretRef: {name: pull}}}]}", "", "does not fetch from oci://example.com/web"},
+		"a mistyped range":           {stackHead + "{members: [{name: web, chart: {url: 'oci://example.com/web', version: '=>> 1'}}]}", "is not a version or a semver range", ""},
+		"output that is not YAML":    {stackWithChart("data: {a: b: c}", "}"), "templates/config.yaml: its output is not valid YAML", ""},
+		"that, for want of a value":  {stackWithChart("list: [a, {{ quote .Values.host }}, b]", secretValues), "", "it lacks the values of its valuesFrom"},
 		"a Flux source":              {stackHead + "{members: [{name: web, artifact: {sourceRef: {kind: Bucket, name: b}}}]}", "", "does not fetch from Bucket b"},
 		"a repository with no chart": {stackHead + "{members: [{name: web, chart: {url: 'https://example.com'}}]}", "name is required", ""},
 	} {

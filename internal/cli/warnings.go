@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
+	"github.com/Masterminds/semver/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cli/chartcheck"
 	"fedstack.io/fedstack/internal/core/assign"
+	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/warning"
 	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/util/text"
@@ -36,6 +39,9 @@ func (g *globals) checkStack(ctx context.Context, stack *v1alpha1.FederatedStack
 		result.unchecked = append(result.unchecked, fmt.Sprintf("the objects of member %s are not checked: %s", note.member, note.reason))
 	}
 	var errs []error
+	for i := range stack.Spec.Members {
+		errs = append(errs, checkVersion(&stack.Spec.Members[i]))
+	}
 	for _, input := range compiled.revision.OutlineInputs() {
 		chart := chartcheck.Chart{Stack: stack, Input: input, LacksValues: compiled.lackValues.Has(input.Member)}
 		doubts, err := chartcheck.Check(ctx, g.renderer, chart)
@@ -45,6 +51,21 @@ func (g *globals) checkStack(ctx context.Context, stack *v1alpha1.FederatedStack
 		}
 	}
 	return result, errors.Join(errs...)
+}
+
+// tagPattern matches a tag, which a version may also be.
+var tagPattern = regexp.MustCompile(`^\w[-+.\w]*$`)
+
+// checkVersion finds a mistake that the controller reports only once it has fetched the list of versions.
+func checkVersion(member *v1alpha1.Member) error {
+	location := plan.LocationOf(member)
+	if location == nil || location.Version == "" || tagPattern.MatchString(location.Version) {
+		return nil
+	}
+	if _, err := semver.NewConstraint(location.Version); err != nil {
+		return fmt.Errorf("member %s: version %q is not a version or a semver range", member.Name, location.Version)
+	}
+	return nil
 }
 
 // formatWarning ends with the reason, by which the docs list warnings.

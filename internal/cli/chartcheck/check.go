@@ -121,7 +121,7 @@ func (c Chart) render(ctx context.Context, charts Renderer, input plan.ChartInpu
 	if err != nil {
 		result.err = err
 	} else if _, err := plan.NewRenderedChart(client.ObjectKeyFromObject(c.Stack), input, rendered.Objects, rendered.CRDs, plan.RenderFacts{}, nil); err != nil {
-		// An object may lack a field because a value is missing. The message is redacted already.
+		// The message is redacted already.
 		result.err = &renderer.Error{Message: err.Error(), SafeMessage: err.Error()}
 	}
 	return result
@@ -139,7 +139,9 @@ func (c Chart) rendersWithOthers(ctx context.Context, charts Renderer, input pla
 
 // excuse says why a cluster may not have a failure. It is empty if every cluster will.
 func (c Chart) excuse(input plan.ChartInput, failure *renderer.Error, lookedUp bool) string {
-	isSyntaxError := !failure.Executing && strings.Contains(failure.File, templatesDirectory)
+	// A template that parses may still give invalid YAML where a value is empty. That failure has no line of the file.
+	inTemplate := strings.Contains(failure.File, templatesDirectory)
+	isSyntaxError := inTemplate && !failure.Executing && failure.Line > 0
 	namesPerClusterValue := func(layer plan.ValuesLayer) bool { return mentionsPerClusterKey(failure.Message, layer.Values) }
 	switch {
 	case isSyntaxError:
@@ -148,7 +150,7 @@ func (c Chart) excuse(input plan.ChartInput, failure *renderer.Error, lookedUp b
 		return "it lacks the values of its valuesFrom"
 	case slices.ContainsFunc(input.Layers, namesPerClusterValue):
 		return "it may with a real cluster's name and labels"
-	case !failure.Executing:
+	case !failure.Executing && !inTemplate:
 		return ""
 	}
 	// The renderer has loaded the same archive.

@@ -201,7 +201,8 @@ func (c *Chart) applySettings(chart *v1alpha1.Chart) {
 		}
 	}
 	if c.PlainHTTP != nil {
-		chart.Insecure = *c.PlainHTTP
+		// The scheme of a repository's URL says it already.
+		chart.Insecure = *c.PlainHTTP && c.Reference.IsOCI()
 	}
 	if c.ValuesFrom != nil {
 		chart.ValuesFrom = c.ValuesFrom
