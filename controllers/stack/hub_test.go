@@ -25,6 +25,7 @@ import (
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
+	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/kube/kubetest"
 	"fedstack.io/fedstack/internal/kube/watch"
 	"fedstack.io/fedstack/internal/util/timing"
@@ -52,6 +53,7 @@ type testHub struct {
 	server     *kubetest.Server
 	client     *indexedClient
 	options    Options
+	packages   source.Loader
 	reconciler *reconciler
 
 	// mu guards what follows, which the goroutines of watches also write.
@@ -94,7 +96,7 @@ func (h *testHub) restart() {
 	h.must(err)
 	watches, err := watch.NewPool(h.t.Context(), h.server.Config(), h.server.HTTPClient(), watch.Options{})
 	h.must(err)
-	h.options = Options{Timers: timing.Default(), Namespace: systemNamespace, Revisions: revisions, HubWatches: watches}
+	h.options = Options{Timers: timing.Default(), Namespace: systemNamespace, Revisions: revisions, HubWatches: watches, Packages: &h.packages}
 	h.reconciler = newReconciler(h.t.Context(), h.options, h.client, h.client.Client, h, func(stack types.NamespacedName) {
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -2,7 +2,6 @@ package stack
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -54,7 +53,7 @@ func (r *reconciler) resolvePackages(ctx context.Context, stack *v1alpha1.Federa
 	}
 	state.warnings, state.recheck = found.Warnings, found.Recheck
 
-	if _, invalid := found.Compile(); invalid != nil || !errors.Is(found.Err, source.ErrInProgress) {
+	if !found.IsInProgress() {
 		state.waitingSince = time.Time{}
 		return found, false, nil
 	}

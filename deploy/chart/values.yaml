@@ -16,6 +16,10 @@ sharding: false
 # The default is observe with sharding or on a hub that has a KubeFedConfig, and otherwise serve.
 kubefed: ""
 
+# URL prefixes that every namespace may fetch charts and artifacts from, such as oci://registry.example.com/charts.
+# A namespace's annotation fedstack.io/allowed-sources adds to them. A namespace with cluster access may use any URL.
+allowedSources: []
+
 # More flags for the controller, such as --cluster-probe-period=30s.
 extraArgs: []
 # More environment variables, such as HTTPS_PROXY, in the form of a container's env field.

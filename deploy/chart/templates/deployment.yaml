@@ -6,6 +6,9 @@
 {{- $_ = set $container "image" (printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString)) }}
 {{- $_ = set $container "imagePullPolicy" .Values.image.pullPolicy }}
 {{- $chosen := list (ternary "--sharded" "" .Values.sharding) (ternary "" (print "--kubefed=" .Values.kubefed) (empty .Values.kubefed)) | compact }}
+{{- with .Values.allowedSources }}
+{{- $chosen = append $chosen (print "--allowed-sources=" (join "," .)) }}
+{{- end }}
 {{- $_ = set $container "args" (concat $container.args $chosen .Values.extraArgs) }}
 {{- $_ = set $container "env" (concat $container.env .Values.env) }}
 {{- $_ = mergeOverwrite $container.resources .Values.resources }}

@@ -116,7 +116,7 @@ func (f *Found) recordFailure(pending *PendingError) {
 	switch {
 	case errors.Is(pending, errClusterScoped):
 		f.Err = fmt.Errorf("member %s: %w, so no stack can take it from the hub", pending.Member, pending.Err)
-	case f.Err == nil || errors.Is(f.Err, ErrLoading), errors.Is(f.Err, ErrInProgress) && !errors.Is(pending, ErrInProgress):
+	case f.Err == nil || errors.Is(f.Err, ErrLoading), errors.Is(f.Err, errInProgress) && !errors.Is(pending, errInProgress):
 		f.Err = pending
 	}
 }
@@ -172,6 +172,11 @@ func (f Found) Compile() (*plan.Revision, error) {
 		return nil, f.resolved.err
 	}
 	return f.resolved.revision, nil
+}
+
+// IsInProgress reports whether the stack waits only for work in which nothing has failed. Most such waits are short.
+func (f Found) IsInProgress() bool {
+	return f.resolved != nil && f.resolved.err == nil && errors.Is(f.Err, errInProgress)
 }
 
 // compileWith takes the content of charts and artifacts, by member.

@@ -140,7 +140,14 @@ func withoutCredentials(rawURL string) string {
 
 // waitsFor returns the error of a member whose package is not there yet.
 func (m *packageMember) waitsFor(cause error) *PendingError {
+	if errors.As(cause, new(rendererError)) {
+		return waitsForRenderer(m.Name, cause)
+	}
 	return &PendingError{Member: m.Name, Source: m.describe(), Err: cause, offHub: m.archive == nil}
+}
+
+func waitsForRenderer(member string, cause error) *PendingError {
+	return &PendingError{Member: member, Source: "the renderer", Err: cause, offHub: true}
 }
 
 // appendVersions appends what changes whenever one of the objects does.

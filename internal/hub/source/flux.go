@@ -86,7 +86,7 @@ func readFluxSource(object tree.Map) fluxSource {
 // belongsElsewhere reports whether the URL is where Flux serves a source of another namespace. Flux's server asks for
 // no credentials, and whoever may edit a source can usually write its status too.
 func (s fluxSource) belongsElsewhere(namespace string) bool {
-	parsed, err := url.Parse(s.url)
+	parsed, err := url.Parse(strings.TrimSpace(s.url))
 	if err != nil {
 		return false
 	}

@@ -32,6 +32,11 @@ func (e *badContentError) Error() string { return e.message }
 
 func isBadContent(err error) bool { return errors.As(err, new(*badContentError)) }
 
+// rendererError is a failure of the renderer itself, which may pass.
+type rendererError struct{ error }
+
+func (e rendererError) Unwrap() error { return e.error }
+
 // loadRequest asks for the current content of one member's location.
 type loadRequest struct {
 	namespace string
@@ -120,7 +125,7 @@ func (l *Loader) unpack(ctx context.Context, request loadRequest, archive []byte
 	if member.Chart != nil {
 		chart, err := l.Renderer.LoadChart(ctx, source)
 		if err != nil {
-			return nil, asBadContent(err, member)
+			return nil, classifyRendererError(err, member)
 		}
 		origin.Name = chart.Name
 		if origin.Version == "" || !picksHighestVersion(member) {
@@ -133,7 +138,7 @@ func (l *Loader) unpack(ctx context.Context, request loadRequest, archive []byte
 	}
 	encoded, err := l.Renderer.BuildManifests(ctx, source)
 	if err != nil {
-		return nil, asBadContent(err, member)
+		return nil, classifyRendererError(err, member)
 	}
 	objects := make([]tree.Map, len(encoded))
 	for i := range encoded {
@@ -144,12 +149,12 @@ func (l *Loader) unpack(ctx context.Context, request loadRequest, archive []byte
 	return &content{Origin: origin, objects: objects}, nil
 }
 
-// asBadContent tells a failure of the input from one of the renderer, which may pass.
-func asBadContent(err error, member *packageMember) error {
+// classifyRendererError tells a failure of the input from one of the renderer.
+func classifyRendererError(err error, member *packageMember) error {
 	failure, isOfInput := errors.AsType[*renderer.Error](err)
 	switch {
 	case !isOfInput:
-		return err
+		return rendererError{err}
 	case member.archive != nil && member.Chart.Archive.Kind == plan.SecretKind.Kind:
 		return &badContentError{message: failure.Redacted()}
 	}

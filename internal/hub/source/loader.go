@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -69,7 +71,8 @@ func (l *Loader) Load(ctx context.Context, stack *v1alpha1.FederatedStack, hub H
 	resolver.once = true
 	for found := Find(stack, hub); ; {
 		resolved, err := resolver.Resolve(ctx, found, env)
-		if err != nil || !resolver.hasTasks() {
+		inProgress := slices.ContainsFunc(resolved.Pending, func(pending *PendingError) bool { return errors.Is(pending, errInProgress) })
+		if err != nil || !inProgress && !resolver.isFetching() {
 			return resolved, err
 		}
 		select {

@@ -69,7 +69,8 @@ type location struct {
 
 	attempts attempts[*content]
 	// inputs identifies what the attempts depend on. When it changes, the next one starts at once.
-	inputs string
+	inputs        string
+	inputsChanged time.Time
 	// checked is when the source last answered, or zero. The next lookup is due stretch intervals later.
 	checked time.Time
 	stretch float64
@@ -96,7 +97,7 @@ func (p *pass) advance(l *location, member *packageMember) {
 			l.doubtedUntil = p.now.Add(p.timers.ValuesSettle)
 		}
 		l.attempts.reset()
-		l.inputs, l.checked, l.resumed = inputs, time.Time{}, false
+		l.inputs, l.inputsChanged, l.checked, l.resumed = inputs, p.now, time.Time{}, false
 	}
 	if l.content == nil {
 		p.adoptPin(l, member)
@@ -128,10 +129,9 @@ func (l *location) archiveMismatch(member *packageMember) *PendingError {
 	return nil
 }
 
-// inputsOf includes the requests to retry, so that a user can ask for a lookup.
 func (p *pass) inputsOf(member *packageMember) string {
 	tenant := p.env.Tenant
-	inputs := fmt.Appendln(nil, tenant.ClusterAccess, tenant.AllowedSources, member.flux.url, member.flux.digest, p.stack.Annotations[v1alpha1.RetryAnnotation])
+	inputs := fmt.Appendln(nil, tenant.ClusterAccess, tenant.AllowedSources, member.flux.url, member.flux.digest)
 	return string(appendVersions(inputs, member.secret))
 }
 
@@ -229,11 +229,6 @@ func (p *pass) nextAttempt(l *location, member *packageMember) time.Time {
 	return l.checked.Add(time.Duration(float64(interval) * l.stretch))
 }
 
-// isOutdated reports whether a Flux source has a new artifact that is still on its way.
-func (l *location) isOutdated(member *packageMember) bool {
-	return member.location.SourceRef != nil && l.attempts.task != nil && l.attempts.err == nil
-}
-
 // outcome returns the content to compile, or else why there is none.
 func (p *pass) outcome(l *location, member *packageMember) (*content, error) {
 	if mismatch := l.archiveMismatch(member); mismatch != nil {
@@ -245,8 +240,7 @@ func (p *pass) outcome(l *location, member *packageMember) (*content, error) {
 	switch {
 	case isBadContent(err):
 		return nil, fmt.Errorf("member %s: %s: %w", member.Name, member.describe(), err)
-	case l.content != nil && l.attempts.task != nil && (p.now.Before(l.doubtedUntil) || p.once && !l.doubtedUntil.IsZero()):
-		p.recheckAt(l.doubtedUntil)
+	case l.content != nil && l.attempts.task != nil && p.waitsUntil(l.doubtedUntil):
 		return nil, member.waitsFor(errFetching)
 	case l.content != nil:
 		return l.content, nil

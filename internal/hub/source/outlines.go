@@ -53,8 +53,8 @@ func (p *pass) addOutlines(c *candidate) (waiting *PendingError) {
 	if c.outlines == nil {
 		p.collectOutlines(c)
 	}
-	if p.stored.err != nil {
-		return nil
+	if c.outlines == nil {
+		return nil // The revisions cannot be read, which Resolve reports.
 	}
 	results := map[string]plan.ChartOutline{}
 	for _, input := range c.revision.OutlineInputs() {
@@ -62,8 +62,8 @@ func (p *pass) addOutlines(c *candidate) (waiting *PendingError) {
 		p.advanceOutline(state, input)
 		if state.result != nil {
 			results[input.Member] = *state.result
-		} else if waiting == nil || errors.Is(waiting, ErrInProgress) && state.attempts.err != nil {
-			waiting = &PendingError{Member: input.Member, Source: "the renderer", Err: cmp.Or[error](state.attempts.err, errRendering), offHub: true}
+		} else if waiting == nil || errors.Is(waiting, errInProgress) && state.attempts.err != nil {
+			waiting = waitsForRenderer(input.Member, cmp.Or[error](state.attempts.err, errRendering))
 		}
 	}
 	if waiting == nil {

@@ -17,8 +17,8 @@ import (
 	"fedstack.io/fedstack/scheduler"
 )
 
-// ErrInProgress matches the cause of a wait in which nothing has failed. Most of those are short.
-var ErrInProgress = errors.New("is in progress")
+// errInProgress matches the cause of a wait in which nothing has failed.
+var errInProgress = errors.New("is in progress")
 
 const (
 	errFetching        inProgress = "it is being loaded"
@@ -31,7 +31,7 @@ type inProgress string
 
 func (e inProgress) Error() string { return string(e) }
 
-func (inProgress) Is(target error) bool { return target == ErrInProgress }
+func (inProgress) Is(target error) bool { return target == errInProgress }
 
 // Resolver keeps the charts and artifacts of one stack up to date. It is not safe for concurrent use.
 type Resolver struct {
@@ -78,14 +78,9 @@ func (r *Resolver) Close() {
 	}
 }
 
-func (r *Resolver) hasTasks() bool {
+func (r *Resolver) isFetching() bool {
 	for _, l := range r.locations {
 		if l.attempts.task != nil {
-			return true
-		}
-	}
-	for _, state := range r.outlines {
-		if state.attempts.task != nil {
 			return true
 		}
 	}
@@ -211,7 +206,7 @@ func (p *pass) compile(found *Found, contents map[string]*content, invalid error
 	}
 	c := p.candidate
 	// A command goes on without the members that are missing.
-	mayComplete := found.Err == nil || p.once && !errors.Is(found.Err, ErrInProgress)
+	mayComplete := found.Err == nil || p.once && !p.isFetching()
 	if c.err == nil && !c.complete && mayComplete {
 		if waiting := p.complete(c); waiting != nil {
 			found.recordFailure(waiting)
@@ -249,14 +244,16 @@ func (p *pass) checkEmptied(contents map[string]*content) error {
 	return nil
 }
 
-// isDue reports whether an attempt should start, and otherwise arranges for a recheck. The zero time stands for a first
-// attempt.
+// isDue reports whether an attempt should start. The zero time stands for a first attempt.
 func (p *pass) isDue(moment time.Time) bool {
-	if moment.IsZero() || !p.once && !p.now.Before(moment) {
-		return true
-	}
-	p.recheckAt(moment)
-	return false
+	return moment.IsZero() || !p.once && !p.waitsUntil(moment)
 }
 
-func (p *pass) recheckAt(moment time.Time) { p.recheck = scheduler.Earliest(p.recheck, moment) }
+// waitsUntil reports whether a moment is still to come, and if so arranges for a recheck then.
+func (p *pass) waitsUntil(moment time.Time) bool {
+	if !p.now.Before(moment) {
+		return false
+	}
+	p.recheck = scheduler.Earliest(p.recheck, moment)
+	return true
+}

@@ -3,10 +3,12 @@ package source
 import (
 	"fmt"
 	"time"
+
+	"fedstack.io/fedstack/scheduler"
 )
 
 // maxSettles bounds the wait, in multiples of Timers.ValuesSettle, for values that keep changing and for a Flux source
-// that does not catch up with an edit.
+// that does not catch up with an edit or whose new artifact cannot be downloaded.
 const maxSettles = 10
 
 // settling follows the changes of a stack and of what its charts read on the hub. One commit often changes several of
@@ -36,24 +38,23 @@ func (p *pass) observeChanges() {
 }
 
 // whyUnsettled says what a new revision of the stack has to wait for, if anything.
-func (p *pass) whyUnsettled() (waiting *PendingError) {
-	latest := p.settling.since.Add(maxSettles * p.timers.ValuesSettle)
-	settled := p.settling.changed.Add(p.timers.ValuesSettle)
-	if settled.After(latest) {
-		settled = latest
-	}
+func (p *pass) whyUnsettled() *PendingError {
+	limit := maxSettles * p.timers.ValuesSettle
 	for _, member := range p.members {
-		switch l := p.locations[member.key()]; {
-		case l != nil && l.isOutdated(member):
+		l := p.locations[member.key()]
+		// A Flux source has a new artifact, which may belong with the other changes.
+		outdated := member.location.SourceRef != nil && member.unavailable == nil && !l.isCurrent(member)
+		switch {
+		case outdated && l.attempts.task != nil && l.attempts.err == nil:
 			return member.waitsFor(errFetching)
 		case p.once || member.valuesFrom == nil:
-		case member.flux.reconciling && p.now.Before(latest):
-			p.recheckAt(latest)
+		case outdated && p.waitsUntil(l.inputsChanged.Add(limit)):
+			return member.waitsFor(l.attempts.err)
+		case member.flux.reconciling && p.waitsUntil(p.settling.since.Add(limit)):
 			return member.waitsFor(errFluxReconciling)
-		case p.now.Before(settled):
-			p.recheckAt(settled)
-			waiting = &PendingError{Member: member.Name, Source: "its valuesFrom and the stack to settle", Err: errSettling, offHub: true}
+		case p.waitsUntil(scheduler.Earliest(p.settling.changed.Add(p.timers.ValuesSettle), p.settling.since.Add(limit))):
+			return &PendingError{Member: member.Name, Source: "its valuesFrom and the stack to settle", Err: errSettling, offHub: true}
 		}
 	}
-	return waiting
+	return nil
 }
