@@ -97,7 +97,15 @@ linters:
           - {pkg: fedstack.io/fedstack/internal/cli, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/manager, desc: imports go one way}
         helm:
-          files: ["$all", "!**/internal/chart/engine/*.go", "!**/cmd/fedstack-renderer/*.go"]
+          files: ["$all", "!**/internal/chart/engine/*.go", "!**/cmd/fedstack-renderer/*.go", "!**/internal/cli/**"]
+          deny:
+          - {pkg: helm.sh/helm, desc: charts run only in fedstack-renderer}
+          - {pkg: fedstack.io/fedstack/internal/chart/engine, desc: charts run only in fedstack-renderer}
+        helm-in-cli:
+          files: ["**/internal/cli/**"]
+          list-mode: lax
+          # These two only parse --set and .helmignore, and import nothing else of Helm.
+          allow: [helm.sh/helm/v4/pkg/ignore, helm.sh/helm/v4/pkg/strvals]
           deny:
           - {pkg: helm.sh/helm, desc: charts run only in fedstack-renderer}
           - {pkg: fedstack.io/fedstack/internal/chart/engine, desc: charts run only in fedstack-renderer}
