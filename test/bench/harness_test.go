@@ -230,6 +230,6 @@ func (h *harness) writesSince(start time.Time, clusters ...*sandbox.Cluster) (co
 	return count
 }
 
-func median[T time.Duration | int64](samples []T) T {
+func median(samples []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }

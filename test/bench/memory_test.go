@@ -25,7 +25,7 @@ const (
 
 var (
 	baselineCommit = flag.String("baseline", memoryBaseline, "The full hash of the commit that BenchmarkMemory compares with.")
-	memoryRounds   = flag.Int("memory-rounds", 5, "How often BenchmarkMemory runs each controller.")
+	memoryRounds   = flag.Int("memory-rounds", 8, "How often BenchmarkMemory runs each controller.")
 )
 
 // BenchmarkMemory shows what features cost a hub that does not use them. The checkout's controller and the baseline's take
@@ -61,7 +61,7 @@ func BenchmarkMemory(b *testing.B) {
 		controller.Stop(syscall.SIGTERM)
 	}
 	for name, samples := range map[string]map[string][]int64{"start": started, "peak": peak} {
-		now, before := median(samples[checkout]), median(samples[baseline])
+		now, before := mean(samples[checkout]), mean(samples[baseline])
 		b.Logf("%s, in bytes: the checkout %v, the baseline %v", name, samples[checkout], samples[baseline])
 		h.report(mebibytes(now), name+"-MiB")
 		h.report(ratio(now, before), name+"/baseline")
@@ -69,6 +69,15 @@ func BenchmarkMemory(b *testing.B) {
 			b.Errorf("%s memory is %.1f MiB, which is more than %v times the baseline's %.1f MiB", name, mebibytes(now), maxMemoryGrowth, mebibytes(before))
 		}
 	}
+}
+
+// mean evens out where in a cycle of the garbage collector each peak falls.
+func mean(samples []int64) int64 {
+	var sum int64
+	for _, sample := range samples {
+		sum += sample
+	}
+	return sum / int64(len(samples))
 }
 
 // updateAll changes one object of each stack, and waits until every cluster has them all.
