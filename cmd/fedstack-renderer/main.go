@@ -22,10 +22,8 @@ Usage:
 func main() {
 	switch args := os.Args[1:]; {
 	case len(args) == 2 && args[0] == protocol.ServeCommand:
-		if err := serve(args[1]); err != nil {
-			fmt.Fprintln(os.Stderr, "error:", err)
-			os.Exit(1)
-		}
+		fmt.Fprintln(os.Stderr, "error:", serve(args[1]))
+		os.Exit(1)
 	case len(args) == 1 && (args[0] == "--version" || args[0] == "version"):
 		fmt.Println(version.String())
 	case len(args) == 1 && (args[0] == "--help" || args[0] == "-h"):
@@ -36,6 +34,7 @@ func main() {
 	}
 }
 
+// serve returns only if it fails.
 func serve(memoryLimit string) error {
 	bytes, err := strconv.ParseUint(memoryLimit, 10, 63)
 	if err != nil {

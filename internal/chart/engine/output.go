@@ -131,7 +131,8 @@ func parseDocument(document string) ([]json.RawMessage, error) {
 
 // documentFailure gives a line of the template's output. Nothing maps that back to a line of its source.
 func documentFailure(file, output, document string, err error) error {
-	line := 1 + strings.Count(output[:strings.Index(output, document)], "\n")
+	before, _, _ := strings.Cut(output, document)
+	line := 1 + strings.Count(before, "\n")
 	if errors.Is(err, errNotAnObject) {
 		return failf(file, "the document at line %d of its output %v", line, err)
 	}

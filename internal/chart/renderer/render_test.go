@@ -237,7 +237,7 @@ func TestSchemasLoadNothing(t *testing.T) {
 	for _, url := range []string{server.URL + "/schema.json", "file://" + filepath.ToSlash(file)} {
 		for _, keyword := range []string{"$ref", "$schema"} {
 			_, err := pool.RenderChart(t.Context(), requestFor(chartOf(files{"values.schema.json": `{"` + keyword + `": "` + url + `"}`}), ""), nil)
-			wantFailure(t, err, "may not lead out of the schema")
+			_ = wantFailure(t, err, "may not lead out of the schema")
 		}
 	}
 }

@@ -59,7 +59,7 @@ func TestLoadChart(t *testing.T) {
 		{chartOf(files{"Chart.yaml": metadata("app") + "type: library"}), "", "library chart"},
 	} {
 		_, err := load(c.archive, c.path)
-		wantFailure(t, err, c.want)
+		_ = wantFailure(t, err, c.want)
 	}
 }
 
@@ -121,6 +121,6 @@ func TestBuildManifests(t *testing.T) {
 	t.Run("a link", func(t *testing.T) {
 		archive := tarballOf(t, tar.Header{Name: "a.yaml", Typeflag: tar.TypeSymlink, Linkname: "b.txt"})
 		_, err := pool.BuildManifests(t.Context(), renderer.SourceRequest{Archive: archive})
-		wantFailure(t, err, "a.yaml: is not a regular file")
+		_ = wantFailure(t, err, "a.yaml: is not a regular file")
 	})
 }

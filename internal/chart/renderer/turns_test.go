@@ -77,7 +77,7 @@ func TestEqualRendersFailWithTheFirstThatLoops(t *testing.T) {
 		t.Errorf("the render with other values failed too: %v", errs[0])
 	}
 	for _, err := range errs[1:] {
-		wantFailure(t, err, "took longer than the limit")
+		_ = wantFailure(t, err, "took longer than the limit")
 	}
 }
 

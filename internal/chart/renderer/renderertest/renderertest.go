@@ -24,7 +24,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	var stderr bytes.Buffer
-	command := exec.Command("go", "tool", "-n", "fedstack-renderer") //nolint:noctx // All tests share the result.
+	command := exec.Command("go", "tool", "-n", "fedstack-renderer")
 	command.Dir, command.Env, command.Stderr = directory, environment, &stderr
 	output, err := command.Output()
 	if err != nil {
