@@ -5,7 +5,7 @@ CONTROLLER_GEN := bin/tools/controller-gen
 GOLANGCI_LINT := bin/tools/golangci-lint
 
 # The suites under test/ that make test leaves out.
-SLOW_SUITES := kubefed helm chaos release oldesthub upgrade docs
+SLOW_SUITES := kubefed helm chaos release oldesthub flux upgrade docs
 
 BENCH ?= .
 KILLS ?= 200
