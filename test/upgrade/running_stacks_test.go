@@ -3,6 +3,7 @@ package upgrade
 import (
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -70,6 +71,10 @@ func storeStacks(released release) sets.Set[string] {
 	}
 	run("kubectl", "apply -f testdata/steady.yaml -f testdata/steered.yaml")
 	run(released.cli(), createChart)
+	helm, err := fleet.Tool(ctx, "helm", "helm")
+	Expect(err).NotTo(HaveOccurred())
+	templated := run(helm, "template web "+webChart+" --namespace "+steered)
+	Expect(fleet.Run(ctx, templated, released.cli(), "create", "web", "-n", steered, "-f", "-", "--clusters", "a,b")).Error().NotTo(HaveOccurred())
 	Eventually(reasons).Should(HaveKeyWithValue("steered/gated", string(v1alpha1.RolloutAwaitingApproval)))
 	run(released.cli(), "rollout approve gated -n steered")
 	Eventually(unready).Should(Equal(map[string]string{"steady/failed": string(v1alpha1.StateFailed)}))
@@ -85,8 +90,8 @@ func storeStacks(released release) sets.Set[string] {
 	Eventually(values).WithArguments("leaving-db").Should(HaveExactElements("absent", "1"))
 	Eventually(bindings).ShouldNot(ContainElement(HaveField("Name", "leaving.a")))
 	Eventually(values).WithArguments("gated").Should(HaveExactElements("2", "1"))
-	Eventually(instances).WithArguments("batch/v1", "Job", client.InNamespace(steered)).Should(BeEmpty())
-	Eventually(instances).WithArguments("v1", "Pod", client.InNamespace(steered)).Should(BeEmpty())
+	Eventually(instances).WithArguments("batch/v1", "Job", client.InNamespace(steered)).Should(HaveEach(ContainSubstring("/web-")))
+	Eventually(instances).WithArguments("v1", "Pod", client.InNamespace(steered)).Should(HaveEach(ContainSubstring("/web-")))
 	Eventually(federatedCopies).Should(HaveLen(2))
 	awaitReconcile()
 	awaitLeftUnready()
@@ -252,6 +257,22 @@ func describeUpgrade(released *release) {
 			for _, cluster := range fleet.Clusters {
 				Expect(run("kubectl", "delete configmap -n steered -o name -l "+v1alpha1.KeptLabel+" --context "+cluster.Name)).To(Equal("configmap/hooked-test"))
 			}
+		})
+
+		It("and turn the output of helm template into a chart, with the same objects and pods, and no install hook", func() {
+			identities := func() []string {
+				named := client.MatchingFields{"metadata.namespace": steered, "metadata.name": "web"}
+				return slices.Concat(instances("v1", "Secret", named), instances("v1", "ConfigMap", named), instances("apps/v1", "Deployment", named),
+					instances("v1", "Pod", client.InNamespace(steered), client.MatchingLabels{"app": "web"}))
+			}
+			templated, templatedPasswords, sinceEdit := identities(), passwords(), auditFromNow()
+			Expect(templated).To(HaveLen(8))
+			run("fedstackctl", "create web -n steered --chart "+webChart+" --set value=2 --clusters a,b")
+			Eventually(values).WithArguments("web").Should(HaveExactElements("2", "2"))
+			awaitReady("steered/web")
+			Expect(identities()).To(ConsistOf(templated))
+			Expect(passwords()).To(Equal(templatedPasswords))
+			Expect(sinceEdit.writes()).To(And(ContainElement(HaveSuffix("patch jobs steered/web-pre-upgrade")), Not(ContainElement(HaveSuffix("-install")))))
 		})
 
 		It("and repair what the release applied", func() {
