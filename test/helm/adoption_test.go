@@ -72,7 +72,7 @@ var _ = DescribeTable("A stack adopts a live release", func(namespace, serverSid
 	By("dropping what the next version lacks, although Helm has set it")
 	r.deploy("2.0.0", values)
 	Expect(kubectl(byFedStack, "get deployment,service,configmap -o yaml -n "+namespace)).NotTo(MatchRegexp("(?i)dropped|readinessProbe"))
-	Expect(kubectl(byFedStack, "get service db -o jsonpath={.spec.ports[0].nodePort} -n " + namespace)).To(Equal(nodePort))
+	Expect(kubectl(byFedStack, "get service db -o jsonpath={.spec.ports[0].nodePort} -n "+namespace)).To(Equal(nodePort))
 	Expect(content()).To(HaveKeyWithValue("Secret looked-up", before["Secret looked-up"]))
 	Expect(r.identities()).To(HaveKeyWithValue("Pod db-0", uids["Pod db-0"]))
 	r.remove()

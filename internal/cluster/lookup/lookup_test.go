@@ -27,8 +27,14 @@ var (
 	widget   = kubetest.Kind{GroupVersionKind: schema.FromAPIVersionAndKind("example.com/v1", "Widget"), Scalable: true}
 )
 
+type fixture struct {
+	t       *testing.T
+	server  *kubetest.Server
+	cluster *connection.Connection
+}
+
 // inCluster runs a test against a cluster that has a Secret named db in the namespaces shop and billing.
-func inCluster(t *testing.T, name string, test func(*testing.T, *kubetest.Server, *connection.Connection)) {
+func inCluster(t *testing.T, name string, test func(fixture)) {
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
@@ -43,7 +49,7 @@ func inCluster(t *testing.T, name string, test func(*testing.T, *kubetest.Server
 			fleet.Connect("eu", server)
 			kubetest.Advance(time.Minute)
 			server.TakeRequests()
-			test(t, server, fleet.State("eu").Connection)
+			test(fixture{t: t, server: server, cluster: fleet.State("eu").Connection})
 		})
 	})
 }
@@ -107,16 +113,16 @@ func TestLookup(t *testing.T) {
 		{joined, "v1,Secret,shop,db", "found", []string{""}},
 		{joined, "v1,Secret,billing,db", "refused: joined for: shop", nil},
 	} {
-		inCluster(t, test.question, func(t *testing.T, server *kubetest.Server, cluster *connection.Connection) {
-			expectOutcome(t, ask(t, readerFor(cluster, test.rights), test.question), test.want)
+		inCluster(t, test.question, func(f fixture) {
+			expectOutcome(f.t, ask(f.t, readerFor(f.cluster, test.rights), test.question), test.want)
 			var users []string
-			for _, request := range server.TakeRequests() {
+			for _, request := range f.server.TakeRequests() {
 				if request.Resource == "secrets" || request.Resource == "namespaces" {
 					users = append(users, request.Header.Get("Impersonate-User"))
 				}
 			}
 			if !slices.Equal(users, test.users) {
-				t.Errorf("read as %q, want %q", users, test.users)
+				f.t.Errorf("read as %q, want %q", users, test.users)
 			}
 		})
 	}
@@ -131,14 +137,14 @@ func TestAnErrorIsNeverAMissingObject(t *testing.T) {
 		"refused: 405":                apierrors.NewMethodNotSupported(schema.GroupResource{}, "get"),
 		"refused: cluster forbids it": apierrors.NewForbidden(schema.GroupResource{}, "db", errors.New("no")),
 	} {
-		inCluster(t, want, func(t *testing.T, server *kubetest.Server, cluster *connection.Connection) {
-			server.Intercept(func(kubetest.Request) error { return err })
-			expectOutcome(t, ask(t, readerFor(cluster, plan.Plan{}), "v1,Secret,shop,db"), want)
+		inCluster(t, want, func(f fixture) {
+			f.server.Intercept(func(kubetest.Request) error { return err })
+			expectOutcome(f.t, ask(f.t, readerFor(f.cluster, plan.Plan{}), "v1,Secret,shop,db"), want)
 		})
 	}
-	inCluster(t, "a list that is too large", func(t *testing.T, server *kubetest.Server, cluster *connection.Connection) {
-		server.Put("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: shop}, data: {a: %s}}", strings.Repeat("x", maxAnswerBytes))
-		expectOutcome(t, ask(t, readerFor(cluster, plan.Plan{}), "v1,ConfigMap,shop,"), "refused: larger than 16 MiB")
+	inCluster(t, "a list that is too large", func(f fixture) {
+		f.server.Put("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: shop}, data: {a: %s}}", strings.Repeat("x", maxAnswerBytes))
+		expectOutcome(f.t, ask(f.t, readerFor(f.cluster, plan.Plan{}), "v1,ConfigMap,shop,"), "refused: larger than 16 MiB")
 	})
 }
 
@@ -151,90 +157,90 @@ func TestATenantReadsBeforeItsRoleBindingIsInEffect(t *testing.T) {
 		{"", "v1,Secret,shop,", "refused: allows it to list secrets"},
 		{"", "v1,ConfigMap,shop,a", "refused: bind a Role to user " + tenant},
 	} {
-		inCluster(t, test.boundTo+" "+test.question, func(t *testing.T, server *kubetest.Server, cluster *connection.Connection) {
-			server.Put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: admin},
+		inCluster(t, test.boundTo+" "+test.question, func(f fixture) {
+			f.server.Put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: admin},
 				rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}, {apiGroups: ["*"], resources: ["*"], verbs: ["*"], resourceNames: [b]}]}`)
 			if test.boundTo != "" {
-				server.Put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: "fedstack:tenant", namespace: shop},
+				f.server.Put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: "fedstack:tenant", namespace: shop},
 					roleRef: {kind: ClusterRole, name: %s}, subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %q}]}`, test.boundTo, tenant)
 			}
-			server.Intercept(func(request kubetest.Request) error {
+			f.server.Intercept(func(request kubetest.Request) error {
 				if request.Header.Get("Impersonate-User") == "" {
 					return nil
 				}
 				return apierrors.NewForbidden(schema.GroupResource{Resource: request.Resource}, request.Name,
 					fmt.Errorf(`User %q cannot %s resource %q in API group ""`, tenant, request.Verb, request.Resource))
 			})
-			expectOutcome(t, ask(t, readerFor(cluster, confined), test.question), test.want)
-			if writes := server.TakeRequests().Writes(); writes != "" {
-				t.Errorf("the lookup wrote: %s", writes)
+			expectOutcome(f.t, ask(f.t, readerFor(f.cluster, confined), test.question), test.want)
+			if writes := f.server.TakeRequests().Writes(); writes != "" {
+				f.t.Errorf("the lookup wrote: %s", writes)
 			}
 		})
 	}
 }
 
 func TestSecretReadsAndHelmRevision(t *testing.T) {
-	inCluster(t, "confined", func(t *testing.T, server *kubetest.Server, cluster *connection.Connection) {
+	inCluster(t, "confined", func(f fixture) {
 		for i, labels := range []string{
 			"name: db, status: superseded, version: '9'", "name: db, status: deployed, version: '10'",
 			"name: db, status: failed, version: '11'", "name: web, status: deployed, version: '12'",
 		} {
 			for _, namespace := range []string{"shop", "billing"} {
-				server.Put("{apiVersion: v1, kind: Secret, metadata: {name: record-%d, namespace: %s, labels: {owner: helm, %s}}}", i, namespace, labels)
+				f.server.Put("{apiVersion: v1, kind: Secret, metadata: {name: record-%d, namespace: %s, labels: {owner: helm, %s}}}", i, namespace, labels)
 			}
 		}
-		reader := readerFor(cluster, confined)
+		reader := readerFor(f.cluster, confined)
 		for namespace, want := range map[string]int{"shop": 10, "billing": 0} {
-			if got, err := reader.HelmRevision(t.Context(), namespace, "db"); got != want || err != nil {
-				t.Errorf("the revision in %s is %d, %v, want %d", namespace, got, err, want)
+			if got, err := reader.HelmRevision(f.t.Context(), namespace, "db"); got != want || err != nil {
+				f.t.Errorf("the revision in %s is %d, %v, want %d", namespace, got, err, want)
 			}
 		}
-		ask(t, reader, "v1,ConfigMap,shop,")
+		ask(f.t, reader, "v1,ConfigMap,shop,")
 		if reader.Secrets().Any() {
-			t.Errorf("got %v, want no Secret", reader.Secrets())
+			f.t.Errorf("got %v, want no Secret", reader.Secrets())
 		}
 		for _, name := range []string{"db", "absent", "db", ""} {
-			ask(t, reader, "v1,Secret,shop,"+name)
+			ask(f.t, reader, "v1,Secret,shop,"+name)
 		}
 		if got, want := fmt.Sprint(reader.Secrets()), "{[shop/absent shop/db] true}"; got != want {
-			t.Errorf("got %s, want %s", got, want)
+			f.t.Errorf("got %s, want %s", got, want)
 		}
-		server.Intercept(func(kubetest.Request) error { return apierrors.NewServiceUnavailable("") })
-		if _, err := reader.HelmRevision(t.Context(), "shop", "db"); err == nil {
-			t.Error("a failed list reads as no release")
+		f.server.Intercept(func(kubetest.Request) error { return apierrors.NewServiceUnavailable("") })
+		if _, err := reader.HelmRevision(f.t.Context(), "shop", "db"); err == nil {
+			f.t.Error("a failed list reads as no release")
 		}
 	})
 }
 
 func TestCapabilities(t *testing.T) {
-	inCluster(t, "a CRD that discovery lists late", func(t *testing.T, server *kubetest.Server, cluster *connection.Connection) {
-		time.AfterFunc(time.Second, func() { server.Serve(widget) })
-		apis, err := Capabilities(t.Context(), cluster, "widgets.example.com")
+	inCluster(t, "a CRD that discovery lists late", func(f fixture) {
+		time.AfterFunc(time.Second, func() { f.server.Serve(widget) })
+		apis, err := Capabilities(f.t.Context(), f.cluster, "widgets.example.com")
 		if err != nil || apis.KubeVersion != kubetest.Version || len(apis.Undiscovered) > 0 {
-			t.Fatalf("got %v, %v", apis, err)
+			f.t.Fatalf("got %v, %v", apis, err)
 		}
 		for _, api := range []string{"v1", "v1/Secret", "example.com/v1", "example.com/v1/Widget", "example.com/v1/Scale"} {
 			if !slices.Contains(apis.APIVersions, api) {
-				t.Errorf("%v lacks %s", apis.APIVersions, api)
+				f.t.Errorf("%v lacks %s", apis.APIVersions, api)
 			}
 		}
-		expectOutcome(t, ask(t, readerFor(cluster, confined), "example.com/v1,Widget,shop,"), "found: WidgetList")
+		expectOutcome(f.t, ask(f.t, readerFor(f.cluster, confined), "example.com/v1,Widget,shop,"), "found: WidgetList")
 	})
-	inCluster(t, "a group that does not answer", func(t *testing.T, server *kubetest.Server, cluster *connection.Connection) {
-		server.Serve(widget)
-		server.Intercept(func(request kubetest.Request) error {
+	inCluster(t, "a group that does not answer", func(f fixture) {
+		f.server.Serve(widget)
+		f.server.Intercept(func(request kubetest.Request) error {
 			if request.Resource == "/apis/example.com/v1" {
 				return apierrors.NewServiceUnavailable("")
 			}
 			return nil
 		})
-		if apis, err := Capabilities(t.Context(), cluster, "widgets.example.com"); err != nil || !slices.Equal(apis.Undiscovered, []string{"example.com/v1"}) {
-			t.Errorf("got %v, %v", apis, err)
+		if apis, err := Capabilities(f.t.Context(), f.cluster, "widgets.example.com"); err != nil || !slices.Equal(apis.Undiscovered, []string{"example.com/v1"}) {
+			f.t.Errorf("got %v, %v", apis, err)
 		}
-		expectOutcome(t, ask(t, readerFor(cluster, confined), "example.com/v1,Widget,shop,a"), "retry: cannot be discovered")
-		server.Intercept(func(kubetest.Request) error { return errors.New("no route") })
-		if _, err := Capabilities(t.Context(), cluster); err == nil {
-			t.Error("an unreachable cluster has capabilities")
+		expectOutcome(f.t, ask(f.t, readerFor(f.cluster, confined), "example.com/v1,Widget,shop,a"), "retry: cannot be discovered")
+		f.server.Intercept(func(kubetest.Request) error { return errors.New("no route") })
+		if _, err := Capabilities(f.t.Context(), f.cluster); err == nil {
+			f.t.Error("an unreachable cluster has capabilities")
 		}
 	})
 }
