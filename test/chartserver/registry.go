@@ -149,7 +149,8 @@ func (r *Registry) serveToken(w http.ResponseWriter, request *http.Request) {
 	}
 	token := rand.Text()
 	r.mu.Lock()
-	r.scopes[token] = append(request.URL.Query()["scope"], "")
+	// The empty scope is that of /v2/ itself.
+	r.scopes[token] = append([]string{""}, request.URL.Query()["scope"]...)
 	r.mu.Unlock()
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, `{"token":%q,"expires_in":300}`, token)

@@ -28,13 +28,13 @@ func (f *Fleet) StartFlux(ctx context.Context) (*Process, error) {
 	if err := os.MkdirAll(storage, 0o750); err != nil {
 		return nil, err
 	}
-	ports, err := reservePorts(ctx, 2)
+	ports, err := reservePorts(ctx, 3)
 	if err != nil {
 		return nil, err
 	}
 	health, artifacts := ports[0].Address(), ports[1].Address()
 	started, err := startProcess(filepath.Join(f.Dir, "flux.log"), ports, []string{"KUBECONFIG=" + f.Kubeconfig}, program,
-		"--health-addr="+health, "--metrics-addr=0", "--storage-addr="+artifacts, "--storage-adv-addr="+artifacts, "--storage-path="+storage)
+		"--health-addr="+health, "--metrics-addr="+ports[2].Address(), "--storage-addr="+artifacts, "--storage-adv-addr="+artifacts, "--storage-path="+storage)
 	if err != nil {
 		return nil, err
 	}

@@ -19,10 +19,10 @@ func TestBackoffDoublesAndStartsAfreshAfterASuccess(t *testing.T) {
 				return *wantType[*UnavailableError](t, f.chartError(t, request, message))
 			}
 			server.Fail(chartserver.Failure{Status: status})
-			for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 64, 120, 120} {
+			for _, seconds := range []float64{1, 2, 4, 8, 16, 32, 64, 120, 120} {
 				before := server.Requests("")
 				asked := failure()
-				wantEqual(t, "delay", asked.RetryAfter, seconds*time.Second)
+				wantEqual(t, "delay", asked.RetryAfter.Seconds(), seconds)
 				f.clock.Step(asked.RetryAfter - time.Millisecond)
 				wantEqual(t, "during the pause", failure(), UnavailableError{Message: asked.Message, RetryAfter: time.Millisecond})
 				wantEqual(t, "requests", server.Requests(""), before+1)
