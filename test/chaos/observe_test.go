@@ -144,3 +144,13 @@ func suspended(live []v1alpha1.FederatedStack, edit model.Edit) bool {
 		return !binding.Spec.Suspend || binding.Status.ObservedGeneration != binding.Generation
 	})
 }
+
+// generatedWrites counts the writes that have a chart's token or password.
+func (r *round) generatedWrites() (count int) {
+	for _, write := range r.history.Writes {
+		if write.Token+write.Password != "" {
+			count++
+		}
+	}
+	return count
+}
