@@ -1,3 +1,3 @@
-// Command demo starts a sandbox, and shows a stack going out to its three clusters. With -keep, it leaves the
-// same fleet running to be explored instead.
+// Command demo starts a sandbox, and shows a stack and a chart going out to its three clusters. With -keep, it
+// leaves the same fleet running to be explored instead.
 package main

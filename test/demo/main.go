@@ -44,6 +44,7 @@ func run(keep bool) (err error) {
 	s.setUp(ctx)
 	if !keep {
 		s.deploy(ctx)
+		s.deployChart(ctx)
 		s.remove(ctx)
 		return s.err
 	}

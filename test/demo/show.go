@@ -15,6 +15,7 @@ import (
 
 const (
 	example = "deploy/examples/shop.yaml"
+	chart   = "deploy/examples/charts/cache"
 	timeout = "--timeout=2m"
 )
 
@@ -99,8 +100,39 @@ func (s *show) deploy(ctx context.Context) {
 	s.timeline(start, func(write sandbox.Write) bool { return write.Verb == "patch" && write.Code == http.StatusCreated })
 }
 
+func (s *show) deployChart(ctx context.Context) {
+	const create = "fedstackctl create cache -n shop --chart " + chart + " --base " + chart + "-settings.yaml"
+	s.say("One command takes a Helm chart to the fleet. It is rendered for each cluster, and us is large")
+	s.run(ctx, create)
+	s.quiet(ctx, "fedstackctl wait cache -n shop "+timeout)
+	s.caches(ctx)
+
+	s.say("Change a value: each cluster keeps the password that it generated")
+	s.run(ctx, create+" --set maxMemory=256mb")
+	s.quiet(ctx, "fedstackctl wait cache -n shop "+timeout)
+	s.caches(ctx)
+	s.run(ctx, "fedstackctl rollout history cache -n shop")
+	s.run(ctx, "kubectl delete fstack/cache -n shop "+timeout)
+}
+
+// caches prints what each cluster has made of the chart.
+func (s *show) caches(ctx context.Context) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "CLUSTER\tREPLICAS\tMAX MEMORY\tPASSWORD")
+	for _, cluster := range s.fleet.Clusters {
+		get := func(kind, field string) string {
+			return s.quiet(ctx, "kubectl get "+kind+" cache -n shop --context "+cluster.Name+" -o jsonpath={"+field+"}")
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.6s...\n", cluster.Name,
+			get("deployment", ".spec.replicas"), get("deployment", ".spec.template.spec.containers[0].args[1]"), get("secret", ".data.password"))
+	}
+	if s.err == nil {
+		s.err = table.Flush()
+	}
+}
+
 func (s *show) remove(ctx context.Context) {
-	s.say("Delete the stack: its objects are deleted in reverse order, and the CRD is kept")
+	s.say("Delete the shop: its objects are deleted in reverse order, and the CRD is kept")
 	start := time.Now()
 	s.run(ctx, "kubectl delete fstack/shop -n shop "+timeout)
 	s.timeline(start, func(write sandbox.Write) bool { return write.Verb == "delete" && write.Code < http.StatusBadRequest })
