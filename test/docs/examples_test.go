@@ -1,12 +1,14 @@
 package docs
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // exampleSpecs deploys the complete stacks of the docs to the clusters eu and us, which are labeled env=prod.
@@ -54,6 +56,7 @@ func applyStack(ctx context.Context, block codeBlock) string {
 	objects, err := parseManifests(block.content)
 	Expect(err).NotTo(HaveOccurred())
 	stack := objects[slices.IndexFunc(objects, isStack)]
+	stack.SetNamespace(cmp.Or(stack.GetNamespace(), metav1.NamespaceDefault))
 	Expect(ensureNamespace(ctx, stack.GetNamespace())).To(Succeed())
 	run(ctx, withLocalRepository(block.content), "kubectl apply -f -")
 	return stack.GetName() + " -n " + stack.GetNamespace()
