@@ -35,7 +35,9 @@ data: {value: {{ if $old }}{{ $old.data.value }}{{ else }}{{ randAlphaNum 16 | b
 }
 
 var _ = Describe("A chart's renders", func() {
-	store := func(values string) Member { return withChartValues(archivedChart("store", "1.0.0", storeChart), values) }
+	store := func(values string) Member {
+		return withChartValues(archivedChart("store", "1.0.0", storeChart), values)
+	}
 	password := func(cluster *sandbox.Cluster) string { return secretValueOf(cluster, "password", "value") }
 	extraIn := func(cluster *sandbox.Cluster, name string) []v1alpha1.Override {
 		return []v1alpha1.Override{{ClusterName: cluster.Name, Values: chartValues("{extra: " + name + "}")}}
