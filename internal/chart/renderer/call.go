@@ -19,8 +19,8 @@ type call struct {
 	lookups lookups
 	// lookupErr is why the last attempt was aborted at a lookup, if it was.
 	lookupErr error
-	// elapsed counts against the time limit.
-	elapsed time.Duration
+	// elapsed counts against timeout, which is the Pool's unless the request has its own.
+	elapsed, timeout time.Duration
 }
 
 // subject names the work in messages.
@@ -59,6 +59,9 @@ func (p *Pool) do(ctx context.Context, c *call) (*protocol.Result, error) {
 	if err := c.checkSize(); err != nil {
 		return nil, err
 	}
+	if c.timeout == 0 {
+		c.timeout = p.options.Timeout
+	}
 	c.request.InputDigest = sha256.Sum256(c.input)
 	queue, leave := p.inputs.join(inputKey{c.tenant, c.request.InputDigest})
 	defer leave()
@@ -89,8 +92,8 @@ func (p *Pool) do(ctx context.Context, c *call) (*protocol.Result, error) {
 
 // attempt waits for a turn among the requests for the same input, then for one among the tenants, and runs the request.
 func (p *Pool) attempt(ctx context.Context, queue *inputQueue, c *call) (*protocol.Result, error) {
-	if c.elapsed >= p.options.Timeout {
-		return nil, c.timedOut(p.options.Timeout)
+	if c.elapsed >= c.timeout {
+		return nil, c.timedOut(c.timeout)
 	}
 	if err := queue.turns.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -109,10 +112,10 @@ func (p *Pool) attempt(ctx context.Context, queue *inputQueue, c *call) (*protoc
 	}
 
 	start := time.Now()
-	limited, cancel := context.WithTimeout(ctx, p.options.Timeout-c.elapsed)
+	limited, cancel := context.WithTimeout(ctx, c.timeout-c.elapsed)
 	defer cancel()
 	keep := context.AfterFunc(limited, child.stop)
-	result, err := c.converse(ctx, child, p.options.Timeout)
+	result, err := c.converse(ctx, child, c.timeout)
 	survived := keep()
 	c.elapsed += time.Since(start)
 	p.giveBack(child, survived && err == nil && !result.Spent)
@@ -126,9 +129,9 @@ func (p *Pool) attempt(ctx context.Context, queue *inputQueue, c *call) (*protoc
 	case survived:
 		err = child.causeOfDeath(c.subject(), p.options.MemoryLimit)
 	default:
-		err = c.timedOut(p.options.Timeout)
+		err = c.timedOut(c.timeout)
 	}
-	if failure, isLimit := errors.AsType[*Error](err); isLimit && !c.lookups.asked() {
+	if failure, isLimit := errors.AsType[*Error](err); isLimit && !c.lookups.asked() && c.timeout >= p.options.Timeout {
 		queue.recordFatal(c.request, failure)
 	}
 	return nil, err

@@ -72,3 +72,10 @@ func TestAChartOverALimitFailsAlone(t *testing.T) {
 		})
 	}
 }
+
+func TestARequestCanHaveItsOwnTimeLimit(t *testing.T) {
+	request := requestFor(chartPrinting(loop), "")
+	request.Timeout = 200 * time.Millisecond
+	_, err := renderertest.Pool(t).RenderChart(t.Context(), request, nil)
+	_ = wantFailure(t, err, "the limit of 0.2 seconds")
+}

@@ -11,7 +11,7 @@ import (
 
 // RenderChart renders a chart for one cluster. With a nil lookup, nothing is found.
 func (p *Pool) RenderChart(ctx context.Context, request ChartRequest, lookup Lookup) (ChartResult, error) {
-	render := &call{tenant: request.Tenant, input: request.Archive, lookups: lookups{lookup: lookup}, request: protocol.Request{
+	render := &call{tenant: request.Tenant, input: request.Archive, timeout: request.Timeout, lookups: lookups{lookup: lookup}, request: protocol.Request{
 		Operation: protocol.RenderChart,
 		Release: protocol.Release{
 			Name:        request.ReleaseName,

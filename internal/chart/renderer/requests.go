@@ -3,6 +3,7 @@ package renderer
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"fedstack.io/fedstack/internal/chart/protocol"
 )
@@ -24,6 +25,8 @@ type ChartRequest struct {
 	// Revision is .Release.Revision. Zero stands for 1.
 	Revision     int
 	Capabilities Capabilities
+	// Timeout replaces Options.Timeout, if it is set.
+	Timeout time.Duration
 }
 
 // Capabilities describes a cluster. The zero value stands for no cluster: the chart gets what helm template gives it, and
