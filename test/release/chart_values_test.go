@@ -45,12 +45,13 @@ var _ = Describe("The chart", func() {
 		Expect(render("{}", "")).To(Equal(objects))
 	})
 
-	It("takes values for the security context, volumes, disruptions and metrics", func() {
+	It("takes values for the security context, volumes, allowed sources, disruptions and metrics", func() {
 		objects := render(`
 podSecurityContext: {runAsUser: 1000670000, seccompProfile: null}
 securityContext: {readOnlyRootFilesystem: false}
 extraVolumes: [{name: ca, configMap: {name: ca}}]
 extraVolumeMounts: [{name: ca, mountPath: /ca}]
+allowedSources: [oci://example.com/charts, https://example.org]
 podDisruptionBudget: {maxUnavailable: 50%}
 metrics: {service: {enabled: false}, serviceMonitor: {enabled: true, interval: 1m, labels: {release: monitoring}}}`, "")
 		pod := tree.Object(objects["Deployment"], "spec", "template", "spec")
@@ -59,6 +60,7 @@ metrics: {service: {enabled: false}, serviceMonitor: {enabled: true, interval: 1
 		Expect(at(container, "securityContext")).To(MatchYAML("{allowPrivilegeEscalation: false, readOnlyRootFilesystem: false, capabilities: {drop: [ALL]}}"))
 		Expect(tree.Objects(pod, "volumes")).To(ConsistOf(HaveKeyWithValue("name", "ca")))
 		Expect(tree.Objects(container, "volumeMounts")).To(ConsistOf(HaveKeyWithValue("mountPath", "/ca")))
+		Expect(tree.Strings(container, "args")).To(ContainElement("--allowed-sources=oci://example.com/charts,https://example.org"))
 		Expect(tree.String(objects["PodDisruptionBudget"], "spec", "maxUnavailable")).To(Equal("50%"))
 
 		monitor := objects["ServiceMonitor"]
