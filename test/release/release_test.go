@@ -23,6 +23,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cli/install"
+	"fedstack.io/fedstack/test/chartserver"
 	"fedstack.io/fedstack/test/sandbox"
 )
 
@@ -81,6 +82,21 @@ kubectl create secret generic greeting --from-literal text=hello --dry-run=clien
 %[1]s wait greeting --timeout 1m
 kubectl --context a get secret greeting -o jsonpath={.data.text} | base64 -d
 kubectl delete fstack greeting --timeout 1m`, cli, namespace)).To(ContainSubstring("hello"))
+	propagateChart(cli)
+}
+
+// propagateChart shows that the CLI and the controller find their renderer.
+func propagateChart(cli string) {
+	GinkgoHelper()
+	archive := chartserver.Chart("motto", "1.0.0", map[string]string{
+		"templates/motto.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: motto}, data: {text: "{{ upper .Chart.Name }}"}}`,
+	})
+	Expect(os.WriteFile(filepath.Join(workDir, "motto.tgz"), archive, 0o600)).To(Succeed())
+	Expect(sh(`
+%[1]s create motto --chart motto.tgz --clusters a
+%[1]s wait motto --timeout 1m
+kubectl --context a get configmap motto -o jsonpath={.data.text}
+kubectl delete fstack motto --timeout 1m`, cli)).To(ContainSubstring("MOTTO"))
 }
 
 // deployed returns a controller with the flags of the installed Deployment. It first checks that the Deployment's
