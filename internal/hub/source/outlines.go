@@ -4,38 +4,50 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
+// optionalOutlineTimeout is for a member that can do without its outline. A chart that loops would otherwise use up the
+// renderer's whole time limit twice before any cluster reports it.
+const optionalOutlineTimeout = 10 * time.Second
+
 // outlineKey identifies all that an outline depends on.
 type outlineKey struct {
 	input     string
 	sensitive bool
+	// required is true if the member divides replicas.
+	required bool
 }
 
-func outlineKeyOf(input plan.ChartInput) outlineKey {
+func outlineKeyOf(input plan.ChartInput, required bool) outlineKey {
 	// If the values are invalid, the outline says so.
 	hash, _ := input.Hash()
-	return outlineKey{input: hash, sensitive: input.Sensitive()}
+	return outlineKey{input: hash, sensitive: input.Sensitive(), required: required}
 }
 
 // outline is the state of one chart's outline.
 type outline struct {
 	// result is nil until it has been rendered, or found in a revision.
 	result   *plan.ChartOutline
+	required bool
 	attempts attempts[plan.ChartOutline]
 }
 
 // renderOutline returns an error only if the renderer itself has failed.
-func (l *Loader) renderOutline(ctx context.Context, namespace string, input plan.ChartInput) (plan.ChartOutline, error) {
+func (l *Loader) renderOutline(ctx context.Context, namespace string, input plan.ChartInput, required bool) (plan.ChartOutline, error) {
 	values, err := input.Values()
 	if err != nil {
 		return plan.ChartOutline{Error: "its values cannot be filled in without a cluster"}, nil //nolint:nilerr // The error may quote a value.
 	}
 	request := renderer.ChartRequest{
 		Tenant: namespace, Archive: input.Archive, ReleaseName: input.ReleaseName, Namespace: input.Namespace, Values: values,
+	}
+	if !required {
+		request.Timeout = optionalOutlineTimeout
 	}
 	result, err := l.Renderer.RenderChart(ctx, request, nil)
 	failure, isOfInput := errors.AsType[*renderer.Error](err)
@@ -80,13 +92,14 @@ func (p *pass) collectOutlines(c *candidate) {
 	byMember, byKey := map[string]*outline{}, map[outlineKey]*outline{}
 	var stored map[outlineKey]plan.ChartOutline
 	for _, input := range c.revision.OutlineInputs() {
-		key := outlineKeyOf(input)
+		required := slices.ContainsFunc(p.members, func(member *packageMember) bool { return member.Name == input.Member && member.Replicas != nil })
+		key := outlineKeyOf(input, required)
 		state := cmp.Or(byKey[key], p.outlines[key])
 		if state == nil {
 			if stored == nil {
 				stored = outlinesOf(p.stored.newest(), p.stored.open(c.revision.Hash))
 			}
-			state = &outline{}
+			state = &outline{required: required}
 			if result, found := stored[key]; found {
 				state.result = &result
 			}
@@ -113,7 +126,10 @@ func outlinesOf(revisions ...*plan.Revision) map[outlineKey]plan.ChartOutline {
 		}
 		for _, input := range revision.OutlineInputs() {
 			if result, found := revision.ChartOutlines()[input.Member]; found {
-				byKey[outlineKeyOf(input)] = result
+				byKey[outlineKeyOf(input, false)] = result
+				if result.Error == "" {
+					byKey[outlineKeyOf(input, true)] = result
+				}
 			}
 		}
 	}
@@ -127,9 +143,9 @@ func (p *pass) advanceOutline(state *outline, input plan.ChartInput) {
 		}
 	}
 	if state.result == nil && state.attempts.task == nil && p.isDue(state.attempts.retryAt(p.timers.SourceRetryBase, p.timers.RetryMax)) {
-		loader, namespace := p.loader, p.stack.Namespace
+		loader, namespace, required := p.loader, p.stack.Namespace, state.required
 		state.attempts.task = startTask(p.lifetime, p.notify, func(ctx context.Context) (plan.ChartOutline, error) {
-			return loader.renderOutline(ctx, namespace, input)
+			return loader.renderOutline(ctx, namespace, input, required)
 		})
 	}
 }

@@ -342,6 +342,20 @@ func TestAFailureOfTheRendererIsRetriedAndNotStored(t *testing.T) {
 	})
 }
 
+func TestOnlyDividedReplicasWaitForASlowOutline(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.install("")
+		const member = `{name: web, chart: {url: "oci://registry/web", version: 1.x, values: {speed: slow}}, %s}`
+		for _, step := range []struct{ fields, failure string }{{"", "took too long"}, {"replicas: {total: 3}", ""}} {
+			w.apply(member, step.fields)
+			w.expectState("ready")
+			if revision, _ := w.found.Compile(); revision.ChartOutlines()["web"].Error != step.failure {
+				t.Errorf("with %q, the outlines are %+v", step.fields, revision.ChartOutlines())
+			}
+		}
+	})
+}
+
 func TestAnArchive(t *testing.T) {
 	inWorld(t, func(w *world) {
 		const member = "{name: web, chart: {archive: {kind: Secret, names: [b, a], digest: %q}}}"

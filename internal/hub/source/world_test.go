@@ -117,6 +117,13 @@ func (s *scriptedPeers) RenderChart(_ context.Context, request renderer.ChartReq
 	if strings.Contains(string(request.Values), "fail") {
 		return renderer.ChartResult{}, &renderer.Error{Message: "cannot use " + string(request.Values)}
 	}
+	if strings.Contains(string(request.Values), "slow") {
+		if request.Timeout != 0 {
+			return renderer.ChartResult{}, &renderer.Error{Message: "took too long"}
+		}
+		workload := `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web"}}`
+		return renderer.ChartResult{Objects: []json.RawMessage{[]byte(workload)}}, s.run(request.Archive)
+	}
 	return renderer.ChartResult{Objects: []json.RawMessage{configMapJSON(request.ReleaseName)}}, s.run(request.Archive)
 }
 
