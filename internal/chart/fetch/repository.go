@@ -70,12 +70,39 @@ func (s *session) fromRepository(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, unusable("the index of %s has a malformed URL for %s", s.source, what)
 	}
+	if target.Scheme == schemeOCI {
+		return s.fromEntryInRegistry(ctx, target, entry.Version, what)
+	}
 	want, err := entryDigest(entry.Digest)
 	if err != nil {
 		return Result{}, unusable("the index of %s has a malformed digest for %s", s.source, what)
 	}
 	found, err := s.download(ctx, target, want, what)
 	return Result{Version: entry.Version, Digest: found.digest.String(), Archive: found.content}, err
+}
+
+// fromEntryInRegistry follows an index entry with an oci:// URL. The registry's digest pins the chart, not the entry's.
+func (s *session) fromEntryInRegistry(ctx context.Context, target *url.URL, version, what string) (Result, error) {
+	source, err := locationOf(target)
+	var reference ociReference
+	if err == nil {
+		reference, err = parseOCIReference(source)
+	}
+	if err != nil {
+		return Result{}, unusable("the index of %s has a malformed URL for %s", s.source, what)
+	}
+	request := s.request
+	request.Version = cmp.Or(reference.tag, version)
+	registry := s.fetcher.newSession(request, source)
+	if !s.transport.access.maySendTo(registry.transport.access.server) {
+		// That login is for the repository's host. A Docker config may have another for the registry.
+		request.Credentials.basic = login{}
+		registry = s.fetcher.newSession(request, source)
+	}
+	registry.notBefore, registry.checkedAt = s.notBefore, s.checkedAt
+	result, err := registry.fromRegistry(ctx, kindChart)
+	result.Version, s.checkedAt = version, registry.checkedAt
+	return result, err
 }
 
 // entryURL resolves an index entry. A relative one gets the repository's query, which may be its credential.

@@ -55,6 +55,40 @@ func TestIndexEntryURLs(t *testing.T) {
 	}
 }
 
+func TestAnIndexEntryInARegistry(t *testing.T) {
+	f := newFixture()
+	repository, registry := newRepository(t, withLogin), newRegistry(t, chartserver.Options{})
+	pushed := registry.PushChart("charts/web", "1.0.0+b", web("1.0.0+b"))
+	pointAt := func(url string) {
+		repository.PushEntry(chartserver.IndexEntry{Name: "web", Version: "1.0.0+b", URLs: []string{url}})
+		f.clock.Step(2 * interval)
+	}
+	request := requestFor(repository.URL(), "1.x")
+	request.Credentials = credentialsOf(t, repository.BasicAuthSecret())
+	for _, reference := range []string{":1.0.0_b", "@" + pushed, ""} {
+		pointAt(registry.URL("charts/web") + reference)
+		result := f.mustChart(t, request)
+		wantEqual(t, "version", result.Version, "1.0.0+b")
+		wantEqual(t, "digest", result.Digest, pushed)
+		wantEqual(t, "archive", string(result.Archive), string(web("1.0.0+b")))
+	}
+
+	// The registry is on loopback, so a tenant needs it listed, even when the chart is in the cache.
+	tenant := request
+	tenant.Policy = listed(t, repository.URL(), registry.URL("other"))
+	_ = wantType[*RefusedError](t, f.chartError(t, tenant, "not an allowed source"))
+	tenant.Policy = listed(t, repository.URL(), registry.URL("charts"))
+	f.mustChart(t, tenant)
+
+	// It would accept the repository's login, which is not for it.
+	private := newRegistry(t, withLogin, "1.0.0+b")
+	pointAt(private.URL("charts/web"))
+	_ = f.chartError(t, request, "401 Unauthorized")
+
+	pointAt(registry.URL("Charts/" + chartserver.FailureBody))
+	_ = f.chartError(t, request, "malformed URL")
+}
+
 func TestBadRepositories(t *testing.T) {
 	repository := newRepository(t, chartserver.Options{}, "1.0.0")
 	page := repository.PushFile("page", []byte(chartserver.FailureBody))

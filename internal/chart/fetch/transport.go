@@ -126,11 +126,10 @@ func (t *transport) route(request *http.Request) (*http.Transport, error) {
 }
 
 func (t *transport) lists(u *url.URL) bool {
-	// The member's own URL was allowed, and Docker Hub's API is not at the host that it names.
-	if t.source.scheme == schemeOCI && originOf(u) == t.access.server {
-		return true
-	}
-	return t.policy.lists(u, t.source.scheme == schemeOCI)
+	// A member's own URL is allowed, but one from an index may not be.
+	inAllowedRegistry := t.source.scheme == schemeOCI && t.policy.allows(t.source)
+	// Docker Hub's API is not at the host that the URL names.
+	return inAllowedRegistry && originOf(u) == t.access.server || t.policy.lists(u, inAllowedRegistry)
 }
 
 func withoutQuery(u *url.URL) *url.URL {
