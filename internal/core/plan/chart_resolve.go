@@ -74,22 +74,23 @@ func (in RenderInput) resolveMember(assigned AssignedRevision, member *compiledM
 
 	var objects []chartObject
 	seen := sets.New[ID]()
-	add := func(from []chartObject) {
+	add := func(from []chartObject, outlineOnly bool) {
 		for _, object := range from {
 			if id := assigned.Content.assumedID(object.content); !seen.Has(id) {
 				seen.Insert(id)
+				object.content.outlineOnly = outlineOnly
 				objects = append(objects, object)
 			}
 		}
 	}
 	for _, render := range ofRelease {
-		add(render.objects())
+		add(render.objects(), false)
 	}
 	if !current {
 		member.inRenders = seen.Clone()
 	}
 	if outline := member.chart.outline; outline != nil {
-		add(outline.objects)
+		add(outline.objects, true)
 	}
 	member.setChartObjects(assigned.Content, objects)
 	member.state, member.chartWarnings = unrendered, nil
@@ -228,19 +229,30 @@ func keyHashes(nodes []*Node) {
 
 // dropYieldingNodes drops each placeholder, and each entry of a chart's crds/, that another node has the ID of.
 func dropYieldingNodes(rendered *renderedAssignment) {
-	rank := func(node *Node) int { return 2*countTrue(node.Policy.Placeholder) + countTrue(node.Policy.ChartCRD) }
-	if !slices.ContainsFunc(rendered.nodes, func(node *Node) bool { return rank(node) > 0 }) {
+	if !slices.ContainsFunc(rendered.nodes, func(node *Node) bool { return yieldRank(node) > 0 }) {
 		return
 	}
 	best := make(map[ID]*Node, len(rendered.nodes))
 	for _, node := range rendered.nodes {
-		if other := best[node.ID]; other == nil || rank(node) < rank(other) {
+		if other := best[node.ID]; other == nil || yieldRank(node) < yieldRank(other) {
 			best[node.ID] = node
 		}
 	}
-	yields := func(node *Node) bool { return rank(node) > 0 && best[node.ID] != node }
+	yields := func(node *Node) bool { return yieldRank(node) > 0 && best[node.ID] != node }
 	rendered.nodes = slices.DeleteFunc(rendered.nodes, yields)
 	for _, member := range rendered.members {
 		member.Nodes = slices.DeleteFunc(member.Nodes, yields)
 	}
+}
+
+// yieldRank is lower for the node that keeps an ID. An entry of crds/ has the same rank while its chart awaits the next
+// render, or another chart's version of that CRD would be applied meanwhile.
+func yieldRank(node *Node) int {
+	switch {
+	case node.outlineOnly:
+		return 3 + countTrue(node.Policy.ChartCRD)
+	case node.Policy.ChartCRD:
+		return 2
+	}
+	return countTrue(node.Policy.Placeholder)
 }

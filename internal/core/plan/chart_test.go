@@ -400,3 +400,38 @@ func TestOutdatedRenderWarnings(t *testing.T) {
 		}
 	}
 }
+
+func TestACRDOfTwoChartsStaysWithOneThatAwaitsItsNextRender(t *testing.T) {
+	crd := rawObjects(t, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}}")
+	revisionWith := func(a, b string) *Revision {
+		spec := members(dbChart("a", "releaseName: a, values: {v: "+a+"}", ""), dbChart("b", "releaseName: b, values: {v: "+b+"}", ""))
+		revision, err := tryCompileCharts(t, spec, dbPackage, ChartOutline{CRDs: crd})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return revision
+	}
+	first := revisionWith("1", "1")
+	renderOf := func(member string, objects, crds []json.RawMessage) *RenderedChart {
+		input, _ := first.ChartInput(member, scheduler.Cluster{Name: "eu"})
+		render, err := NewRenderedChart(shopApp, input, objects, crds, RenderFacts{}, []byte("key"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return render
+	}
+	a, b, bAsTemplate := renderOf("a", nil, crd), renderOf("b", nil, crd), renderOf("b", crd, nil)
+	for name, test := range map[string]struct {
+		plan *Plan
+		want string
+	}{
+		"both are rendered":            {planWithRenders([]*Revision{first}, a, b), "a"},
+		"one only has an outline":      {planWithRenders([]*Revision{first}, b), "b"},
+		"the first is upgraded":        {planWithRenders([]*Revision{revisionWith("2", "1"), first}, a, b), "a"},
+		"a template of it is upgraded": {planWithRenders([]*Revision{revisionWith("1", "2"), first}, a, bAsTemplate), "b"},
+	} {
+		if got := nodeNamed(t, test.plan, "widgets.example.com").Member; got != test.want || len(test.plan.RenderErrors) > 0 {
+			t.Errorf("%s: the CRD is that of %s (%v), want %s", name, got, test.plan.RenderErrors, test.want)
+		}
+	}
+}

@@ -34,6 +34,8 @@ type Content struct {
 	duplicates *duplicates
 	// chartCRD is true for an object from the crds/ folder of a chart.
 	chartCRD bool
+	// outlineOnly is true for a placeholder that no render of the cluster has.
+	outlineOnly bool
 }
 
 // serverSetMetadata lists the metadata that an object exported from a cluster carries. In another cluster these

@@ -159,7 +159,8 @@ func (in RenderInput) renderNode(assigned AssignedRevision, member *compiledMemb
 	if !in.skipOverrides && (member.Chart == nil || member.state == rendered) {
 		content, err = member.renderObject(index, scheduler.Cluster{Name: in.Cluster, Labels: assigned.ClusterLabels})
 	}
-	content.Hook, content.chartCRD = member.contents[index].Hook, member.contents[index].chartCRD
+	compiled := member.contents[index]
+	content.Hook, content.chartCRD, content.outlineOnly = compiled.Hook, compiled.chartCRD, compiled.outlineOnly
 	assumedID, manifestHash := revision.assumedID(content), content.Hash
 	id := in.resolveScope(assumedID)
 	content, replicasErr := in.withReplicaShare(id, content, assigned.Shares)
