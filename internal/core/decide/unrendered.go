@@ -44,6 +44,9 @@ func (d *decision) decidePlaceholder(node *plan.Node, dependencies dependenciesS
 	actions := len(d.actions)
 	if observed.Applied != nil || observed.Presence == Unknown {
 		d.decideObject(node, dependencies)
+	} else if observed.Presence == Unlisted && member.spec.AwaitsReplicaShare && node.Policy.Ownership == v1alpha1.OwnershipAdopt {
+		// The division waits for the replicas that are to be adopted, and the render for the division.
+		d.read(node)
 	}
 	status := d.withDependencies(node, objectStatus{}, dependencies)
 	switch {
