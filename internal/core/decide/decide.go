@@ -46,6 +46,10 @@ func decide(p *plan.Plan, snapshot Snapshot) *decision {
 	d.report.Warnings = slices.Concat(p.Warnings, snapshot.Warnings)
 	for _, member := range p.Members {
 		d.members[member.Name] = newMemberStatus(member)
+		if member.Emptied {
+			const detail = "the artifact yields no objects, so those that it had are kept: to remove them, set artifact.allowEmpty"
+			d.members[member.Name].worst = objectStatus{state: v1alpha1.StateFailed, reason: Reason{Detail: detail}}
+		}
 	}
 	d.staleProtection = d.findStaleProtection()
 	d.obstacles = findObstacles(p, snapshot)

@@ -36,6 +36,8 @@ type Package struct {
 	Archive []byte
 	// ValuesFrom has the content of each entry of the chart's valuesFrom.
 	ValuesFrom []ValuesLayer
+	// Emptied is true for an artifact that gives no objects and may not. Its SourceObjects are those that it had.
+	Emptied bool
 }
 
 // ValuesLayer is one file of a chart's values. Its form is stored.
@@ -57,6 +59,7 @@ type storedPackage struct {
 	Digest     string        `json:"digest,omitempty"`
 	Archive    []byte        `json:"archive,omitempty"`
 	ValuesFrom []ValuesLayer `json:"valuesFrom,omitempty"`
+	Emptied    bool          `json:"emptied,omitempty"`
 	// Removal is set only by MergeRevisions. It is the removal setting of all the chart's objects.
 	Removal *removalSetting `json:"removal,omitempty"`
 }
@@ -122,7 +125,7 @@ func (s *storedRevision) addPackage(fetched Package, found bool) {
 	if !found {
 		return
 	}
-	member.Package = &storedPackage{Archive: fetched.Archive, ValuesFrom: fetched.ValuesFrom}
+	member.Package = &storedPackage{Archive: fetched.Archive, ValuesFrom: fetched.ValuesFrom, Emptied: fetched.Emptied}
 	if location.URL != "" {
 		member.Package.Digest = fetched.Digest
 	}
@@ -154,22 +157,37 @@ func (r *Revision) Sources() *v1alpha1.RevisionSources {
 }
 
 // Pinned returns what the revision has for the chart or artifact that a member of a spec asks for, under any member
-// name. The package has no ValuesFrom. objects has those of an artifact.
+// name. The package has no ValuesFrom. objects has those of an artifact, or those that an Emptied one keeps.
 func (r *Revision) Pinned(wanted *v1alpha1.Member) (pinned Package, objects []tree.Map, found bool) {
 	for _, member := range r.members {
 		if member.Package == nil || member.Package.Removal != nil || !equality.Semantic.DeepEqual(addressOf(&member.Member), addressOf(wanted)) {
 			continue
 		}
-		for _, encoded := range member.storedMember.Objects {
-			var object tree.Map
-			if utiljson.Unmarshal(encoded, &object) != nil {
-				return Package{}, nil, false
-			}
-			objects = append(objects, object)
+		if objects, found = member.decodeObjects(); !found {
+			break
 		}
-		return Package{Origin: r.Origins()[member.Name], Archive: member.Package.Archive}, objects, true
+		return Package{Origin: r.Origins()[member.Name], Archive: member.Package.Archive, Emptied: member.Package.Emptied}, objects, true
 	}
 	return Package{}, nil, false
+}
+
+// SourceObjectsOf returns the objects that a member was compiled from. A chart has none.
+func (r *Revision) SourceObjectsOf(name string) (objects []tree.Map) {
+	if member := r.member(name); member != nil {
+		objects, _ = member.decodeObjects()
+	}
+	return objects
+}
+
+func (m *compiledMember) decodeObjects() (objects []tree.Map, valid bool) {
+	for _, encoded := range m.storedMember.Objects {
+		var object tree.Map
+		if utiljson.Unmarshal(encoded, &object) != nil {
+			return nil, false
+		}
+		objects = append(objects, object)
+	}
+	return objects, true
 }
 
 // addressOf returns a member with only the fields that say which chart or artifact it has.

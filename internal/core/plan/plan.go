@@ -96,6 +96,8 @@ type Member struct {
 	AwaitsReplicaShare bool
 	// HookGroup is empty for the stack's own group. Each chart and each artifact has another.
 	HookGroup string
+	// Emptied is true for an artifact that gives no objects and may not. It fails, and has those that it had.
+	Emptied bool
 
 	// Chart is the input for rendering the member's chart in this cluster. It is nil for any other member.
 	Chart *ChartInput

@@ -123,6 +123,7 @@ func (in RenderInput) renderAssignment(assigned AssignedRevision) *renderedAssig
 			continue
 		}
 		member := &Member{Name: compiled.Name, HookGroup: compiled.hookGroup(), Dependencies: in.memberDependencies(revision, compiled, omitted)}
+		member.Emptied = compiled.Package != nil && compiled.Package.Emptied
 		for i := range compiled.contents {
 			if !compiled.hasNode(revision, i) {
 				continue

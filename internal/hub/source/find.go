@@ -221,7 +221,7 @@ func (f Found) compileWith(contents map[string]*content) (*plan.Revision, error)
 		}
 		if content := contents[member.Name]; content != nil {
 			sourced[member.Name] = content.objects
-			packages[member.Name] = plan.Package{Origin: content.Origin, Archive: content.archive, ValuesFrom: values}
+			packages[member.Name] = plan.Package{Origin: content.Origin, Archive: content.archive, ValuesFrom: values, Emptied: content.emptied}
 		}
 	}
 	return plan.CompileWith(f.stack, sourced, packages)

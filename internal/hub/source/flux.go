@@ -90,6 +90,10 @@ func (s fluxSource) belongsElsewhere(namespace string) bool {
 	if err != nil {
 		return false
 	}
+	// Flux writes none, and where it leads depends on whether an escaped slash is decoded first.
+	if slices.Contains(strings.Split(parsed.Path, "/"), "..") {
+		return true
+	}
 	segments := strings.Split(path.Clean("/"+parsed.Path), "/")[1:]
 	return len(segments) > 3 && slices.Contains(fluxFolders, segments[0]) && segments[1] != namespace
 }

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,13 +17,20 @@ import (
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
-var errOffline = errors.New("it is not fetched by this command")
+var (
+	errOffline       = errors.New("it is not fetched by this command")
+	errStackTooLarge = fmt.Errorf("the stack's charts and artifacts are larger than the limit of %d MiB", plan.MaxBytes>>20)
+)
 
 // content is a chart or an artifact that is ready to be compiled. It is immutable.
 type content struct {
 	plan.Origin
 	archive []byte
 	objects []tree.Map
+	// emptied is true if the artifact gives no objects, and objects has those that it had.
+	emptied bool
+	// size is in bytes. It is zero for a pin, which was within the stack's limits.
+	size int
 }
 
 // badContentError means that what a source has cannot be used, so that a pin must not hide it.
@@ -134,7 +142,7 @@ func (l *Loader) unpack(ctx context.Context, request loadRequest, archive []byte
 		if origin.Digest == "" {
 			origin.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256(chart.Archive))
 		}
-		return &content{Origin: origin, archive: chart.Archive}, nil
+		return &content{Origin: origin, archive: chart.Archive, size: len(chart.Archive)}, nil
 	}
 	encoded, err := l.Renderer.BuildManifests(ctx, source)
 	if err != nil {
@@ -146,7 +154,14 @@ func (l *Loader) unpack(ctx context.Context, request loadRequest, archive []byte
 			return nil, fmt.Errorf("reading the renderer's answer: %w", err)
 		}
 	}
-	return &content{Origin: origin, objects: objects}, nil
+	return &content{Origin: origin, objects: objects, size: sizeOf(encoded)}, nil
+}
+
+func sizeOf(objects []json.RawMessage) (bytes int) {
+	for _, object := range objects {
+		bytes += len(object)
+	}
+	return bytes
 }
 
 // classifyRendererError tells a failure of the input from one of the renderer.

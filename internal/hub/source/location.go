@@ -14,6 +14,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/chart/fetch"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/plan"
 )
 
 const (
@@ -187,6 +188,10 @@ func stretch() float64 { return wait.Jitter(time.Second, intervalJitter).Seconds
 
 // finish records the result of an attempt.
 func (p *pass) finish(l *location, member *packageMember) {
+	// Each is within the renderer's limits, but a stack can have many, and compiles only once it has them all.
+	if task := l.attempts.task; task.value != nil && p.sizeBesides(l)+task.value.size > plan.MaxBytes {
+		task.value, task.err = nil, &badContentError{message: errStackTooLarge.Error()}
+	}
 	if loaded := l.attempts.task.value; loaded != nil && loaded != l.content {
 		pinned := p.stored.pinAbove(member, loaded)
 		if p.stored.err != nil {
@@ -202,6 +207,15 @@ func (p *pass) finish(l *location, member *packageMember) {
 	l.attempts.finish(p.now)
 	l.checked, l.stretch, l.resumed = p.now, stretch(), false
 	l.doubtedUntil, l.inherited = time.Time{}, nil
+}
+
+func (p *pass) sizeBesides(l *location) (bytes int) {
+	for _, other := range p.locations {
+		if other != l && other.content != nil {
+			bytes += other.content.size
+		}
+	}
+	return bytes
 }
 
 func (p *pass) interval(member *packageMember) time.Duration {

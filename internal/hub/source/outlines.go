@@ -15,6 +15,10 @@ import (
 // renderer's whole time limit twice before any cluster reports it.
 const optionalOutlineTimeout = 10 * time.Second
 
+// maxOutlinesAtOnce is for one stack, and is a tenant's share of the renderer. It bounds the results that are held before
+// their size is checked.
+const maxOutlinesAtOnce = 6
+
 // outlineKey identifies all that an outline depends on.
 type outlineKey struct {
 	input     string
@@ -68,10 +72,18 @@ func (p *pass) addOutlines(c *candidate) (waiting *PendingError) {
 	if c.outlines == nil {
 		return nil // The revisions cannot be read, which Resolve reports.
 	}
+	running, size := p.finishOutlines()
+	if size > plan.MaxBytes {
+		p.keepOutlines(nil)
+		c.outlines, c.err = nil, errStackTooLarge
+		return nil
+	}
 	results := map[string]plan.ChartOutline{}
 	for _, input := range c.revision.OutlineInputs() {
 		state := c.outlines[input.Member]
-		p.advanceOutline(state, input)
+		if running < maxOutlinesAtOnce && p.startOutline(state, input) {
+			running++
+		}
 		if state.result != nil {
 			results[input.Member] = *state.result
 		} else if waiting == nil || errors.Is(waiting, errInProgress) && state.attempts.err != nil {
@@ -109,12 +121,18 @@ func (p *pass) collectOutlines(c *candidate) {
 	if p.stored.err != nil {
 		return
 	}
+	c.outlines = byMember
+	p.keepOutlines(byKey)
+}
+
+// keepOutlines stops and drops all others.
+func (p *pass) keepOutlines(byKey map[outlineKey]*outline) {
 	for key, state := range p.outlines {
 		if byKey[key] == nil {
 			state.attempts.reset()
 		}
 	}
-	c.outlines, p.outlines = byMember, byKey
+	p.outlines = byKey
 }
 
 // outlinesOf skips nil revisions. A later revision takes precedence.
@@ -136,16 +154,31 @@ func outlinesOf(revisions ...*plan.Revision) map[outlineKey]plan.ChartOutline {
 	return byKey
 }
 
-func (p *pass) advanceOutline(state *outline, input plan.ChartInput) {
-	if task := state.attempts.task; task.finished() {
-		if state.attempts.finish(p.now); task.err == nil {
-			state.result = &task.value
+// finishOutlines takes in the renders that have ended. It returns how many still run, and the bytes of all results.
+func (p *pass) finishOutlines() (running, size int) {
+	for _, state := range p.outlines {
+		if task := state.attempts.task; task.finished() {
+			if state.attempts.finish(p.now); task.err == nil {
+				state.result = &task.value
+			}
+		}
+		if state.attempts.task != nil {
+			running++
+		} else if state.result != nil {
+			size += sizeOf(state.result.Objects) + sizeOf(state.result.CRDs)
 		}
 	}
-	if state.result == nil && state.attempts.task == nil && p.isDue(state.attempts.retryAt(p.timers.SourceRetryBase, p.timers.RetryMax)) {
-		loader, namespace, required := p.loader, p.stack.Namespace, state.required
-		state.attempts.task = startTask(p.lifetime, p.notify, func(ctx context.Context) (plan.ChartOutline, error) {
-			return loader.renderOutline(ctx, namespace, input, required)
-		})
+	return running, size
+}
+
+// startOutline starts a render if one is due, and reports whether it was.
+func (p *pass) startOutline(state *outline, input plan.ChartInput) bool {
+	if state.result != nil || state.attempts.task != nil || !p.isDue(state.attempts.retryAt(p.timers.SourceRetryBase, p.timers.RetryMax)) {
+		return false
 	}
+	loader, namespace, required := p.loader, p.stack.Namespace, state.required
+	state.attempts.task = startTask(p.lifetime, p.notify, func(ctx context.Context) (plan.ChartOutline, error) {
+		return loader.renderOutline(ctx, namespace, input, required)
+	})
+	return true
 }

@@ -70,6 +70,9 @@ func (s *storedRevisions) pin(member *packageMember) (pinned *content, isNewest 
 	for age, hash := range s.hashes() {
 		if revision := s.open(hash); revision != nil {
 			if stored, objects, found := revision.Pinned(member.Member); found {
+				if stored.Emptied {
+					objects = nil
+				}
 				return &content{Origin: stored.Origin, archive: stored.Archive, objects: objects}, age == 0
 			}
 		}

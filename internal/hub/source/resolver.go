@@ -201,7 +201,7 @@ func (p *pass) compile(found *Found, contents map[string]*content, invalid error
 			p.candidate.revision, p.candidate.err = found.compileWith(contents)
 		}
 		if p.candidate.err == nil && found.Err == nil {
-			p.candidate.err = p.checkEmptied(contents)
+			p.keepEmptied(p.candidate, found, contents)
 		}
 	}
 	c := p.candidate
@@ -225,23 +225,6 @@ func (p *pass) complete(c *candidate) *PendingError {
 	}
 	c.settled = true
 	return p.addOutlines(c)
-}
-
-// checkEmptied refuses an artifact that has lost all its objects, as happens when its directory is moved.
-func (p *pass) checkEmptied(contents map[string]*content) error {
-	for _, member := range p.members {
-		if member.Artifact == nil || member.Artifact.AllowEmpty || len(contents[member.Name].objects) > 0 {
-			continue
-		}
-		newest := p.stored.newest()
-		if newest == nil {
-			return nil
-		}
-		if _, before, _ := newest.Pinned(member.Member); len(before) > 0 || newest.HasObjects(member.Name) {
-			return fmt.Errorf("member %s: %s now gives no objects, so those that it had are kept: set allowEmpty to remove them", member.Name, member.describe())
-		}
-	}
-	return nil
 }
 
 // isDue reports whether an attempt should start. The zero time stands for a first attempt.

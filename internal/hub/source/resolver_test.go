@@ -430,15 +430,29 @@ func TestAnArtifactThatLosesAllItsObjects(t *testing.T) {
 		w.apply(gitArtifact, "")
 		w.commit("a")
 		w.commit("#empty")
-		w.expectState("stalled: member app", "allowEmpty")
+		w.expectRevisions("", "a", "a (emptied)")
 		w.restart()
-		w.expectState("stalled")
+		w.commit("#still empty")
+		w.expectRevisions()
 		w.apply(strings.Replace(gitArtifact, "app", "renamed", 1), "")
-		w.expectState("stalled: member renamed")
+		w.apply(gitArtifact, "")
 		w.apply(gitArtifact, "path: elsewhere")
-		w.expectState("stalled")
-		w.apply(gitArtifact, "allowEmpty: true")
-		w.expectRevisions("", "a", "")
+		w.expectRevisions("a (emptied)", "a (emptied)", "a (emptied)")
+
+		found, err := w.loader.Load(t.Context(), w.stack, w.hub, w.env)
+		if state := stateOf(found); err != nil || !strings.Contains(state, "allowEmpty") {
+			t.Errorf("a command got %q and %v, want the advice to set allowEmpty", state, err)
+		}
+		w.apply(gitArtifact+", {name: x, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}", "path: elsewhere")
+		w.expectState("stalled: member app", "allowEmpty")
+
+		w.apply(gitArtifact, "path: elsewhere")
+		w.commit("b")
+		w.commit("#empty")
+		w.failFetches(errDown)
+		w.restart()
+		w.apply(gitArtifact, "path: elsewhere, allowEmpty: true")
+		w.expectRevisions("b", "b (emptied)", "")
 	})
 }
 
@@ -477,6 +491,7 @@ func TestATenantGetsNoFluxArtifactOfAnotherNamespace(t *testing.T) {
 	for path, allowed := range map[string]bool{
 		"/gitrepository/shop/git/a.tar.gz":                true,
 		"/a.tar.gz":                                       true,
+		"/a%2Fb/../gitrepository/bank/git/a.tar.gz":       false,
 		"/gitrepository/bank/git/a.tar.gz":                false,
 		"//helmchart/shop/../bank/git/a.tgz":              false,
 		"/gitrepository/shop%2F..%2Fbank/git/latest.tgz":  false,

@@ -220,7 +220,13 @@ func (w *world) resolve() {
 		}
 	}
 	stored.history = stored.history.WithLatest(revision, "")
-	w.ran = append(w.ran, describeRevision(w.t, revision))
+	description := describeRevision(w.t, revision)
+	for i := range w.stack.Spec.Members {
+		if pinned, _, _ := revision.Pinned(&w.stack.Spec.Members[i]); pinned.Emptied {
+			description += " (emptied)"
+		}
+	}
+	w.ran = append(w.ran, description)
 }
 
 // describeRevision lists each chart's archive and values, and then the objects that are not a chart's.
