@@ -68,6 +68,8 @@ func (s *bindingSync) prepareCharts(ctx context.Context, item *syncer.WorkItem) 
 			delete(s.tasks, member)
 		} else if failure, failed := jobs.Failure(task); failed {
 			item.RenderFailures[member] = failure
+		} else if failure, failed := reportedFailure(s.binding, member); failed {
+			item.RenderFailures[member] = failure
 		}
 	}
 	if !awaitsRestore {
@@ -78,6 +80,18 @@ func (s *bindingSync) prepareCharts(ctx context.Context, item *syncer.WorkItem) 
 		return syncinput.Halted(v1alpha1.StateRemoving, renderMissing), nil
 	}
 	return item, nil
+}
+
+// reportedFailure returns the failure that the status has for an unrendered chart. After a restart it stands until the
+// chart has been tried once more, which takes the whole time limit if the chart loops.
+func reportedFailure(binding *v1alpha1.StackBinding, name string) (failure decide.RenderFailure, failed bool) {
+	i := slices.IndexFunc(binding.Status.Members, func(member v1alpha1.MemberStatus) bool {
+		return member.Name == name && member.State == v1alpha1.StateFailed && member.WaitsFor == nil
+	})
+	if i < 0 || binding.Status.ObservedGeneration != binding.Generation {
+		return failure, false
+	}
+	return decide.RenderFailure{Message: binding.Status.Members[i].Message, Permanent: true}, true
 }
 
 // awaitRestore reports whether to go on waiting for missing renders. A new render could have other random values.
@@ -153,7 +167,7 @@ func (s *bindingSync) advanceCharts(ctx context.Context, current *plan.Plan, res
 	if s.tasks == nil {
 		return false, nil
 	}
-	if len(result.Renderable) > 0 && ownsAny(result.Objects) {
+	if len(result.Renderable) > 0 && mayRunCharts(current, result.Objects) {
 		if recovered, err := s.recoverRecord(ctx); recovered || err != nil {
 			return true, err
 		}
@@ -175,7 +189,7 @@ func (s *bindingSync) advanceCharts(ctx context.Context, current *plan.Plan, res
 
 func (s *bindingSync) recordProgress(ctx context.Context, current *plan.Plan, report decide.Report) error {
 	opened := s.hub.Renders()
-	if next := opened.Record.WithProgress(opened.ProgressOf(s.binding, current, report)); !slices.Equal(next, opened.Record) {
+	if next := opened.Record.WithProgress(opened.ProgressOf(s.binding, current, report, s.hub.LostRevisions())); !slices.Equal(next, opened.Record) {
 		return s.writeRecord(ctx, next)
 	}
 	merged, next, err := opened.Merge()
@@ -188,13 +202,16 @@ func (s *bindingSync) recordProgress(ctx context.Context, current *plan.Plan, re
 	return s.writeRecord(ctx, next)
 }
 
-func ownsAny(objects map[plan.ID]decide.Observed) bool {
-	for _, observed := range objects {
-		if observed.Ownership.State == ownership.Owned {
-			return true
+// mayRunCharts reports whether a cluster may have objects of renders that its binding does not record. The stack's
+// other objects count only if a chart has no outline, since they are applied first in a new install too.
+func mayRunCharts(current *plan.Plan, objects map[plan.ID]decide.Observed) bool {
+	isOwned := func(node *plan.Node) bool { return objects[node.ID].Ownership.State == ownership.Owned }
+	return slices.ContainsFunc(current.Members, func(member *plan.Member) bool {
+		if member.Chart != nil && len(member.Nodes) == 0 {
+			return slices.ContainsFunc(current.Desired, isOwned)
 		}
-	}
-	return false
+		return member.Chart != nil && slices.ContainsFunc(member.Nodes, isOwned)
+	})
 }
 
 // withLostRenders keeps the whole inventory while a render is missing, since any revision may be needed to make it again.

@@ -41,7 +41,8 @@ type fixture struct {
 	client  client.Client
 	events  *events.FakeRecorder
 	// revisions maps a hash to its *plan.Revision.
-	revisions sync.Map
+	revisions  sync.Map
+	controller *Controller
 }
 
 // run calls a test in a bubble with a fake clock, once the window after a restart is over.
@@ -61,11 +62,14 @@ func run(t *testing.T, test func(f *fixture)) {
 		informers, err := cache.New(f.hub.Config(), cache.Options{Scheme: f.client.Scheme()})
 		f.must(err)
 		clusterSyncer := syncer.New(syncer.Options{Timers: f.timers, Clusters: f.fleet, Logger: logr.Discard()})
-		controller := New(Options{Timers: f.timers, Client: f.client, Informers: informers, Recorder: f.events, Syncer: clusterSyncer, Hub: syncinput.NewReader(syncinput.Options{
+		reader := syncinput.NewReader(syncinput.Options{
 			Timers: f.timers, Namespace: "system", Client: f.client, Cache: f.client, Fresh: f.client, Revisions: f,
 			ListRollouts: func(context.Context) ([]v1alpha1.FederatedStack, error) { return nil, nil },
-		})})
-		for _, start := range []func(context.Context) error{informers.Start, clusterSyncer.Start, controller.Start} {
+		})
+		f.controller = New(Options{
+			Timers: f.timers, Client: f.client, Informers: informers, Recorder: f.events, Syncer: clusterSyncer, Hub: reader, Renderer: loopingRenderer{},
+		})
+		for _, start := range []func(context.Context) error{informers.Start, clusterSyncer.Start, f.controller.Start} {
 			go func() {
 				if err := start(t.Context()); err != nil {
 					t.Error(err)
@@ -120,7 +124,7 @@ func (f *fixture) putStack(name string, members ...string) *v1alpha1.FederatedSt
 // schedule writes a stack's binding and status, as the stack controller does.
 func (f *fixture) schedule(stack *v1alpha1.FederatedStack) {
 	f.t.Helper()
-	revision, err := plan.Compile(stack, nil)
+	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"chart": {Origin: plan.Origin{Name: "chart"}, Archive: []byte("archive")}})
 	f.must(err)
 	f.revisions.Store(revision.Hash, revision)
 	stack.Status.ObservedGeneration, stack.Status.Revision = stack.Generation, stack.Generation

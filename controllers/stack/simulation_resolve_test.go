@@ -78,7 +78,7 @@ func (c *simulatedCluster) advanceRenders(s *simulatedStack, own renderedPlan, s
 		}
 		state.jobs[job.task.Key] = job
 	}
-	next := own.renders.Record.WithProgress(own.renders.ProgressOf(binding, own.Plan, report))
+	next := own.renders.Record.WithProgress(own.renders.ProgressOf(binding, own.Plan, report, nil))
 	if !slices.Equal(next, own.renders.Record) && !c.dies() {
 		next.Store(binding)
 	}

@@ -104,6 +104,22 @@ var _ = Describe("A chart's renders", func() {
 		Expect(storedRendersOf(stack)).To(BeEmpty())
 	})
 
+	It("are those of an install in a cluster that the stack has left, and returns to", func() {
+		first := member(configMap("first", "1"))
+		chart := store("{value: old}")
+		chart.DependsOn = []string{"first"}
+		stack := deploy(first, chart)
+		awaitReady(stack)
+		edit(stack, func(spec *Spec) { spec.Placement = on(b) })
+		Eventually(bindingsOf).WithArguments(stack).Should(ConsistOf(HaveField("Spec.Cluster", b.Name)))
+
+		edit(stack, func(spec *Spec) {
+			spec.Placement, spec.Members[1].Chart.Values = on(a), chartValues("{value: new}")
+		})
+		awaitReady(stack)
+		Expect(valueOf(a, "release")).To(HavePrefix("false 1"))
+	})
+
 	It("keep the old objects when they fail or are empty, and are made again on request or when lost", func() {
 		stack := deploy(store("{value: first, extra: old}"), member(configMap("other", "1")))
 		awaitReady(stack)

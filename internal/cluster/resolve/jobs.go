@@ -139,7 +139,7 @@ func (j *Jobs) Failure(task renders.Task) (failure decide.RenderFailure, failed 
 }
 
 // QuietFor returns how much longer a status is not worth writing, because a job that has only just begun is about to
-// change it. That also keeps a restart from replacing the failure of a chart with a note that it is being rendered.
+// change it.
 func (j *Jobs) QuietFor() (quiet time.Duration) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

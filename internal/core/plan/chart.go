@@ -85,6 +85,12 @@ func (r *Revision) ChartGroups(omit []string) map[string]string {
 	return groups
 }
 
+// Adopts reports whether a member may take over objects that exist.
+func (r *Revision) Adopts(name string) bool {
+	member := r.member(name)
+	return member != nil && member.Ownership == v1alpha1.OwnershipAdopt
+}
+
 // compileChart parses a chart member's values, and gives it the objects of its outline.
 func (r *Revision) compileChart(member *compiledMember) error {
 	member.chart = &compiledChart{}

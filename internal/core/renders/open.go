@@ -70,7 +70,8 @@ func Open(binding *v1alpha1.StackBinding, current *plan.AssignedRevision, open O
 	}
 	if current != nil {
 		for member, group := range current.Content.ChartGroups(current.Omit) {
-			if latest, found := record.latest(group); found && latest.Request < requestFor(binding.Spec.Retries, member) {
+			latest, found := record.latest(group)
+			if found && (latest.Request < requestFor(binding.Spec.Retries, member) || latest.predatesAdoption(current.Content.Adopts(member))) {
 				opened.Outdated.Insert(group)
 			}
 		}

@@ -10,15 +10,16 @@ import (
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
-// ProgressOf reads the report of a plan that was rendered with these renders.
-func (o Opened) ProgressOf(binding *v1alpha1.StackBinding, p *plan.Plan, report decide.Report) Progress {
+// ProgressOf reads the report of a plan that was rendered with these renders. lost has the assignments that the plan
+// lacks, because their revisions cannot be read. Any render may have objects of those.
+func (o Opened) ProgressOf(binding *v1alpha1.StackBinding, p *plan.Plan, report decide.Report, lost []v1alpha1.Assignment) Progress {
 	progress := Progress{Ready: sets.New[string](), Unused: sets.New[string]()}
 	if p.Leaving || len(p.RenderErrors) > 0 || report.Loading {
 		return progress
 	}
 	progress.Number = binding.Spec.Assignment.Number
 	for _, render := range o.InUse {
-		if !report.RendersInUse.Has(render.Hash()) {
+		if len(lost) == 0 && !report.RendersInUse.Has(render.Hash()) {
 			progress.Unused.Insert(render.Hash())
 		}
 	}

@@ -33,12 +33,18 @@ type Entry struct {
 	Revision int `json:"revision"`
 	// Request is the number of the last request to render again that the entry answers.
 	Request int64 `json:"request,omitempty"`
+	// Adopt is true if the render was made for a member that may take over a release.
+	Adopt bool `json:"adopt,omitempty"`
 	// Ready is true once the chart has been ready with this render, and Installed once it has with any.
 	Ready     bool `json:"ready,omitempty"`
 	Installed bool `json:"installed,omitempty"`
 	// RetiredAt is the number of the stack's revision at which the cluster had nothing left of the render, or zero.
 	RetiredAt int64 `json:"retiredAt,omitempty"`
 }
+
+// predatesAdoption reports whether the render is for an install that has not succeeded, and that the member has since
+// been allowed to turn into an adoption. That is the usual answer to a conflict with a Helm release.
+func (e Entry) predatesAdoption(adopts bool) bool { return adopts && !e.Adopt && !e.Installed }
 
 // Record lists a binding's renders, the most recently used first. Its methods leave it unchanged.
 type Record []Entry
@@ -86,7 +92,7 @@ func (r Record) With(task Task, render *plan.RenderedChart) Record {
 		return r.withReplacement(task.Replaces, render)
 	}
 	entry := entryFor(render)
-	entry.Request = task.Request
+	entry.Request, entry.Adopt = task.Request, task.Input.Adopt
 	if latest, found := r.latest(entry.Group); found && latest.Installed {
 		entry.Installed, entry.Revision = true, max(entry.Revision, latest.Revision+1)
 	}

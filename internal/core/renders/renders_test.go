@@ -28,6 +28,8 @@ type cluster struct {
 	// secrets is what the chart looks up.
 	secrets []string
 	made    int
+	// fields are added to the member.
+	fields string
 }
 
 func newCluster(t *testing.T, secrets ...string) *cluster {
@@ -44,10 +46,13 @@ func (c *cluster) must(err error) {
 
 // assign gives the cluster a revision in which the chart has a value.
 func (c *cluster) assign(number int64, value string) *cluster {
-	stack := testkit.Stack(c.t, "app", "{members: [{name: db, chart: {url: 'oci://example.com/db', values: {v: '"+value+"'}}}]}")
+	stack := testkit.Stack(c.t, "app", "{members: [{name: db, chart: {url: 'oci://example.com/db', values: {v: '"+value+"'}}, "+c.fields+"}]}")
 	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"db": {Origin: plan.Origin{Name: "db"}, Archive: []byte("archive")}})
 	c.must(err)
 	c.current = &plan.AssignedRevision{Assignment: v1alpha1.Assignment{Revision: revision.Hash, Number: number}, Content: revision}
+	if before := c.binding.Spec.Assignment; before != nil {
+		c.binding.Spec.Previous = []v1alpha1.Assignment{*before}
+	}
 	c.binding.Spec.Assignment = &c.current.Assignment
 	return c
 }
@@ -98,7 +103,7 @@ func (c *cluster) render(task Task) *plan.RenderedChart {
 func (c *cluster) becomeReady() {
 	opened, p := c.open()
 	report := decide.Report{Members: []v1alpha1.MemberStatus{{Name: "db", State: v1alpha1.StateReady}}, RendersInUse: sets.New(p.Members[0].Render.Hash())}
-	opened.Record.WithProgress(opened.ProgressOf(&c.binding, p, report)).Store(&c.binding)
+	opened.Record.WithProgress(opened.ProgressOf(&c.binding, p, report, nil)).Store(&c.binding)
 }
 
 func (c *cluster) expect(want string) *cluster {
@@ -126,6 +131,44 @@ func TestARollbackUsesTheStoredRenderAndAnEditBackDoesNot(t *testing.T) {
 	// As with Helm, the rollback has counted.
 	c.assign(3, "b").expect("renders (upgrade true, revision 4) r3").becomeReady()
 	c.assign(4, "a").expect("renders (upgrade true, revision 5) r4")
+}
+
+func TestARevisionThatWasUndoneKeepsItsRender(t *testing.T) {
+	for number, want := range map[int64]string{2: "reuses r2", 4: "renders (upgrade true, revision 5) r4"} {
+		c := newCluster(t)
+		for _, step := range []int64{1, 2, 1, 3} {
+			c.assign(step, fmt.Sprint(step)).resolve()
+			c.becomeReady()
+		}
+		c.assign(number, "2").expect(want)
+	}
+}
+
+func TestAChartThatBeginsToAdoptDuringItsInstallIsRenderedAsIfForTheFirstTime(t *testing.T) {
+	c := newCluster(t).assign(1, "a")
+	c.resolve()
+	c.fields = "ownership: Adopt"
+	opened, p := c.assign(2, "a").open()
+	if task := opened.TaskFor(&c.binding, p.Members[0]); !p.Members[0].Unrendered || !task.First || len(task.Earlier) > 0 {
+		t.Fatal("the render for an install would be applied to the adopted release")
+	}
+	c.expect("renders (upgrade false, revision 1) r2").expect("has r2")
+
+	installed := newCluster(t).assign(1, "a")
+	installed.resolve()
+	installed.becomeReady()
+	installed.fields = c.fields
+	installed.assign(2, "a").expect("has r1")
+}
+
+func TestNoRenderIsRetiredWhileARevisionCannotBeRead(t *testing.T) {
+	c := newCluster(t).assign(1, "a")
+	c.resolve()
+	opened, _ := c.assign(2, "a").open()
+	// The chart has been dropped, so only the revision that is missing has its objects.
+	if unused := opened.ProgressOf(&c.binding, &plan.Plan{}, decide.Report{}, c.binding.Spec.Previous).Unused; unused.Len() > 0 {
+		t.Errorf("retires %v", sets.List(unused))
+	}
 }
 
 func TestARenderWithAPasswordThatWasNeverAppliedIsNotReused(t *testing.T) {

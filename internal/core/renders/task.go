@@ -33,19 +33,24 @@ type Task struct {
 // TaskFor returns the task for an unrendered member of a binding's plan.
 func (o Opened) TaskFor(binding *v1alpha1.StackBinding, member *plan.Member) Task {
 	assignment, retries := binding.Spec.Assignment, binding.Spec.Retries
+	latest, found := o.Record.latest(member.HookGroup)
+	if found && latest.predatesAdoption(member.Chart.Adopt) {
+		// As far as this task goes, the cluster has no render.
+		o, latest, found = Opened{}, Entry{}, false
+	}
 	task := o.newTask(*member.Chart)
 	task.Request = requestFor(retries, member.Name)
 	task.Key = fmt.Sprint(member.Name, " ", plan.AssignmentID(*assignment), " ", task.Request, " ", max(retries[member.Name], retries[v1alpha1.RetryAll]))
 
-	latest, found := o.Record.latest(member.HookGroup)
 	if slices.Contains(o.Lost, latest) {
 		task.Replaces, task.Revision = latest.Hash, latest.Revision
 	}
 	if found && latest.Request < task.Request {
 		return task
 	}
+	followsLater := slices.ContainsFunc(binding.Spec.Previous, func(before v1alpha1.Assignment) bool { return before.Number > assignment.Number })
 	for _, entry := range o.Record {
-		isRollback := assignment.Number < entry.RetiredAt
+		isRollback := followsLater || assignment.Number < entry.RetiredAt
 		if entry.Group == member.HookGroup && (entry.RetiredAt == 0 || isRollback) && !slices.Contains(o.Lost, entry) {
 			task.Earlier = append(task.Earlier, entry)
 		}
