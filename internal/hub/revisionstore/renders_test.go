@@ -49,23 +49,21 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// withCachedStore calls a test in a bubble, with a store like the controller's.
-func withCachedStore(t *testing.T, test func(t *testing.T, server *kubetest.Server, store *Store)) {
+// newCachedStore returns a store like the controller's. It must be called in a bubble.
+func newCachedStore(t *testing.T) (*kubetest.Server, *Store) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		server := kubetest.NewServer(t,
-			kubetest.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind(v1alpha1.StackKind)},
-			kubetest.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("StackBinding")})
-		direct := server.Client(hubclient.NewScheme())
-		informers, err := cache.New(server.Config(), cache.Options{Scheme: direct.Scheme(), DefaultTransform: TrimForCache})
-		must(t, err)
-		must(t, hubclient.IndexBindings(t.Context(), informers))
-		store, err := NewStore(t.Context(), cachedReads{Client: direct, cache: informers}, direct, informers, "system")
-		must(t, err)
-		go func() { _ = informers.Start(t.Context()) }()
-		informers.WaitForCacheSync(t.Context())
-		test(t, server, store)
-	})
+	server := kubetest.NewServer(t,
+		kubetest.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind(v1alpha1.StackKind)},
+		kubetest.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("StackBinding")})
+	direct := server.Client(hubclient.NewScheme())
+	informers, err := cache.New(server.Config(), cache.Options{Scheme: direct.Scheme(), DefaultTransform: TrimForCache})
+	must(t, err)
+	must(t, hubclient.IndexBindings(t.Context(), informers))
+	store, err := NewStore(t.Context(), cachedReads{Client: direct, cache: informers}, direct, informers, "system")
+	must(t, err)
+	go func() { _ = informers.Start(t.Context()) }()
+	informers.WaitForCacheSync(t.Context())
+	return server, store
 }
 
 // saveRenderFor stores a render with one object that all clusters share, and one that is named after the cluster.
@@ -109,7 +107,8 @@ func storedRenders(t *testing.T, store *Store) string {
 }
 
 func TestRendersAreStoredOnceAndFoundAgain(t *testing.T) {
-	withCachedStore(t, func(t *testing.T, server *kubetest.Server, store *Store) {
+	synctest.Test(t, func(t *testing.T) {
+		server, store := newCachedStore(t)
 		eu := saveRenderFor(t, store, "eu")
 		saveRenderFor(t, store, "us")
 		server.TakeRequests()
@@ -133,7 +132,8 @@ func TestRendersAreStoredOnceAndFoundAgain(t *testing.T) {
 }
 
 func TestTheSweeperDeletesWhatStaysUnused(t *testing.T) {
-	withCachedStore(t, func(t *testing.T, server *kubetest.Server, store *Store) {
+	synctest.Test(t, func(t *testing.T) {
+		server, store := newCachedStore(t)
 		sweeper := &RenderSweeper{Store: store}
 		sweep := func(want string) {
 			t.Helper()
