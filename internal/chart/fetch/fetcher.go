@@ -88,7 +88,8 @@ type Fetcher struct {
 	tags     *cache[digest.Digest]
 	archives *cache[archive]
 
-	// Tests replace these, so that they need no network.
+	// Tests replace these, so that they need no network and little time.
+	timeout time.Duration
 	proxy   func(*http.Request) (*url.URL, error)
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
@@ -109,6 +110,7 @@ func New(options Options) *Fetcher {
 		tagLists: newCache(tagCacheSize, sizeOfStrings),
 		tags:     newCache(tagCacheSize, func(d digest.Digest) int { return len(d) }),
 		archives: newCache(archiveCacheSize, func(a archive) int { return cap(a.content) }),
+		timeout:  fetchTimeout,
 		proxy:    http.ProxyFromEnvironment,
 		resolve:  net.DefaultResolver.LookupNetIP,
 	}
@@ -164,7 +166,7 @@ func (f *Fetcher) fetch(ctx context.Context, request Request, find func(context.
 	if !request.Policy.allows(source) {
 		return Result{}, &RefusedError{URL: source.String()}
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, fetchTimeout, errTimeout)
+	limited, cancel := context.WithTimeoutCause(ctx, f.timeout, errTimeout)
 	defer cancel()
 	s := f.newSession(request, source)
 

@@ -2,12 +2,16 @@ package fetch
 
 import (
 	"bytes"
+	"encoding/base64"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"strings"
 	"testing"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"fedstack.io/fedstack/test/chartserver"
 )
@@ -137,4 +141,49 @@ func TestAnEndlessListOfTagsEnds(t *testing.T) {
 		_, _ = io.WriteString(w, `{"tags": []}`)
 	})
 	_ = newFixture().chartError(t, requestFor("oci://"+server.host()+"/web", "1.x"), "too many tags")
+}
+
+// plainRegistry serves web 1.0.0 to requests with one Authorization header, and challenges all others.
+func plainRegistry(t *testing.T, authorization string, challenge http.HandlerFunc) *peer {
+	t.Helper()
+	manifest := fmt.Appendf(nil, `{"schemaVersion": 2, "config": {"mediaType": %q}, "layers": [{"mediaType": %q, "digest": %q, "size": %d}]}`,
+		mediaTypeHelmConfig, mediaTypeHelmChart, chartserver.Digest(web("1.0.0")), len(web("1.0.0")))
+	return newPeer(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("Authorization") != authorization:
+			challenge(w, r)
+		case strings.Contains(r.URL.Path, "/manifests/"):
+			w.Header().Set("Content-Type", ocispec.MediaTypeImageManifest)
+			w.Header().Set("Docker-Content-Digest", chartserver.Digest(manifest))
+			_, _ = w.Write(manifest)
+		default:
+			_, _ = w.Write(web("1.0.0"))
+		}
+	})
+}
+
+func TestOtherWaysToLogInToARegistry(t *testing.T) {
+	basic := plainRegistry(t, "Basic "+base64.StdEncoding.EncodeToString([]byte("shop:"+password)), func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Basic realm="registry"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	oauth := plainRegistry(t, "Bearer granted", func(w http.ResponseWriter, r *http.Request) {
+		if r.PostFormValue("refresh_token") == password {
+			_, _ = io.WriteString(w, `{"access_token": "granted"}`)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+r.Host+`/token"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	for registry, login := range map[*peer]string{basic: `"username": "shop", "password": %q`, oauth: `"identitytoken": %q`} {
+		request := requestFor("oci://"+registry.host()+"/web", "1.0.0")
+		_ = newFixture().chartError(t, request, "If it needs a login")
+		logIn := func(with string) {
+			request.Credentials = credentialsOf(t, secret(keyDockerConfig, fmt.Sprintf(`{"auths": {%q: {`+login+`}}}`, registry.host(), with)))
+		}
+		logIn("wrong")
+		_ = newFixture().chartError(t, request, "Check the login")
+		logIn(password)
+		wantEqual(t, "archive", string(newFixture().mustChart(t, request).Archive), string(web("1.0.0")))
+	}
 }

@@ -194,7 +194,7 @@ func (t *transport) describe(ctx context.Context, target origin, err error) erro
 	}
 	problem := "the connection failed"
 	if errors.Is(context.Cause(ctx), errTimeout) {
-		problem = fmt.Sprintf("the fetch took more than %s", fetchTimeout)
+		problem = fmt.Sprintf("the fetch took more than %s", t.fetcher.timeout)
 	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
 		problem = "the name does not resolve"
 	} else if errors.Is(err, syscall.ECONNREFUSED) {

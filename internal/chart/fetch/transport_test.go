@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"fedstack.io/fedstack/test/chartserver"
 )
@@ -198,4 +199,20 @@ func TestThroughAProxy(t *testing.T) {
 		f.mustChart(t, request)
 		wantEqual(t, "the last request", proxy.requests()[1].RequestURI, "http://"+host+"/web.tgz")
 	}
+}
+
+func TestAServerThatStallsIsGivenUpOn(t *testing.T) {
+	beforeAnswer := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	inBody := func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}
+	for _, handler := range []http.HandlerFunc{beforeAnswer, inBody, serveIndex("web.tgz", inBody)} {
+		f := newFixture()
+		f.timeout = 50 * time.Millisecond
+		_ = wantType[*UnavailableError](t, f.chartError(t, requestFor(newPeer(t, handler).URL, "1.0.0"), "the fetch took more than 50ms"))
+	}
+	f := newFixture()
+	f.timeout = 50 * time.Millisecond
+	_ = wantType[*UnavailableError](t, f.chartError(t, requestFor("oci://"+newPeer(t, beforeAnswer).host()+"/web", "1.x"), "the fetch took more than 50ms"))
 }
