@@ -2,6 +2,8 @@ package binding
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,15 +12,46 @@ import (
 	"fedstack.io/fedstack/internal/kube/kubetest"
 )
 
-// loopingRenderer has every chart run into the time limit.
+// loopingRenderer has every chart run into the time limit. One whose release is named after a duration first waits
+// that long for its turn.
 type loopingRenderer struct{}
 
-func (loopingRenderer) RenderChart(ctx context.Context, _ renderer.ChartRequest, _ renderer.Lookup) (renderer.ChartResult, error) {
+func (loopingRenderer) RenderChart(ctx context.Context, request renderer.ChartRequest, _ renderer.Lookup) (renderer.ChartResult, error) {
+	queued, _ := time.ParseDuration(request.ReleaseName)
+	defer time.AfterFunc(queued, request.OnTurn).Stop()
 	select {
 	case <-ctx.Done():
 		return renderer.ChartResult{}, ctx.Err()
-	case <-time.After(30 * time.Second):
+	case <-time.After(queued + 30*time.Second):
 		return renderer.ChartResult{}, &renderer.Error{Message: "it takes too long"}
+	}
+}
+
+func TestARenderThatIsOnlyQueuedIsReportedLate(t *testing.T) {
+	const chart = "{name: chart, chart: {url: 'oci://example.com/chart', releaseName: %s}}"
+	for name, test := range map[string]struct {
+		members    []string
+		reportedAt time.Duration
+	}{
+		"it has its turn":         {[]string{fmt.Sprintf(chart, "0s")}, 3 * time.Second},
+		"its turn comes":          {[]string{fmt.Sprintf(chart, "10s")}, 13 * time.Second},
+		"its turn does not come":  {[]string{fmt.Sprintf(chart, "1h")}, 30 * time.Second},
+		"another member waits":    {[]string{fmt.Sprintf(chart, "1h"), configMap("a", "1", "dependsOn: [chart]")}, 30 * time.Second},
+		"another member is ready": {[]string{fmt.Sprintf(chart, "1h"), configMap("a", "1")}, 3 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				f.schedule(f.putStack("app", test.members...))
+				kubetest.Advance(test.reportedAt - time.Second)
+				if status := f.binding("app").Status; status.State != "" {
+					f.t.Errorf("it is reported early, as %s", status.Message)
+				}
+				kubetest.Advance(2 * time.Second)
+				if status := f.binding("app").Status; !strings.Contains(status.Message, "the chart is being rendered") {
+					f.t.Errorf("the status is %+v", status)
+				}
+			})
+		})
 	}
 }
 

@@ -2,6 +2,7 @@ package binding
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
@@ -126,6 +127,11 @@ func (f *fixture) schedule(stack *v1alpha1.FederatedStack) {
 	f.t.Helper()
 	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"chart": {Origin: plan.Origin{Name: "chart"}, Archive: []byte("archive")}})
 	f.must(err)
+	if revision.HasCharts() {
+		object := json.RawMessage(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "of-chart"}}`)
+		revision, err = revision.WithOutlines(stack, map[string]plan.ChartOutline{"chart": {Objects: []json.RawMessage{object}}})
+		f.must(err)
+	}
 	f.revisions.Store(revision.Hash, revision)
 	stack.Status.ObservedGeneration, stack.Status.Revision = stack.Generation, stack.Generation
 	stack.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: "Progressing", ObservedGeneration: stack.Generation}}

@@ -53,8 +53,7 @@ func (s *bindingSync) Report(ctx context.Context, result syncer.SyncResult) erro
 	if len(item.Plan.RenderErrors) > 0 {
 		status = bindings.KeepInventoryStatus(s.binding, status)
 	}
-	timers := s.controller.options.Timers
-	if delay := timers.WaitingDebounce - timers.Clock.Since(s.state.specSeenAt); delay > 0 && onlyReportsWaiting(s.binding, status) {
+	if delay := s.debounceOf(status); delay > 0 {
 		s.request.RetryAfter(delay)
 		return nil
 	}
@@ -88,12 +87,27 @@ func withLostRevisions(report decide.Report, lost []v1alpha1.Assignment, leaving
 	return report
 }
 
-// onlyReportsWaiting is true for the first status of a spec if it has nothing that could unblock another stack.
-// Such a status is debounced, because in a chain of stacks most waits are short.
-func onlyReportsWaiting(binding *v1alpha1.StackBinding, status v1alpha1.StackBindingStatus) bool {
-	hasProgress := func(member v1alpha1.MemberStatus) bool { return member.Applied || member.WaitsFor == nil }
-	return !bindings.StatusIsCurrent(binding) && status.State == v1alpha1.StateWaiting &&
-		len(status.Workloads) == 0 && !slices.ContainsFunc(status.Members, hasProgress)
+// debounceOf delays the first status of a spec if it has nothing that could unblock another stack. In a chain of stacks
+// most waits are short, and in a large fleet most renders are only queued.
+func (s *bindingSync) debounceOf(status v1alpha1.StackBindingStatus) time.Duration {
+	if bindings.StatusIsCurrent(s.binding) || len(status.Workloads) > 0 {
+		return 0
+	}
+	isRendering := func(member v1alpha1.MemberStatus) bool {
+		_, unrendered := s.tasks[member.Name]
+		return unrendered && member.State == v1alpha1.StateProgressing
+	}
+	hasProgress := func(member v1alpha1.MemberStatus) bool {
+		return !isRendering(member) && (member.Applied || member.WaitsFor == nil)
+	}
+	switch timers := s.controller.options.Timers; {
+	case status.State == v1alpha1.StateFailed, slices.ContainsFunc(status.Members, hasProgress):
+	case slices.ContainsFunc(status.Members, isRendering):
+		return s.state.charts.jobs.QueuedFor()
+	case status.State == v1alpha1.StateWaiting:
+		return timers.WaitingDebounce - timers.Clock.Since(s.state.specSeenAt)
+	}
+	return 0
 }
 
 func (s *bindingSync) writeStatus(ctx context.Context, status v1alpha1.StackBindingStatus) error {

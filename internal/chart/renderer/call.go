@@ -17,6 +17,8 @@ type call struct {
 	request protocol.Request
 	input   []byte
 	lookups lookups
+	// onTurn may be nil.
+	onTurn func()
 	// lookupErr is why the last attempt was aborted at a lookup, if it was.
 	lookupErr error
 	// elapsed counts against timeout, which is the Pool's unless the request has its own.
@@ -106,6 +108,9 @@ func (p *Pool) attempt(ctx context.Context, queue *inputQueue, c *call) (*protoc
 		return nil, err
 	}
 	defer p.turns.Release(c.tenant)
+	if c.onTurn != nil {
+		c.onTurn()
+	}
 	child, err := p.take(ctx, c.tenant)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ func (p *Pool) RenderChart(ctx context.Context, request ChartRequest, lookup Loo
 			APIVersions: request.Capabilities.APIVersions,
 		},
 	}}
+	render.onTurn = request.OnTurn
 	result, err := p.do(ctx, render)
 	metrics.ChartRenders.WithLabelValues(resultLabel(err)).Inc()
 	metrics.ChartRenderDuration.Observe(render.elapsed.Seconds())

@@ -27,6 +27,8 @@ type ChartRequest struct {
 	Capabilities Capabilities
 	// Timeout replaces Options.Timeout, if it is set.
 	Timeout time.Duration
+	// OnTurn, if set, is called each time that the request's wait for a child ends.
+	OnTurn func()
 }
 
 // Capabilities describes a cluster. The zero value stands for no cluster: the chart gets what helm template gives it, and

@@ -6,11 +6,14 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"fedstack.io/fedstack/internal/core/decide"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/kube/queue"
 	"fedstack.io/fedstack/internal/util/timing"
+	"fedstack.io/fedstack/scheduler"
 )
 
 // Jobs runs the tasks of one binding in the background, and remembers how they ended. It is only a cache: after a
@@ -29,6 +32,10 @@ type job struct {
 	cancel  context.CancelFunc
 	running bool
 	started time.Time
+	// slowAt is when the job counts as slow: a while after its turn at the renderer has come, or after a long wait for it.
+	slowAt time.Time
+	// slowTimer is nil until its turn has come.
+	slowTimer clock.Timer
 
 	// succeeded is true once render is the result.
 	succeeded bool
@@ -81,7 +88,7 @@ func (j *Jobs) Start(ctx context.Context, task renders.Task, resolver Resolver) 
 	now, current := j.timers.Clock.Now(), j.byKey[task.Key]
 	switch {
 	case current == nil:
-		current = &job{started: now}
+		current = &job{started: now, slowAt: now.Add(j.timers.RenderQueueDebounce)}
 		j.byKey[task.Key] = current
 	case current.running, current.succeeded, current.hasFailedForGood():
 		return 0
@@ -90,6 +97,7 @@ func (j *Jobs) Start(ctx context.Context, task renders.Task, resolver Resolver) 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	current.task, current.cancel, current.running = task, cancel, true
+	resolver.onTurn = func() { j.noteTurn(current) }
 	go func() {
 		defer cancel()
 		render, err := resolver.Resolve(ctx, task)
@@ -99,10 +107,22 @@ func (j *Jobs) Start(ctx context.Context, task renders.Task, resolver Resolver) 
 	return 0
 }
 
+func (j *Jobs) noteTurn(running *job) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if running.slowTimer == nil {
+		running.slowAt = scheduler.Earliest(running.slowAt, j.timers.Clock.Now().Add(j.timers.ProgressInterval))
+		running.slowTimer = j.timers.Clock.AfterFunc(j.timers.ProgressInterval, j.notify)
+	}
+}
+
 func (j *Jobs) finish(ended *job, render *plan.RenderedChart, err error, cancelled bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	ended.running = false
+	if ended.slowTimer != nil {
+		ended.slowTimer.Stop()
+	}
 	// The end of a connection says nothing about the chart.
 	if cancelled {
 		return
@@ -140,13 +160,24 @@ func (j *Jobs) Failure(task renders.Task) (failure decide.RenderFailure, failed 
 
 // QuietFor returns how much longer a status is not worth writing, because a job that has only just begun is about to
 // change it.
-func (j *Jobs) QuietFor() (quiet time.Duration) {
+func (j *Jobs) QuietFor() time.Duration {
+	return j.timeUntil(func(running *job) time.Time { return running.started.Add(j.timers.ProgressInterval) })
+}
+
+// QueuedFor is as QuietFor, for a status that only says that charts are being rendered. In a large fleet, most jobs
+// first wait for their turn.
+func (j *Jobs) QueuedFor() time.Duration {
+	return j.timeUntil(func(running *job) time.Time { return running.slowAt })
+}
+
+// timeUntil returns the time until the first moment that is still to come, among the jobs on their first try.
+func (j *Jobs) timeUntil(moment func(*job) time.Time) (soonest time.Duration) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, begun := range j.byKey {
-		if left := j.timers.ProgressInterval - j.timers.Clock.Since(begun.started); begun.running && begun.err == nil && left > 0 {
-			quiet = queue.Sooner(quiet, left)
+		if left := moment(begun).Sub(j.timers.Clock.Now()); begun.running && begun.err == nil && left > 0 {
+			soonest = queue.Sooner(soonest, left)
 		}
 	}
-	return quiet
+	return soonest
 }

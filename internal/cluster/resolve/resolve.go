@@ -48,6 +48,9 @@ type Resolver struct {
 	// Open reads the stack's stored renders, and Key returns the key for the hashes of a new one.
 	Open renders.Opener
 	Key  func(context.Context) ([]byte, error)
+
+	// onTurn is as in renderer.ChartRequest.
+	onTurn func()
 }
 
 // Resolve returns the render for a task: an earlier one if that serves, and otherwise a new one. An error that is not
@@ -122,7 +125,7 @@ func (r Resolver) renderOnce(ctx context.Context, task renders.Task, apis lookup
 	result, err := r.Renderer.RenderChart(ctx, renderer.ChartRequest{
 		Tenant: r.Plan.Owner.Namespace, Archive: input.Archive,
 		ReleaseName: input.ReleaseName, Namespace: input.Namespace, Values: values,
-		Upgrade: task.Upgrade, Revision: task.Revision, Capabilities: apis.Capabilities,
+		Upgrade: task.Upgrade, Revision: task.Revision, Capabilities: apis.Capabilities, OnTurn: r.onTurn,
 	}, reader.Lookup)
 	if err != nil {
 		return nil, classify(err, input.Sensitive() || reader.Secrets().Any(), apis.Undiscovered)

@@ -48,6 +48,8 @@ type Timers struct {
 	ProgressInterval time.Duration
 	// WaitingDebounce delays a binding's first status if it only says that it waits. Most waits end sooner.
 	WaitingDebounce time.Duration
+	// RenderQueueDebounce is the same for a status that only says that a chart is being rendered, while that awaits its turn.
+	RenderQueueDebounce time.Duration
 	// StatusDebounce is the least time between two routine writes of a stack's status.
 	StatusDebounce time.Duration
 	// StatusDebouncePerCluster lengthens it for each cluster of the stack, since a large fleet reports more often.
@@ -93,6 +95,7 @@ func Default() *Timers {
 
 		ProgressInterval:         3 * time.Second,
 		WaitingDebounce:          time.Second,
+		RenderQueueDebounce:      30 * time.Second,
 		StatusDebounce:           500 * time.Millisecond,
 		StatusDebouncePerCluster: 10 * time.Millisecond,
 		EditDebounce:             time.Second,
