@@ -93,16 +93,18 @@ func BenchmarkChart(b *testing.B) {
 			manifests.Write(object)
 		}
 		pool.Close()
-		h, namespace, _ := newSimulatedFleet(b, *chartClusters)
+		h, namespace, clusters := newSimulatedFleet(b, *chartClusters)
 		asBundle = h.sendStored(namespace, "shop.json", manifests.Bytes(), func(stored *v1alpha1.Bundle) v1alpha1.Member {
 			return v1alpha1.Member{Name: "shop", Bundle: stored}
 		})
+		h.expectOneWriteEach(clusters)
 	})
 	b.Run("Chart", func(b *testing.B) {
 		h, namespace, clusters := newSimulatedFleet(b, *chartClusters)
 		asChart := h.sendStored(namespace, "shop.tgz", archive, func(stored *v1alpha1.Bundle) v1alpha1.Member {
 			return v1alpha1.Member{Name: "shop", Chart: &v1alpha1.Chart{Archive: stored}}
 		})
+		h.expectOneWriteEach(clusters)
 		renders := h.metric(rendersTotal)
 		h.report(renders, "renders")
 		if renders < float64(len(clusters)) {
@@ -149,15 +151,23 @@ func (h *harness) passwords(clusters map[string]*simulatedCluster) sets.Set[stri
 	return passwords
 }
 
-func (h *harness) restartRendersNothing(clusters map[string]*simulatedCluster) {
-	writes := func() (count int) {
-		for _, cluster := range clusters {
-			count += cluster.writeCount()
-		}
-		return count
+func writesTo(clusters map[string]*simulatedCluster) (count int) {
+	for _, cluster := range clusters {
+		count += cluster.writeCount()
 	}
+	return count
+}
+
+// expectOneWriteEach makes sure that neither side of the comparison has done extra work.
+func (h *harness) expectOneWriteEach(clusters map[string]*simulatedCluster) {
+	if writes, objects := writesTo(clusters), chartObjects*len(clusters); writes != objects {
+		h.Errorf("%d objects took %d writes", objects, writes)
+	}
+}
+
+func (h *harness) restartRendersNothing(clusters map[string]*simulatedCluster) {
 	h.StopController()
-	before, start := writes(), time.Now()
+	before, start := writesTo(clusters), time.Now()
 	// An election would write an Event.
 	h.must(h.StartController(h.Context(), rareProbes))
 	// A controller that has not begun yet would be quiet too.
@@ -165,7 +175,7 @@ func (h *harness) restartRendersNothing(clusters map[string]*simulatedCluster) {
 		return h.metric(`workqueue_work_duration_seconds_count{controller="binding"`) >= float64(len(clusters)), nil
 	}))
 	h.settle(h.Controller().Process, 3*time.Second)
-	renders, toClusters, toHub := h.metric(rendersTotal), writes()-before, h.writesSince(start, h.Hub)
+	renders, toClusters, toHub := h.metric(rendersTotal), writesTo(clusters)-before, h.writesSince(start, h.Hub)
 	h.report(renders, "restart-renders")
 	h.report(float64(toClusters+toHub), "restart-writes")
 	if renders > 0 || toClusters+toHub > 0 {

@@ -32,14 +32,16 @@ type simulatedCluster struct {
 type simulatedResource struct {
 	kind    string
 	objects map[string]json.RawMessage
+	// history has what each write stored, by resource version, for a watch that starts after it.
+	history map[int]json.RawMessage
 	// events feeds the latest watch.
 	events chan json.RawMessage
 }
 
 func newSimulatedCluster() *simulatedCluster {
 	return &simulatedCluster{resources: map[string]*simulatedResource{
-		"configmaps": {kind: "ConfigMap", objects: map[string]json.RawMessage{}},
-		"secrets":    {kind: "Secret", objects: map[string]json.RawMessage{}},
+		"configmaps": {kind: "ConfigMap", objects: map[string]json.RawMessage{}, history: map[int]json.RawMessage{}},
+		"secrets":    {kind: "Secret", objects: map[string]json.RawMessage{}, history: map[int]json.RawMessage{}},
 	}}
 }
 
@@ -133,7 +135,7 @@ func (s *simulatedCluster) apply(w http.ResponseWriter, r *http.Request, resourc
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	resource.objects[object.GetName()] = encoded
+	resource.objects[object.GetName()], resource.history[1+s.writes] = encoded, encoded
 	if resource.events != nil {
 		resource.events <- encoded
 	}
@@ -151,8 +153,14 @@ func fieldSet(object tree.Map) tree.Map {
 
 func (s *simulatedCluster) watch(w http.ResponseWriter, r *http.Request, resource *simulatedResource) {
 	events := make(chan json.RawMessage, watchBuffer)
+	from, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion"))
 	s.mu.Lock()
 	resource.events = events
+	for _, version := range slices.Sorted(maps.Keys(resource.history)) {
+		if version > from {
+			events <- resource.history[version]
+		}
+	}
 	s.mu.Unlock()
 	for http.NewResponseController(w).Flush() == nil {
 		select {
