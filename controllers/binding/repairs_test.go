@@ -90,3 +90,15 @@ func TestARestartKeepsTheWarningsOfRepairs(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteThatIsWatchedBeforeItIsAnsweredIsNoRepair(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.eu.DelayAnswers(time.Second)
+		for _, value := range []string{"0", "1"} {
+			f.schedule(f.putStack("app", configMap("web", value)))
+			kubetest.Advance(time.Minute)
+			f.expectValue("web", value)
+			f.expectEvents()
+		}
+	})
+}

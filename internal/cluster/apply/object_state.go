@@ -102,7 +102,8 @@ func (s *objectState) observeLive(node *plan.Node, live *unstructured.Unstructur
 	if cached.applied != nil && !s.isPruning() {
 		s.appliedHash = cached.applied.Hash
 	}
-	s.wasCurrent = s.wasCurrent || node.IsCurrent(cached.applied) && live.GetDeletionTimestamp() == nil
+	// The watch may show a write before its answer comes, and that write must not pass for a repair of itself.
+	s.wasCurrent = s.wasCurrent || !s.inFlight && node.IsCurrent(cached.applied) && live.GetDeletionTimestamp() == nil
 	drifts := cached.drifts
 	if len(s.unownable) > 0 {
 		drifts = slices.DeleteFunc(slices.Clone(drifts), func(drift ownership.Drift) bool { return slices.Contains(s.unownable, drift) })

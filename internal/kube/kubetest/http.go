@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,9 @@ const (
 // RoundTrip implements http.RoundTripper.
 func (s *Server) RoundTrip(raw *http.Request) (*http.Response, error) {
 	body, err := s.handle(raw)
+	if raw.Method != http.MethodGet {
+		time.Sleep(time.Duration(s.answerDelay.Load()))
+	}
 	code := http.StatusOK
 	if statusErr, isStatus := errors.AsType[*apierrors.StatusError](err); isStatus {
 		status := statusErr.Status()

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,6 +64,8 @@ type Server struct {
 	watches    map[*openWatch]struct{}
 	requests   []Request
 	intercept  func(Request) error
+	// answerDelay is a time.Duration.
+	answerDelay atomic.Int64
 }
 
 type change struct {
@@ -177,6 +180,9 @@ func (s *Server) Intercept(intercept func(Request) error) {
 	defer s.mu.Unlock()
 	s.intercept = intercept
 }
+
+// DelayAnswers has each write answered a while after it has taken effect, so that watches show it first.
+func (s *Server) DelayAnswers(delay time.Duration) { s.answerDelay.Store(int64(delay)) }
 
 // TakeRequests returns the requests since the previous call, and forgets them.
 func (s *Server) TakeRequests() Requests {
