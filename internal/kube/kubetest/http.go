@@ -29,8 +29,8 @@ const (
 // RoundTrip implements http.RoundTripper.
 func (s *Server) RoundTrip(raw *http.Request) (*http.Response, error) {
 	body, err := s.handle(raw)
-	if raw.Method != http.MethodGet {
-		time.Sleep(time.Duration(s.answerDelay.Load()))
+	if delay := time.Duration(s.answerDelay.Load()); delay > 0 && raw.Method != http.MethodGet {
+		time.Sleep(delay) //nolint:forbidigo // The clock is the bubble's.
 	}
 	code := http.StatusOK
 	if statusErr, isStatus := errors.AsType[*apierrors.StatusError](err); isStatus {
