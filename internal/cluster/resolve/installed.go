@@ -20,6 +20,12 @@ const maxProbes = 3
 // isInstalled reports whether a cluster that has no render of a chart runs it all the same: the member adopts it, it
 // was kept, or other members applied it.
 func (r Resolver) isInstalled(ctx context.Context, task renders.Task, render *plan.RenderedChart) (bool, error) {
+	return r.hasLiveObject(ctx, task, render, func(isOurs bool) bool { return task.Input.Adopt || isOurs })
+}
+
+// hasLiveObject reports whether the cluster has one of a render's essential objects that counts. isOurs is true for an
+// object that FedStack manages or has kept.
+func (r Resolver) hasLiveObject(ctx context.Context, task renders.Task, render *plan.RenderedChart, counts func(isOurs bool) bool) (bool, error) {
 	reader, essential := r.Cluster.NewReader(r.Plan), render.EssentialObjects()
 	for _, object := range essential[:min(len(essential), maxProbes)] {
 		asked := renderer.LookupRequest{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: task.Input.Namespace, Name: object.GetName()}
@@ -39,7 +45,7 @@ func (r Resolver) isInstalled(ctx context.Context, task renders.Task, render *pl
 			return false, err
 		}
 		isOurs := live.Labels[v1alpha1.ManagedLabel] != "" || live.Labels[v1alpha1.KeptLabel] != ""
-		if live.DeletionTimestamp == nil && (task.Input.Adopt || isOurs) {
+		if live.DeletionTimestamp == nil && counts(isOurs) {
 			return true, nil
 		}
 	}

@@ -56,6 +56,15 @@ type Resolver struct {
 // Resolve returns the render for a task: an earlier one if that serves, and otherwise a new one. An error that is not
 // a *FailedError may pass. It returns nil for a lost render that cannot be made again.
 func (r Resolver) Resolve(ctx context.Context, task renders.Task) (*plan.RenderedChart, error) {
+	if task.BeforeAdoption != nil {
+		adopts, err := r.hasLiveObject(ctx, task, task.BeforeAdoption, func(isOurs bool) bool { return !isOurs })
+		if err != nil {
+			return nil, err
+		}
+		if adopts {
+			task = task.AsFirst()
+		}
+	}
 	for _, entry := range task.Earlier {
 		earlier, err := r.Open(entry.Hash)
 		if err != nil && !errors.Is(err, renders.ErrLost) {

@@ -144,15 +144,17 @@ func TestARevisionThatWasUndoneKeepsItsRender(t *testing.T) {
 	}
 }
 
-func TestAChartThatBeginsToAdoptDuringItsInstallIsRenderedAsIfForTheFirstTime(t *testing.T) {
-	c := newCluster(t).assign(1, "a")
+func TestAChartThatBeginsToAdoptDuringItsInstallIsResolvedAgain(t *testing.T) {
+	c := newCluster(t, "shop/password").assign(1, "a")
 	c.resolve()
 	c.fields = "ownership: Adopt"
 	opened, p := c.assign(2, "a").open()
-	if task := opened.TaskFor(&c.binding, p.Members[0]); !p.Members[0].Unrendered || !task.First || len(task.Earlier) > 0 {
+	task := opened.TaskFor(&c.binding, p.Members[0])
+	if first := task.AsFirst(); !p.Members[0].Unrendered || task.BeforeAdoption == nil || !first.First || len(first.Earlier) > 0 {
 		t.Fatal("the render for an install would be applied to the adopted release")
 	}
-	c.expect("renders (upgrade false, revision 1) r2").expect("has r2")
+	// With nothing to adopt, the install goes on with its render.
+	c.expect("reuses r1").expect("has r1")
 
 	installed := newCluster(t).assign(1, "a")
 	installed.resolve()

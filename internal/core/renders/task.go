@@ -22,6 +22,10 @@ type Task struct {
 	Upgrade  bool
 	Revision int
 
+	// BeforeAdoption is the render of an unfinished install, if the member has since been allowed to adopt. Where its
+	// objects turn out to be someone else's, the task is done AsFirst.
+	BeforeAdoption *plan.RenderedChart
+
 	// Request is the number of the last request to render again.
 	Request int64
 	// Replaces is the hash of a lost render that the result takes the place of, if any.
@@ -33,17 +37,18 @@ type Task struct {
 // TaskFor returns the task for an unrendered member of a binding's plan.
 func (o Opened) TaskFor(binding *v1alpha1.StackBinding, member *plan.Member) Task {
 	assignment, retries := binding.Spec.Assignment, binding.Spec.Retries
-	latest, found := o.Record.latest(member.HookGroup)
-	if found && latest.predatesAdoption(member.Chart.Adopt) {
-		// As far as this task goes, the cluster has no render.
-		o, latest, found = Opened{}, Entry{}, false
-	}
 	task := o.newTask(*member.Chart)
 	task.Request = requestFor(retries, member.Name)
 	task.Key = fmt.Sprint(member.Name, " ", plan.AssignmentID(*assignment), " ", task.Request, " ", max(retries[member.Name], retries[v1alpha1.RetryAll]))
 
+	latest, found := o.Record.latest(member.HookGroup)
 	if slices.Contains(o.Lost, latest) {
 		task.Replaces, task.Revision = latest.Hash, latest.Revision
+	}
+	if found && latest.predatesAdoption(member.Chart.Adopt) {
+		if i := slices.IndexFunc(o.InUse, func(render *plan.RenderedChart) bool { return render.Hash() == latest.Hash }); i >= 0 {
+			task.BeforeAdoption = o.InUse[i]
+		}
 	}
 	if found && latest.Request < task.Request {
 		return task
@@ -71,6 +76,12 @@ func (o Opened) newTask(input plan.ChartInput) Task {
 	return task
 }
 
+// AsFirst returns the task as it would be if the cluster had no render of the release.
+func (t Task) AsFirst() Task {
+	t.First, t.Upgrade, t.Revision, t.Earlier, t.BeforeAdoption = true, false, 1, nil, nil
+	return t
+}
+
 // InventoryTasks returns a task for each lost render that no current member replaces. One whose Input has no archive
 // cannot be rendered again, and ends at once.
 func (o Opened) InventoryTasks(p *plan.Plan) (tasks []Task) {
@@ -87,9 +98,10 @@ func (o Opened) InventoryTasks(p *plan.Plan) (tasks []Task) {
 	return tasks
 }
 
-// CanReuse reports whether an earlier render serves for the task. One that looked up a Secret must have been ready:
-// otherwise it may hold a password that was never applied, and that a later render has replaced.
+// CanReuse reports whether an earlier render serves for the task. One that looked up a Secret must have been ready, or be
+// the latest: otherwise it may hold a password that was never applied, and that a later render has replaced.
 func (t Task) CanReuse(entry Entry, render *plan.RenderedChart) bool {
 	hash, err := t.Input.Hash()
-	return err == nil && render.InputHash() == hash && (entry.Ready || len(render.Facts().Secrets) == 0)
+	isLatest := t.BeforeAdoption != nil && t.BeforeAdoption.Hash() == entry.Hash
+	return err == nil && render.InputHash() == hash && (entry.Ready || isLatest || len(render.Facts().Secrets) == 0)
 }
