@@ -190,3 +190,21 @@ func TestAJobThatIsCutShortLeavesNoFailure(t *testing.T) {
 		}
 	})
 }
+
+func TestAnInstallIsRenderedAgainOnlyIfThereIsSomethingToAdopt(t *testing.T) {
+	for live, want := range map[string]string{"": "", `{"labels":{"fedstack.io/managed":"true"}}`: "", "{}": "true 7"} {
+		cluster := &script{}
+		resolver, task := cluster.firstTask(t, "Adopt")
+		install, err := resolver.Resolve(t.Context(), task)
+		if err != nil {
+			t.Fatal(err)
+		}
+		*cluster = script{helmRevision: 7, live: live}
+		resolver.Open = func(string) (*plan.RenderedChart, error) { return install, nil }
+		task.First, task.BeforeAdoption, task.Earlier = false, install, []renders.Entry{{Hash: install.Hash()}}
+		_, err = resolver.Resolve(t.Context(), task)
+		if got := strings.Join(cluster.calls, ", "); err != nil || got != want {
+			t.Errorf("with the object %q: rendered as %q (%v), want %q", live, got, err, want)
+		}
+	}
+}
