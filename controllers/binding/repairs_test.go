@@ -93,9 +93,11 @@ func TestARestartKeepsTheWarningsOfRepairs(t *testing.T) {
 
 func TestAWriteThatIsWatchedBeforeItIsAnsweredIsNoRepair(t *testing.T) {
 	run(t, func(f *fixture) {
-		f.eu.DelayAnswers(time.Second)
 		for _, value := range []string{"0", "1"} {
+			release := f.eu.HoldAnswers()
 			f.schedule(f.putStack("app", configMap("web", value)))
+			kubetest.Advance(time.Second)
+			release()
 			kubetest.Advance(time.Minute)
 			f.expectValue("web", value)
 			f.expectEvents()

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,8 +28,11 @@ const (
 // RoundTrip implements http.RoundTripper.
 func (s *Server) RoundTrip(raw *http.Request) (*http.Response, error) {
 	body, err := s.handle(raw)
-	if delay := time.Duration(s.answerDelay.Load()); delay > 0 && raw.Method != http.MethodGet {
-		time.Sleep(delay) //nolint:forbidigo // The clock is the bubble's.
+	s.mu.Lock()
+	held := s.answersHeld
+	s.mu.Unlock()
+	if held != nil && raw.Method != http.MethodGet {
+		<-held
 	}
 	code := http.StatusOK
 	if statusErr, isStatus := errors.AsType[*apierrors.StatusError](err); isStatus {

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -64,8 +63,8 @@ type Server struct {
 	watches    map[*openWatch]struct{}
 	requests   []Request
 	intercept  func(Request) error
-	// answerDelay is a time.Duration.
-	answerDelay atomic.Int64
+	// answersHeld, if not nil, is closed when writes may be answered.
+	answersHeld chan struct{}
 }
 
 type change struct {
@@ -181,8 +180,14 @@ func (s *Server) Intercept(intercept func(Request) error) {
 	s.intercept = intercept
 }
 
-// DelayAnswers has each write answered a while after it has taken effect, so that watches show it first.
-func (s *Server) DelayAnswers(delay time.Duration) { s.answerDelay.Store(int64(delay)) }
+// HoldAnswers lets writes take effect, and so reach watches, but answers none until release is called.
+func (s *Server) HoldAnswers() (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	held := make(chan struct{})
+	s.answersHeld = held
+	return func() { close(held) }
+}
 
 // TakeRequests returns the requests since the previous call, and forgets them.
 func (s *Server) TakeRequests() Requests {
