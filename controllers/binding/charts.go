@@ -90,7 +90,7 @@ func reportedFailure(binding *v1alpha1.StackBinding, name string) (failure decid
 	i := slices.IndexFunc(binding.Status.Members, func(member v1alpha1.MemberStatus) bool {
 		return member.Name == name && member.State == v1alpha1.StateFailed && member.WaitsFor == nil
 	})
-	if i < 0 || binding.Status.ObservedGeneration != binding.Generation {
+	if i < 0 || !bindings.StatusIsCurrent(binding) {
 		return failure, false
 	}
 	return decide.RenderFailure{Message: binding.Status.Members[i].Message, Permanent: true}, true

@@ -93,7 +93,7 @@ func NewRenderedChart(stack types.NamespacedName, input ChartInput, objects, crd
 	own.Objects, common.Objects = outline.split(objects)
 	own.CRDs, common.CRDs = outline.split(crds)
 	render := &RenderedChart{}
-	if sizeOf(common.Objects)+sizeOf(common.CRDs) < minCommonBytes {
+	if SizeOf(common.Objects)+SizeOf(common.CRDs) < minCommonBytes {
 		own.Objects, own.CRDs = objects, crds
 	} else if render.common, err = newRenderPart(common); err == nil {
 		own.Common = render.common.hash
@@ -130,7 +130,8 @@ func (p *renderPart) split(objects []json.RawMessage) (different, equal []json.R
 	return different, equal
 }
 
-func sizeOf(objects []json.RawMessage) (size int) {
+// SizeOf returns the bytes of encoded objects.
+func SizeOf(objects []json.RawMessage) (size int) {
 	for _, object := range objects {
 		size += len(object)
 	}

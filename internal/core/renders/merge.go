@@ -1,10 +1,6 @@
 package renders
 
-import (
-	"slices"
-
-	"fedstack.io/fedstack/internal/core/plan"
-)
+import "fedstack.io/fedstack/internal/core/plan"
 
 const (
 	// maxInUse is how many renders of one chart an inventory may have before most of them are merged into one.
@@ -30,15 +26,15 @@ func (o Opened) mergeGroup(group string) (merged *plan.RenderedChart, next Recor
 	var parts []*plan.RenderedChart
 	newest, ready := 0, 0
 	for _, entry := range o.Record {
-		i := slices.IndexFunc(o.InUse, func(render *plan.RenderedChart) bool { return render.Hash() == entry.Hash })
+		render := o.renderInUse(entry.Hash)
 		switch {
-		case entry.Group != group || i < 0:
+		case entry.Group != group || render == nil:
 		case newest < keepUnmerged:
 			newest++
 		case entry.Ready && ready < keepUnmerged:
 			ready++
 		default:
-			parts = append(parts, o.InUse[i])
+			parts = append(parts, render)
 			continue
 		}
 		next = append(next, entry)

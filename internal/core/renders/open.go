@@ -3,6 +3,7 @@ package renders
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -77,4 +78,12 @@ func Open(binding *v1alpha1.StackBinding, current *plan.AssignedRevision, open O
 		}
 	}
 	return opened, nil
+}
+
+// renderInUse returns nil unless the render with a hash is in use.
+func (o Opened) renderInUse(hash string) *plan.RenderedChart {
+	if i := slices.IndexFunc(o.InUse, func(render *plan.RenderedChart) bool { return render.Hash() == hash }); i >= 0 {
+		return o.InUse[i]
+	}
+	return nil
 }

@@ -46,9 +46,7 @@ func (o Opened) TaskFor(binding *v1alpha1.StackBinding, member *plan.Member) Tas
 		task.Replaces, task.Revision = latest.Hash, latest.Revision
 	}
 	if found && latest.predatesAdoption(member.Chart.Adopt) {
-		if i := slices.IndexFunc(o.InUse, func(render *plan.RenderedChart) bool { return render.Hash() == latest.Hash }); i >= 0 {
-			task.BeforeAdoption = o.InUse[i]
-		}
+		task.BeforeAdoption = o.renderInUse(latest.Hash)
 	}
 	if found && latest.Request < task.Request {
 		return task
@@ -67,9 +65,9 @@ func (o Opened) newTask(input plan.ChartInput) Task {
 	latest, found := o.Record.latest(input.HookGroup())
 	task := Task{Input: input, First: !found, Upgrade: latest.Installed, Revision: max(latest.Revision, 1)}
 	// A release that was adopted is upgraded from the start.
-	task.Upgrade = task.Upgrade || slices.ContainsFunc(o.InUse, func(render *plan.RenderedChart) bool {
-		return render.Hash() == latest.Hash && render.Facts().Upgrade
-	})
+	if render := o.renderInUse(latest.Hash); render != nil && render.Facts().Upgrade {
+		task.Upgrade = true
+	}
 	if latest.Installed {
 		task.Revision++
 	}

@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -154,14 +153,7 @@ func (l *Loader) unpack(ctx context.Context, request loadRequest, archive []byte
 			return nil, fmt.Errorf("reading the renderer's answer: %w", err)
 		}
 	}
-	return &content{Origin: origin, objects: objects, size: sizeOf(encoded)}, nil
-}
-
-func sizeOf(objects []json.RawMessage) (bytes int) {
-	for _, object := range objects {
-		bytes += len(object)
-	}
-	return bytes
+	return &content{Origin: origin, objects: objects, size: plan.SizeOf(encoded)}, nil
 }
 
 // classifyRendererError tells a failure of the input from one of the renderer.

@@ -165,7 +165,7 @@ func (p *pass) finishOutlines() (running, size int) {
 		if state.attempts.task != nil {
 			running++
 		} else if state.result != nil {
-			size += sizeOf(state.result.Objects) + sizeOf(state.result.CRDs)
+			size += plan.SizeOf(state.result.Objects) + plan.SizeOf(state.result.CRDs)
 		}
 	}
 	return running, size
