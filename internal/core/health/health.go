@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fedstack.io/fedstack/internal/core/apicatalog"
+	"fedstack.io/fedstack/internal/core/expr"
 )
 
 // State is the health of one object. The zero value is NotReady.
@@ -82,7 +83,7 @@ func Check(object *unstructured.Unstructured, rule Rule, hints Hints) Result {
 	return CheckWith((*Expression).IsTrue, object, rule, hints)
 }
 
-// CheckWith is Check for a caller that limits the cost of expressions. evaluate may return ErrDeferred.
+// CheckWith is Check for a caller that limits the cost of expressions. evaluate may return expr.ErrDeferred.
 func CheckWith(
 	evaluate func(*Expression, *unstructured.Unstructured) (bool, error), object *unstructured.Unstructured, rule Rule, hints Hints,
 ) Result {
@@ -99,7 +100,7 @@ func CheckWith(
 	// The legacy rules evaluate nothing while the status is stale.
 	if rule.FailedWhen != nil && !outdated && (!stale || !rule.Legacy) {
 		switch isTrue, err := evaluate(rule.FailedWhen, object); {
-		case errors.Is(err, ErrDeferred):
+		case errors.Is(err, expr.ErrDeferred):
 			return Result{Message: "has a failedWhen that " + err.Error(), Deferred: true}
 		case err != nil:
 			return failed("has a failedWhen that cannot be evaluated: %v", err)
@@ -115,7 +116,7 @@ func CheckWith(
 		return result
 	}
 	switch isTrue, err := evaluate(rule.ReadyWhen, object); {
-	case errors.Is(err, ErrDeferred):
+	case errors.Is(err, expr.ErrDeferred):
 		return Result{Message: "has a readyWhen that " + err.Error(), Deferred: true}
 	case err != nil:
 		return failed("has a readyWhen that cannot be evaluated: %v", err)

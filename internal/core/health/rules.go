@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"fedstack.io/fedstack/internal/core/expr"
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
@@ -52,7 +53,7 @@ type ruleCase struct {
 // ruleEnvironment adds to self its spec, its status and its conditions by type, each empty if the object has none.
 // Conditions of an earlier generation are left out.
 var ruleEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	env, err := celEnvironment()
+	env, err := expr.Environment()
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (e *lazyExpression) isTrue(variables tree.Map) bool {
 	if err != nil {
 		panic(fmt.Sprintf("rules.yaml: %v", err))
 	}
-	value, _, err := expression.program.Eval(variables)
+	value, err := expression.program.RunWith(variables)
 	return err == nil && value.Value() == true
 }
 

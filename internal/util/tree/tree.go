@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// Value is any JSON value: nil, a bool, an int64, a float64, a string, a []Value or a Map.
+type Value = any
+
 // Map is a JSON object.
 type Map = map[string]any
 
