@@ -21,8 +21,9 @@ type Member struct {
 
 	// template is the manifest of one Kubernetes object of any kind, or of a
 	// List of objects. The namespace of a namespaced object defaults to the
-	// stack's. In string values, $(fedstack.cluster.name) and
-	// $(fedstack.cluster.labels.KEY) are replaced for each cluster.
+	// stack's. In string values, $(fedstack.cluster.name),
+	// $(fedstack.cluster.labels.KEY) and $(fedstack.inputs.NAME) are replaced for
+	// each cluster.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:EmbeddedResource
@@ -70,6 +71,21 @@ type Member struct {
 	// cluster.
 	// +optional
 	Dependencies *Dependencies `json:"dependencies,omitempty"`
+
+	// outputs are values of the member's live object that other members can take
+	// as inputs.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Outputs []Output `json:"outputs,omitempty"`
+
+	// inputs are values from other members, in this stack or another, and in
+	// this cluster or others. The member waits for them, and is updated when
+	// they change.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Inputs []Input `json:"inputs,omitempty"`
 
 	// placement limits this member to some of the clusters that the stack's
 	// placement selects.

@@ -158,6 +158,11 @@ type RemovalHold struct {
 
 	// message names the dependent and its cluster.
 	Message string `json:"message"`
+
+	// byOwnList is true if the only dependents are members of the same stack
+	// that read the member in all clusters.
+	// +optional
+	ByOwnList bool `json:"byOwnList,omitempty"`
 }
 
 // Leaving is a delayed removal.
@@ -210,6 +215,21 @@ type StackBindingStatus struct {
 	// +optional
 	// +listType=atomic
 	Members []MemberStatus `json:"members,omitempty"`
+
+	// outputs has the values that the members offer, except the sensitive ones.
+	// +optional
+	// +listType=atomic
+	Outputs []OutputStatus `json:"outputs,omitempty"`
+
+	// sensitiveOutputs says where the other values are stored.
+	// +optional
+	// +listType=atomic
+	SensitiveOutputs []OutputStatus `json:"sensitiveOutputs,omitempty"`
+
+	// inputs has the values that the members take, and where they come from.
+	// +optional
+	// +listType=atomic
+	Inputs []InputStatus `json:"inputs,omitempty"`
 
 	// warnings lists what is legal but probably not meant in this cluster.
 	// +optional

@@ -788,6 +788,71 @@ spec:
                       maxItems: 64
                       type: array
                       x-kubernetes-list-type: atomic
+                    inputs:
+                      description: |-
+                        inputs are values from other members, in this stack or another, and in
+                        this cluster or others. The member waits for them, and is updated when
+                        they change.
+                      items:
+                        description: |-
+                          Input takes the value of another member's output. It is also a dependency
+                          on that member.
+                        properties:
+                          member:
+                            description: member is the name of the member that has
+                              the output.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          name:
+                            description: |-
+                              name identifies the input, and must be unique in the member.
+                              $(fedstack.inputs.NAME) stands for its value in the member's objects, in
+                              overrides and in a chart's values.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                            type: string
+                          namespace:
+                            description: |-
+                              namespace is the namespace of that stack. It defaults to this stack's. The
+                              output of another namespace must list this one in exportTo.
+                            maxLength: 63
+                            type: string
+                          output:
+                            description: output is the name of the output.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          scope:
+                            description: |-
+                              scope says which clusters the value is taken from. With SameCluster (the
+                              default), that is this cluster if the member is placed here. Otherwise it
+                              is the clusters where the member is placed, which must all have the same
+                              value. AllClusters gives a list of {cluster, value}, sorted by cluster.
+                            enum:
+                            - SameCluster
+                            - AllClusters
+                            type: string
+                          stack:
+                            description: stack is the name of that member's stack.
+                              The default is this stack.
+                            maxLength: 253
+                            type: string
+                          value:
+                            description: |-
+                              value is a CEL expression that turns the output's value, or the list, into
+                              the input's. It reads that as self.
+                            maxLength: 4096
+                            type: string
+                        required:
+                        - member
+                        - name
+                        - output
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
                     mergeLists:
                       description: |-
                         mergeLists lets several members each own some entries of a list that
@@ -835,6 +900,65 @@ spec:
                       - Delete
                       - Keep
                       type: string
+                    outputs:
+                      description: |-
+                        outputs are values of the member's live object that other members can take
+                        as inputs.
+                      items:
+                        description: |-
+                          Output is a value that a member offers to other members. It is read from
+                          the member's live object once the member is ready, and is kept current.
+                        properties:
+                          exportTo:
+                            description: |-
+                              exportTo lists the other namespaces of the hub whose stacks may read the
+                              output. Removing a namespace stops new values from reaching it at once.
+                            items:
+                              maxLength: 63
+                              type: string
+                            maxItems: 256
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          name:
+                            description: name identifies the output, and must be unique
+                              in the member.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                            type: string
+                          sensitive:
+                            description: |-
+                              sensitive keeps the value out of every status, Event and log. It can then
+                              go only into a Secret's data or a chart's values. The output of a Secret,
+                              or of a chart that reads one, is always sensitive.
+                            type: boolean
+                          target:
+                            description: target selects the object, if the member
+                              has several.
+                            properties:
+                              kind:
+                                description: kind is the kind of the objects, such
+                                  as Deployment.
+                                type: string
+                              name:
+                                description: name is the name of the objects.
+                                type: string
+                            type: object
+                          value:
+                            description: |-
+                              value is a CEL expression in which self is the live object, such as
+                              self.status.loadBalancer.ingress[0].ip. If it reads a field that is
+                              missing, or gives null, the output has no value yet.
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - value
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
                     overrides:
                       description: |-
                         overrides patch the member's objects in some clusters. All matching
@@ -1241,8 +1365,9 @@ spec:
                       description: |-
                         template is the manifest of one Kubernetes object of any kind, or of a
                         List of objects. The namespace of a namespaced object defaults to the
-                        stack's. In string values, $(fedstack.cluster.name) and
-                        $(fedstack.cluster.labels.KEY) are replaced for each cluster.
+                        stack's. In string values, $(fedstack.cluster.name),
+                        $(fedstack.cluster.labels.KEY) and $(fedstack.inputs.NAME) are replaced for
+                        each cluster.
                       type: object
                       allOf: [{required: [apiVersion, kind]}]
                       x-kubernetes-map-type: atomic

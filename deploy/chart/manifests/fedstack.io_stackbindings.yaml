@@ -180,6 +180,11 @@ spec:
                     RemovalHold delays the removal of a member from a cluster until a
                     dependent is gone.
                   properties:
+                    byOwnList:
+                      description: |-
+                        byOwnList is true if the only dependents are members of the same stack
+                        that read the member in all clusters.
+                      type: boolean
                     member:
                       description: |-
                         member is the name of the member to keep. If it is not set, all members
@@ -377,6 +382,46 @@ spec:
                   awaitsHandover is true if every conflict is about an object that another
                   stack will hand over once the object is removed from that stack.
                 type: boolean
+              inputs:
+                description: inputs has the values that the members take, and where
+                  they come from.
+                items:
+                  description: InputStatus is the value that an input has in one cluster.
+                  properties:
+                    clusters:
+                      description: |-
+                        clusters names the first few clusters that the value comes from, and
+                        counts the rest. It is not set while the input has no value.
+                      type: string
+                    from:
+                      description: from names the output.
+                      type: string
+                    member:
+                      description: member is the name of the member.
+                      type: string
+                    name:
+                      description: name is the name of the input.
+                      type: string
+                    preview:
+                      description: |-
+                        preview is the start of the value, as JSON. It is not set for a sensitive
+                        value.
+                      type: string
+                    revision:
+                      description: |-
+                        revision is the last revision of this stack for which the input was met. It
+                        is set only for a value that is read from the hub.
+                      type: string
+                    sensitive:
+                      description: sensitive is true if the value is.
+                      type: boolean
+                  required:
+                  - from
+                  - member
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               installing:
                 description: installing is true until the stack has first been ready
                   in the cluster.
@@ -476,6 +521,47 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              outputs:
+                description: outputs has the values that the members offer, except
+                  the sensitive ones.
+                items:
+                  description: OutputStatus is the last value that an output has had
+                    in one cluster.
+                  properties:
+                    error:
+                      description: error says why the output cannot be read. It then
+                        has no value.
+                      type: string
+                    member:
+                      description: member is the name of the member.
+                      type: string
+                    missing:
+                      description: missing is true if the member's object no longer
+                        has a value.
+                      type: boolean
+                    name:
+                      description: name is the name of the output.
+                      type: string
+                    revision:
+                      description: revision is the revision at which the member had
+                        the value.
+                      type: string
+                    storedAs:
+                      description: |-
+                        storedAs names the stored value of a sensitive output. It is a hash that is
+                        keyed with a secret of the system namespace.
+                      type: string
+                    value:
+                      description: value is any JSON value. It is not set for a sensitive
+                        output.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - member
+                  - name
+                  - revision
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               paused:
                 description: |-
                   paused is true while a member is paused on purpose, as an Argo Rollout can
@@ -504,6 +590,46 @@ spec:
                 description: revision is the revision of the assignment that this
                   status describes.
                 type: string
+              sensitiveOutputs:
+                description: sensitiveOutputs says where the other values are stored.
+                items:
+                  description: OutputStatus is the last value that an output has had
+                    in one cluster.
+                  properties:
+                    error:
+                      description: error says why the output cannot be read. It then
+                        has no value.
+                      type: string
+                    member:
+                      description: member is the name of the member.
+                      type: string
+                    missing:
+                      description: missing is true if the member's object no longer
+                        has a value.
+                      type: boolean
+                    name:
+                      description: name is the name of the output.
+                      type: string
+                    revision:
+                      description: revision is the revision at which the member had
+                        the value.
+                      type: string
+                    storedAs:
+                      description: |-
+                        storedAs names the stored value of a sensitive output. It is a hash that is
+                        keyed with a secret of the system namespace.
+                      type: string
+                    value:
+                      description: value is any JSON value. It is not set for a sensitive
+                        output.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - member
+                  - name
+                  - revision
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               since:
                 description: |-
                   since is when the cluster was last assigned a revision, or last became
