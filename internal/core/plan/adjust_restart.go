@@ -55,7 +55,7 @@ func (in RenderInput) addConfigHashes(revision *Revision, rendered *renderedAssi
 		named := map[string]string{}
 		for _, id := range restartingReferences(node) {
 			if config := configs[id]; config != nil {
-				named[id.Key()] = dataHashOf(config)
+				named[id.Key()] = config.keyed(dataHashOf(config))
 			}
 		}
 		if len(named) == 0 {

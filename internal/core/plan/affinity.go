@@ -46,7 +46,7 @@ func newMemberAffinity(r *Revision) *memberAffinity {
 		if member.Placement != nil {
 			a.ownPlacement.Insert(member.Name)
 		}
-		for _, name := range member.DependsOn {
+		for _, name := range member.orderingEdges() {
 			a.addDependency(member.Name, name)
 		}
 	}

@@ -15,6 +15,9 @@ import (
 type AssignedRevision struct {
 	v1alpha1.Assignment
 	Content *Revision
+
+	// values are those that it is rendered with. Render sets them.
+	values *ValueSet
 }
 
 // AssignmentID identifies an assignment. Two assignments have the same ID only if they render to the same

@@ -26,6 +26,8 @@ type ChartInput struct {
 	ReleaseName, Namespace string
 	// Layers has the values in the order in which they are merged.
 	Layers []ValuesLayer
+	// Inputs has the values of the member's inputs, by name. If it is nil, references to them stay as they are.
+	Inputs map[string]InputValue
 	// Adopt is true if the member may take over a release that exists.
 	Adopt bool
 
@@ -62,30 +64,56 @@ func (m *compiledMember) chartInput(cluster scheduler.Cluster, applies func(over
 // HookGroup returns the name of the chart's hook group, which also identifies its release.
 func (in ChartInput) HookGroup() string { return chartGroup(in.Namespace, in.ReleaseName) }
 
-// Values returns the merged values as JSON, with the per-cluster values replaced. A null stays, so that it can remove
-// one of the chart's defaults.
+// Values returns the merged values as JSON, with the per-cluster values and inputs replaced. A null stays, so that it
+// can remove one of the chart's defaults.
 func (in ChartInput) Values() (json.RawMessage, error) {
 	merged := tree.Map{}
 	for _, layer := range in.Layers {
 		merged = MergeValues(merged, layer.Values)
 	}
-	values, _, err := substituteValues(encodeValues(merged), in.cluster)
-	if err != nil {
-		return nil, fmt.Errorf("values: %w", err)
+	if in.Inputs == nil {
+		values, _, err := substituteValues(encodeValues(merged), in.cluster)
+		return values, wrap("values", err)
 	}
-	return values, nil
+	values, err := (&substitution{cluster: in.cluster, inputs: in.Inputs, forChart: true}).inJSON(encodeValues(merged))
+	return values, wrap("values", err)
 }
 
-// Sensitive reports whether any of the values come from a Secret.
+// withInputs returns the input with the values of the member's inputs, provided that it has them all and they fit.
+func (in ChartInput) withInputs(values *ValueSet) (ChartInput, error) {
+	filled := in
+	// The filler of the member's objects reports an input that has no valid value.
+	if filled.Inputs, _ = in.member.inputValues(values); filled.Inputs == nil {
+		return in, nil
+	}
+	if _, err := filled.Values(); err != nil {
+		return in, err
+	}
+	return filled, nil
+}
+
+// LacksInputs is true while the chart cannot be rendered, because one of the member's inputs has no usable value.
+func (in ChartInput) LacksInputs() bool { return len(in.member.inputs) > 0 && in.Inputs == nil }
+
+func (in ChartInput) hasSensitiveInput() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(in.Inputs)), func(input InputValue) bool { return input.Sensitive })
+}
+
+// Sensitive reports whether any of the values come from a Secret, or from a sensitive input.
 func (in ChartInput) Sensitive() bool {
-	return slices.ContainsFunc(in.Layers, func(layer ValuesLayer) bool { return layer.Secret })
+	return in.hasSensitiveInput() || slices.ContainsFunc(in.Layers, func(layer ValuesLayer) bool { return layer.Secret })
 }
 
 // Hash changes when the chart has to be rendered again. Renders store it, so its input must never change. It is not
 // keyed, and so must not leave the system namespace.
 func (in ChartInput) Hash() (string, error) {
 	values, err := in.Values()
-	return text.Hash(fmt.Appendf(nil, "%s %s %s %s", in.Digest, in.Namespace, in.ReleaseName, []byte(values))), err
+	content := fmt.Appendf(nil, "%s %s %s %s", in.Digest, in.Namespace, in.ReleaseName, []byte(values))
+	// A render records whether it is sensitive.
+	if in.hasSensitiveInput() {
+		content = append(content, " sensitive"...)
+	}
+	return text.Hash(content), err
 }
 
 // digestWithPatches changes when the chart is rendered again, or its result is patched differently. The outline would

@@ -6,11 +6,12 @@ import (
 	"fmt"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/util/tree"
 	"fedstack.io/fedstack/scheduler"
 )
 
-// outlineValue stands for the cluster's name and labels in an outline.
-const outlineValue = "cluster"
+// In an outline, these stand for the cluster's name and labels, and for an input.
+const outlineValue, outlineInput = "cluster", "input"
 
 // ChartOutline is a chart as rendered with no cluster. It says which objects the chart is likely to have, for handover,
 // graphs and divided replicas, and is never applied. Its form is stored.
@@ -29,10 +30,26 @@ func (r *Revision) OutlineInputs() (inputs []ChartInput) {
 	}
 	for _, member := range r.members {
 		if member.hasArchive() {
-			inputs = append(inputs, member.chartInput(cluster, func(override override) bool { return override.forAllClusters }))
+			input := member.chartInput(cluster, func(override override) bool { return override.forAllClusters })
+			input.Inputs = member.outlineInputValues()
+			inputs = append(inputs, input)
 		}
 	}
 	return inputs
+}
+
+// outlineInputValues returns stand-ins for a member's inputs, or nil if it has none. Only the type of a list is known.
+func (m *compiledMember) outlineInputValues() (byName map[string]InputValue) {
+	for _, input := range m.inputs {
+		if byName == nil {
+			byName = map[string]InputValue{}
+		}
+		byName[input.Name] = InputValue{Value: outlineInput}
+		if input.IsList && input.Program == nil {
+			byName[input.Name] = InputValue{Value: []tree.Value{}}
+		}
+	}
+	return byName
 }
 
 // ChartOutlines returns the outlines that the revision has, by member. The result must not be modified.

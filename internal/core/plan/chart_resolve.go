@@ -62,8 +62,9 @@ func (in RenderInput) resolveMember(assigned AssignedRevision, member *compiledM
 	ofRelease := slices.DeleteFunc(slices.Clone(in.Renders.InUse), func(render *RenderedChart) bool { return render.HookGroup() != group })
 	if member.hasArchive() && !assigned.Skipped && !slices.Contains(assigned.Omit, member.Name) {
 		input, _ := assigned.Content.ChartInput(member.Name, scheduler.Cluster{Name: in.Cluster, Labels: assigned.ClusterLabels})
+		input, member.inputsErr = input.withInputs(assigned.values)
 		hash, err := input.Hash()
-		member.input, member.inputErr = &input, err
+		member.renderInput, member.renderInputErr = &input, err
 		i := slices.IndexFunc(ofRelease, func(render *RenderedChart) bool { return render.InputHash() == hash })
 		// Going back to an earlier render is a step of its own, which is recorded first.
 		if i >= 0 && !current || i == 0 && !in.Renders.Outdated.Has(group) {
@@ -118,9 +119,9 @@ func (in *RenderInput) addSupersededRender(render *RenderedChart) {
 				return
 			}
 			member.setRender(host.Content, render)
-			if member.input != nil {
-				if hash, _ := member.input.Hash(); hash != render.InputHash() {
-					member.input = nil
+			if member.renderInput != nil {
+				if hash, _ := member.renderInput.Hash(); hash != render.InputHash() {
+					member.renderInput = nil
 				}
 			}
 		})
@@ -162,11 +163,11 @@ func (p *Plan) describeCharts(given []AssignedRevision) {
 			continue
 		}
 		for _, member := range assigned.Content.members {
-			if _, known := p.UnrenderedPrevious[member.hookGroup()]; member.state == unrendered && member.input != nil && !known {
+			if _, known := p.UnrenderedPrevious[member.hookGroup()]; member.state == unrendered && member.renderInput != nil && !member.renderInput.LacksInputs() && !known {
 				if p.UnrenderedPrevious == nil {
 					p.UnrenderedPrevious = map[string]ChartInput{}
 				}
-				p.UnrenderedPrevious[member.hookGroup()] = *member.input
+				p.UnrenderedPrevious[member.hookGroup()] = *member.renderInput
 			}
 		}
 	}
@@ -181,7 +182,7 @@ func (m *compiledMember) hasNode(of *Revision, index int) bool {
 
 // finishChartMember sets what is particular to a chart on a member of a plan, and on its nodes.
 func (in RenderInput) finishChartMember(assigned AssignedRevision, compiled *compiledMember, member *Member) error {
-	member.Chart, member.Render, member.Unrendered = compiled.input, compiled.render, compiled.state == unrendered
+	member.Chart, member.Render, member.Unrendered = compiled.renderInput, compiled.render, compiled.state == unrendered
 	for _, content := range compiled.contents {
 		if id := assigned.Content.assumedID(content); content.Hook == nil && compiled.inRenders.Has(id) {
 			member.inLaterRenders = append(member.inLaterRenders, in.resolveScope(id))
@@ -190,7 +191,7 @@ func (in RenderInput) finishChartMember(assigned AssignedRevision, compiled *com
 	for _, node := range member.Nodes {
 		node.Render, node.Policy.ChartCRD, node.Policy.Placeholder = compiled.render, node.chartCRD, member.Unrendered
 		if compiled.render != nil {
-			node.Chart = compiled.input
+			node.Chart = compiled.renderInput
 		}
 		if member.Unrendered {
 			// The content is an earlier render's or the outline's, and what the next render will read is not known.
@@ -206,7 +207,7 @@ func (in RenderInput) finishChartMember(assigned AssignedRevision, compiled *com
 			return fmt.Errorf("replicas: the chart has no %s in this cluster, and its workload must have the same name in all", key)
 		}
 	}
-	return compiled.inputErr
+	return compiled.renderInputErr
 }
 
 // keyHashes replaces the hashes that are written to clusters and bindings, for the nodes of charts.

@@ -33,7 +33,7 @@ func CompileWith(stack *v1alpha1.FederatedStack, sources SourceObjects, packages
 	}
 
 	stored := storedSettingsOf(stack)
-	var size inputSize
+	var size specSize
 	for _, member := range stack.Spec.Members {
 		objects, err := encodeMemberObjects(&member, sources[member.Name])
 		errs.add(member.Name, err)
@@ -63,10 +63,11 @@ func CompileWith(stack *v1alpha1.FederatedStack, sources SourceObjects, packages
 			return nil, newLimitError(stored.withLegacyRules(), err)
 		}
 	}
-	validateMemberGraph(stored.Members, &errs)
+	validateMemberGraph(stored, &errs)
 	if revision != nil {
 		validateUniqueObjects(revision, &errs)
 		validateCharts(revision, &errs)
+		validateValues(revision, &errs)
 		for i, member := range stack.Spec.Members {
 			errs.add(member.Name, revision.members[i].validateReplicas(member.Replicas))
 		}
@@ -158,6 +159,8 @@ func (r *Revision) compileSettings(member *compiledMember, errs *errorList) {
 		member.overrides = slices.Concat(member.overrides, ownOverrides)
 	}
 	errs.add(member.Name, member.validateFieldSettings())
+	errs.add(member.Name, member.compileOutputs())
+	errs.add(member.Name, member.compileInputs(r.Stack()))
 }
 
 // compileObject parses and validates one object. It adds the cluster labels that the object uses to labelKeys.
@@ -167,6 +170,9 @@ func compileObject(encoded []byte, labelKeys sets.Set[string], legacyRules bool)
 		return content, err
 	}
 	id := IDOf(content.Object)
+	if names := inputsIn([]byte(id.Key() + content.Object.GetAPIVersion())); len(names) > 0 {
+		return content, fmt.Errorf("%s: input %s cannot be used in an object's apiVersion, kind, namespace or name", id, sets.List(names)[0])
+	}
 	if valueReference.MatchString(id.Key()) {
 		return content, fmt.Errorf("%s: a per-cluster value cannot be used in an object's group, kind, namespace or name", id)
 	}

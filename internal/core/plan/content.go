@@ -32,6 +32,8 @@ type Content struct {
 
 	// duplicates is nil unless list entries were dropped.
 	duplicates *duplicates
+	// inputs is nil unless the object refers to any.
+	inputs *inputUse
 	// chartCRD is true for an object from the crds/ folder of a chart.
 	chartCRD bool
 	// outlineOnly is true for a placeholder that no render of the cluster has.
@@ -124,6 +126,9 @@ func normalizeMetadata(metadata tree.Map) error {
 	dropNulls(metadata)
 	deleteKeys(metadata, serverSetMetadata...)
 	for _, field := range []string{"labels", "annotations"} {
+		if isSoleInput(metadata[field]) {
+			continue
+		}
 		entries, err := stringMapField(metadata, field)
 		if err != nil {
 			return fmt.Errorf("metadata.%w", err)
@@ -139,12 +144,16 @@ func normalizeMetadata(metadata tree.Map) error {
 // moveStringData moves a Secret's stringData into data, as the API server would. The server never returns
 // stringData, so drift in a value that was applied there could not be detected.
 func moveStringData(secret tree.Map) error {
+	if isSoleInput(secret["data"]) || isSoleInput(secret["stringData"]) {
+		return nil
+	}
 	data, err := stringMapField(secret, "data")
 	if err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		if _, err := base64.StdEncoding.DecodeString(tree.String(data, key)); err != nil {
+		value := tree.String(data, key)
+		if _, err := base64.StdEncoding.DecodeString(value); err != nil && len(inputsIn([]byte(value))) == 0 {
 			return fmt.Errorf("data.%s is not base64: encode it, or move it to stringData", key)
 		}
 	}
@@ -161,6 +170,13 @@ func moveStringData(secret tree.Map) error {
 	}
 	delete(secret, "stringData")
 	return nil
+}
+
+// isSoleInput is true for a field that is to be replaced by a value of any type. It is checked once it has that value.
+func isSoleInput(field tree.Value) bool {
+	text, _ := field.(string)
+	_, isInput := soleInputOf(text)
+	return isInput
 }
 
 // stringMapField returns a field that must be a map of strings. Its errors quote no value, which may be secret.

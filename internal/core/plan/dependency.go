@@ -38,6 +38,8 @@ type Dependency struct {
 
 	Until     v1alpha1.Level
 	ReadyWhen *health.Expression
+	// Input is set if the dependent also needs a value from the target.
+	Input *Input
 
 	// Inferred is true if the dependency was derived from the objects, and not declared by the user.
 	Inferred bool
@@ -60,6 +62,8 @@ func (d Dependency) Stack() (types.NamespacedName, bool) {
 func (d Dependency) String() string {
 	stack, isStack := d.Stack()
 	switch {
+	case d.Input != nil:
+		return "input " + d.Input.Name + " from " + d.Input.From()
 	case isStack:
 		return MemberRef{Stack: stack, Member: d.Member}.String()
 	case d.Member != "":

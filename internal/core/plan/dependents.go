@@ -16,6 +16,8 @@ type Dependents struct {
 	Held []*Node
 	// Upcoming is true if the dependency counts whichever version of a dependent the cluster has.
 	Upcoming bool
+	// ByOwnList is as in v1alpha1.RemovalHold.
+	ByOwnList bool
 	// OnCycle is true if the held objects depend on the dependents in turn, in some revision.
 	OnCycle bool
 
@@ -44,6 +46,7 @@ func (c *ClusterPlans) Dependents(plan *Plan, placedElsewhere []string) []Depend
 			// A federated object has no binding to say where else it is placed, and is assumed to be somewhere.
 			elsewhere := plan.Owner.IsFederated() || slices.Contains(placedElsewhere, external.Member)
 			entry := Dependents{Plan: other, Nodes: c.holdingNodes(other, external, elsewhere), Upcoming: external.upcoming, vertex: other.externalVertex(i)}
+			entry.ByOwnList = other.isOwnList(external.Dependency)
 			offCycle, onCycle := plan.splitByCycle(plan.pruneTargets(external.Dependency), entry.vertex, components)
 			if len(offCycle) > 0 {
 				entry.Held = offCycle

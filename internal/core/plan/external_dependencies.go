@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"fedstack.io/fedstack/internal/core/apicatalog"
 )
 
@@ -20,6 +22,23 @@ type externalDependency struct {
 // HasExternalDependencies reports whether any member waits for something outside the plan.
 func (p *Plan) HasExternalDependencies() bool {
 	return slices.ContainsFunc(p.external, func(external externalDependency) bool { return external.blocksApply })
+}
+
+// isOwnList is MemberEdge.IsOwnList for one of the plan's dependencies.
+func (p *Plan) isOwnList(dependency Dependency) bool {
+	stack, isStack := dependency.Stack()
+	return isStack && p.Owner == StackOwner(stack) && dependency.AllClusters && dependency.AnyRevision
+}
+
+// OwnListReaders returns the objects that read a member of their own stack in all clusters, in any version.
+func (p *Plan) OwnListReaders() sets.Set[ID] {
+	readers := sets.New[ID]()
+	for _, external := range p.external {
+		if p.isOwnList(external.Dependency) {
+			readers = readers.Union(idsOf(external.nodes))
+		}
+	}
+	return readers
 }
 
 // addExternalDependencies records the external dependencies of an assignment. Besides the declared ones, every

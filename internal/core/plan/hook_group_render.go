@@ -128,8 +128,8 @@ func (p *Plan) describeGroup(group *HookGroup, versions []groupVersion, later []
 	})
 	for _, node := range nodes {
 		for version := range node.HookVersions {
-			// Another group may have the object by now.
-			if !group.Leaving || !p.IsDesired(node.ID) && p.byID[node.ID].HookGroup == group.Key && !skips(version.Member) {
+			// Another group may have the object by now. A removal gets no new values, so it cannot wait for any.
+			if !group.Leaving || !p.IsDesired(node.ID) && p.byID[node.ID].HookGroup == group.Key && !skips(version.Member) && !version.LacksInputs() {
 				group.Hooks = append(group.Hooks, version)
 			}
 		}

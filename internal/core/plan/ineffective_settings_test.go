@@ -76,7 +76,7 @@ func TestWarningsAboutSettingsWithoutEffect(t *testing.T) {
 				"member s: overrides[0]: a $(fedstack.…) reference inside base64 is not replaced, in data.a" + base64Advice,
 				"member s: Secret s: a $(fedstack.…) reference inside base64 is not replaced, in data.a, data.b" + base64Advice,
 				"member c: ConfigMap c: a $(fedstack.…) reference inside base64 is not replaced, in binaryData.a" + base64Advice,
-				"member c: ConfigMap c: a reference is not replaced, in data.b: write it as $(fedstack.cluster.name) or $(fedstack.cluster.labels.KEY)",
+				"member c: ConfigMap c: a reference is not replaced, in data.b: write it as $(fedstack.cluster.name) or $(fedstack.cluster.labels.KEY), or an input as $(fedstack.inputs.NAME)",
 			},
 		},
 	} {

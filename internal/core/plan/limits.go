@@ -25,6 +25,8 @@ const (
 	maxExternalTargets = 10_000
 	// maxNamedSources limits the distinct objects on the hub that refs and bundles name.
 	maxNamedSources = 10_000
+	// maxInputs and maxOutputs limit those of all members, each of which has an entry in a binding's status.
+	maxInputs, maxOutputs = 1000, 1000
 	// maxPatchedBytes limits the time that overrides take. Each operation reads and writes its whole object.
 	maxPatchedBytes = 4 << 30
 
@@ -73,25 +75,29 @@ func ValidateSourceCount(stack *v1alpha1.FederatedStack) error {
 	return checkCount(len(named), maxNamedSources, "sources named by refs and bundles")
 }
 
-// inputSize is what can be counted before any object is parsed.
-type inputSize struct {
-	objects, dependsOnEntries int
-	bytes                     int64
+// specSize is what can be counted before any object is parsed.
+type specSize struct {
+	objects, dependsOnEntries, inputs, outputs int
+	bytes                                      int64
 }
 
-func (s *inputSize) add(member *v1alpha1.Member, objects []json.RawMessage) {
+func (s *specSize) add(member *v1alpha1.Member, objects []json.RawMessage) {
 	s.objects += len(objects)
 	s.dependsOnEntries += len(member.DependsOn)
+	s.inputs += len(member.Inputs)
+	s.outputs += len(member.Outputs)
 	for _, object := range objects {
 		s.bytes += int64(len(object))
 	}
 }
 
-func (s *inputSize) checkLimits() error {
+func (s *specSize) checkLimits() error {
 	return cmp.Or(
 		checkBytes(s.bytes, MaxBytes, "the stack's objects take at least"),
 		checkCount(s.objects, MaxObjects, "objects"),
 		checkCount(s.dependsOnEntries, maxDependsOnEntries, "dependsOn entries"),
+		checkCount(s.inputs, maxInputs, "inputs"),
+		checkCount(s.outputs, maxOutputs, "outputs"),
 	)
 }
 

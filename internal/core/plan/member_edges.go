@@ -27,15 +27,26 @@ func (m MemberRef) String() string {
 type MemberEdge struct {
 	From, To                           MemberRef
 	AllClusters, Optional, AnyRevision bool
+	// PreferLocal is true if AllClusters applies only in the clusters where the target is not placed.
+	PreferLocal bool
 }
 
-// EdgesOf returns a member's dependencies on members and stacks, including the stack-wide ones. It needs no
-// revision, so it also works for a spec that does not compile. omit names the members that are not placed in
+// IsOwnList is true for an input that reads a member of its own stack in all clusters. Each cluster then depends on
+// every other, and on itself.
+func (e MemberEdge) IsOwnList() bool {
+	return e.From.Stack == e.To.Stack && e.AllClusters && e.AnyRevision
+}
+
+// EdgesOf returns a member's dependencies on members and stacks, including its inputs and the stack-wide ones. It
+// needs no revision, so it also works for a spec that does not compile. omit names the members that are not placed in
 // the cluster: a dependsOn entry for one of those has the scope AllClusters.
 func EdgesOf(stack types.NamespacedName, stackWide *v1alpha1.Dependencies, member *v1alpha1.Member, omit []string) (edges []MemberEdge) {
 	from := MemberRef{Stack: stack, Member: member.Name}
 	for _, name := range member.DependsOn {
 		edges = append(edges, MemberEdge{From: from, To: MemberRef{Stack: stack, Member: name}, AllClusters: slices.Contains(omit, name)})
+	}
+	for _, input := range member.Inputs {
+		edges = append(edges, edgeOfInput(from, input, omit))
 	}
 	for _, dependencies := range []*v1alpha1.Dependencies{stackWide, member.Dependencies} {
 		if dependencies == nil {

@@ -28,6 +28,8 @@ type Node struct {
 
 	// Assignment is the ID of the assignment that this version of the object comes from.
 	Assignment string
+	// Values is the set that the assignment was rendered with. It is nil if that has no inputs.
+	Values *ValueSet
 	// PreviousVersions has the object as earlier assignments had it, newest first.
 	PreviousVersions []*Node
 	// Equivalent is another version that counts as current if the cluster has it already. It may be nil.
@@ -35,7 +37,7 @@ type Node struct {
 	// OtherHooks has further versions that the same assignment has of the object, each of which is a hook.
 	OtherHooks []*Node
 
-	// manifestHash is the hash of the content after overrides, and before anything else changes it.
+	// manifestHash is the hash of the content after overrides, and before inputs or anything else change it.
 	manifestHash string
 	// assumedID is the ID by which revisions know the object. See Revision.assumedID.
 	assumedID ID
@@ -116,7 +118,7 @@ func (n *Node) Version(hash string) *Node {
 // object belonged to another member there.
 func (n *Node) VersionFrom(assignment string) *Node {
 	for version := range n.Versions {
-		if assignment != "" && version.Assignment == assignment && version.Member == n.Member && !version.Policy.Placeholder {
+		if assignment != "" && version.Assignment == assignment && version.Member == n.Member && !version.Policy.Placeholder && !version.LacksInputs() {
 			return version
 		}
 	}

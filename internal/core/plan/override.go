@@ -101,8 +101,8 @@ func compilePatch(operation v1alpha1.Patch) (jsonpatch.Patch, error) {
 	return jsonpatch.DecodePatch(encoded)
 }
 
-// renderObject returns one of a member's objects after the overrides and per-cluster values for a cluster. With
-// an error, it returns the object as written.
+// renderObject returns one of a member's objects after the overrides and per-cluster values for a cluster, and
+// before its inputs. With an error, it returns the object as written.
 func (m *compiledMember) renderObject(index int, cluster scheduler.Cluster) (Content, error) {
 	original := m.contents[index]
 	id := IDOf(original.Object)
@@ -115,24 +115,37 @@ func (m *compiledMember) renderObject(index int, cluster scheduler.Cluster) (Con
 	if err != nil || m.Chart != nil && !patched {
 		return original, err
 	}
-	encoded, substituted, err := substituteValues(encoded, cluster)
+	replaced, substituted, err := substituteValues(encoded, cluster)
 	if err != nil {
 		return original, fmt.Errorf("%s: %w", id, err)
 	}
 	if !patched && !substituted {
 		return original, nil
 	}
-	content, err := parseObject(encoded, !m.legacyRules)
+	content, err := m.parseRendered(replaced, original)
 	if err != nil {
 		return original, fmt.Errorf("overrides: %w", err)
 	}
+	if names := inputsIn(encoded); len(names) > 0 {
+		content.inputs = &inputUse{names: sets.List(names), unfilled: encoded}
+	}
+	return content, nil
+}
+
+// parseRendered parses what has become of an object.
+func (m *compiledMember) parseRendered(encoded []byte, original Content) (Content, error) {
+	id := IDOf(original.Object)
+	content, err := parseObject(encoded, !m.legacyRules)
+	if err != nil {
+		return content, err
+	}
 	if IDOf(content.Object) != id || content.Object.GetAPIVersion() != original.Object.GetAPIVersion() {
-		return original, fmt.Errorf("overrides: %w", errChangesIdentity)
+		return content, errChangesIdentity
 	}
 	// Invalid annotations on other kinds are reported later, in a message that quotes them.
 	if id.GroupKind == SecretKind {
 		if err := validateOrderingAnnotations(content); err != nil {
-			return original, fmt.Errorf("%s: %w", id, err)
+			return content, fmt.Errorf("%s: %w", id, err)
 		}
 	}
 	content.Object = intern(content)

@@ -31,6 +31,12 @@ type Plan struct {
 	HasCharts bool
 	// UnrenderedPrevious has, by hook group, the input of the newest previous assignment that lacks its render.
 	UnrenderedPrevious map[string]ChartInput
+	// Outputs has those of the members, and Inputs their dependencies that are inputs.
+	Outputs []PlacedOutput
+	Inputs  []Dependency
+	// Values has the newest values of the inputs, or is nil. InputKeys then has the keys that any assignment reads.
+	Values    *ValueSet
+	InputKeys sets.Set[string]
 	// Access is what the plan was checked against.
 	Access Access
 	// ServiceAccount is the ServiceAccount to impersonate, if the stack names one.
@@ -98,6 +104,8 @@ type Member struct {
 	HookGroup string
 	// Emptied is true for an artifact that gives no objects and may not. It fails, and has those that it had.
 	Emptied bool
+	// InputErr says why the values of the member's inputs do not fit. It fails, and keeps what it has.
+	InputErr error
 
 	// Chart is the input for rendering the member's chart in this cluster. It is nil for any other member.
 	Chart *ChartInput

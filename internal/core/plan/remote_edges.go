@@ -94,7 +94,7 @@ func (r *Revision) RemoteStacks() []string {
 }
 
 // MembersAwaitedElsewhere returns the stack's own members that a cluster waits for in other clusters, given the
-// members that it omits. Those are the omitted members that a placed one names in dependsOn, and the members that
+// members that it omits. Those are the omitted members that a placed one names in dependsOn or an input, and the members that
 // a placed one depends on with the scope AllClusters.
 func (r *Revision) MembersAwaitedElsewhere(omit []string) []string {
 	omitted, awaited := sets.New(omit...), sets.New[string]()
@@ -102,7 +102,7 @@ func (r *Revision) MembersAwaitedElsewhere(omit []string) []string {
 		if omitted.Has(member.Name) {
 			continue
 		}
-		for _, name := range member.DependsOn {
+		for _, name := range member.orderingEdges() {
 			if omitted.Has(name) {
 				awaited.Insert(name)
 			}

@@ -25,6 +25,8 @@ type RenderInput struct {
 	// Previous is newest first.
 	Previous []AssignedRevision
 	Renders  ChartRenders
+	// Values has the values of inputs that the cluster's objects may have, newest first.
+	Values []*ValueSet
 
 	// skipOverrides leaves the objects as they are written, without overrides and per-cluster values.
 	skipOverrides bool
@@ -51,7 +53,7 @@ type renderedAssignment struct {
 func Render(in RenderInput) *Plan {
 	plan := &Plan{Owner: StackOwner(in.Stack), Leaving: in.Current == nil, Access: in.Access, byID: map[ID]*Node{}, pruneIDs: sets.New[ID]()}
 	plan.remoteEdges, plan.InstalledGroups = RemoteEdges(in.Current, in.Previous), in.Renders.Installed
-	in = in.resolveCharts()
+	in = in.withValues().resolveCharts()
 	given, skipped := splitSkipped(in.Current, in.Previous)
 	plan.describeCharts(given)
 	if len(given) > 0 {
@@ -86,8 +88,10 @@ func Render(in RenderInput) *Plan {
 			plan.RenderErrors, plan.Warnings = rendered.errors, rendered.warnings
 			plan.LegacyRules = rendered.legacyRules
 			in.addDividedWorkloads(plan)
+			plan.addOutputs(in.Current.Content)
 		}
 	}
+	plan.addInputs(given, in.Values)
 	in.setDeletionPolicies(plan, given, skipped)
 	plan.addHookGroups(newestFirst, given, skipped)
 	if len(plan.Prune) > 0 {
@@ -118,23 +122,28 @@ func (p *Plan) addNodes(nodes []*Node, current bool) {
 func (in RenderInput) renderAssignment(assigned AssignedRevision) *renderedAssignment {
 	revision, omitted := assigned.Content, sets.New(assigned.Omit...)
 	rendered := &renderedAssignment{id: AssignmentID(assigned.Assignment), legacyRules: revision.LegacyRules(), errors: map[string]string{}}
+	cluster, inserted := scheduler.Cluster{Name: in.Cluster, Labels: assigned.ClusterLabels}, 0
 	for _, compiled := range revision.members {
 		if omitted.Has(compiled.Name) {
 			continue
 		}
 		member := &Member{Name: compiled.Name, HookGroup: compiled.hookGroup(), Dependencies: in.memberDependencies(revision, compiled, omitted)}
+		member.Dependencies = append(member.Dependencies, compiled.inputDependencies(in.Stack, assigned.Omit)...)
+		filler := inputFiller{cluster: cluster, member: compiled, inserted: &inserted}
+		filler.values, filler.err = compiled.inputValues(assigned.values)
 		member.Emptied = compiled.Package != nil && compiled.Package.Emptied
 		for i := range compiled.contents {
 			if !compiled.hasNode(revision, i) {
 				continue
 			}
-			node, err := in.renderNode(assigned, compiled, i)
+			node, err := in.renderNode(assigned, compiled, i, &filler)
 			if err != nil && compiled.state != unrendered {
 				rendered.errors[member.Name] = err.Error()
 			}
-			node.Assignment, node.HookGroup = rendered.id, member.HookGroup
+			node.Assignment, node.Values, node.HookGroup = rendered.id, assigned.values, member.HookGroup
 			member.Nodes = append(member.Nodes, node)
 		}
+		member.InputErr = cmp.Or(filler.err, compiled.inputsErr)
 		if compiled.Chart != nil {
 			rendered.warnings = append(rendered.warnings, compiled.chartWarnings...)
 			if err := cmp.Or(in.finishChartMember(assigned, compiled, member), in.checkReleaseIsUnique(rendered, compiled)); err != nil {
@@ -155,14 +164,15 @@ func (in RenderInput) renderAssignment(assigned AssignedRevision) *renderedAssig
 
 // renderNode renders one of a member's objects. It returns a node even with an error, because the object must
 // stay in the inventory. If several steps fail, it returns the error of the last.
-func (in RenderInput) renderNode(assigned AssignedRevision, member *compiledMember, index int) (node *Node, err error) {
+func (in RenderInput) renderNode(assigned AssignedRevision, member *compiledMember, index int, filler *inputFiller) (node *Node, err error) {
 	revision, content := assigned.Content, member.contents[index]
 	if !in.skipOverrides && (member.Chart == nil || member.state == rendered) {
-		content, err = member.renderObject(index, scheduler.Cluster{Name: in.Cluster, Labels: assigned.ClusterLabels})
+		content, err = member.renderObject(index, filler.cluster)
 	}
-	compiled := member.contents[index]
+	compiled, manifestHash := member.contents[index], content.Hash
+	content = filler.fill(content)
 	content.Hook, content.chartCRD, content.outlineOnly = compiled.Hook, compiled.chartCRD, compiled.outlineOnly
-	assumedID, manifestHash := revision.assumedID(content), content.Hash
+	assumedID := revision.assumedID(content)
 	id := in.resolveScope(assumedID)
 	content, replicasErr := in.withReplicaShare(id, content, assigned.Shares)
 	node = &Node{ID: id, Member: member.Name, Content: content, assumedID: assumedID, manifestHash: manifestHash, Policy: Policy{
@@ -175,6 +185,14 @@ func (in RenderInput) renderNode(assigned AssignedRevision, member *compiledMemb
 		UnselectedSinceRestore: member.Selector != nil && in.selectedBeforeRestore(assigned),
 	}}
 	fieldsErr := member.applyFieldSettings(node)
+	node.Hash = node.keyed(node.Hash)
+	// Whether a list can be merged may be up to an input, and then concerns only its member.
+	if fieldsErr != nil && node.inputs != nil {
+		if !node.LacksInputs() {
+			filler.err = fieldsErr
+		}
+		fieldsErr = nil
+	}
 	return node, cmp.Or(fieldsErr, replicasErr, err)
 }
 
@@ -198,7 +216,7 @@ func (in RenderInput) memberDependencies(revision *Revision, member *compiledMem
 		// A member that is not placed in this cluster must be ready wherever it is placed.
 		if omitted.Has(name) {
 			dependency.Location, dependency.AllClusters = OnHub, true
-			dependency.Target = ID{GroupKind: StackKind, Namespace: in.Stack.Namespace, Name: in.Stack.Name}
+			dependency.Target = stackID(in.Stack)
 		}
 		dependencies = append(dependencies, dependency)
 	}

@@ -57,6 +57,8 @@ type compiledMember struct {
 	// overrides has the stack's overrides, followed by the member's own.
 	overrides  []override
 	healthRule health.Rule
+	outputs    []*Output
+	inputs     []*Input
 	// legacyRules is as in Revision.LegacyRules.
 	legacyRules bool
 
@@ -64,9 +66,11 @@ type compiledMember struct {
 	chart         *compiledChart
 	state         chartState
 	chartWarnings []v1alpha1.Warning
-	// input and inputErr are for the cluster that the contents are for.
-	input    *ChartInput
-	inputErr error
+	// renderInput and renderInputErr are for the cluster that the contents are for.
+	renderInput    *ChartInput
+	renderInputErr error
+	// inputsErr says why the values of the member's inputs cannot be the chart's.
+	inputsErr error
 	// render is set in the state rendered, and renderHash is its hash.
 	render     *RenderedChart
 	renderHash string
@@ -170,7 +174,9 @@ func (r *Revision) LabelsRead(labels map[string]string) map[string]string {
 // MayWaitBeforeFirstWrite reports whether a cluster that gets the assignment might have to wait for something
 // before any object can be written to it.
 func (r *Revision) MayWaitBeforeFirstWrite(assignment *v1alpha1.Assignment) bool {
-	hasNoDependencies := func(member *compiledMember) bool { return len(member.dependencies)+len(member.DependsOn) == 0 }
+	hasNoDependencies := func(member *compiledMember) bool {
+		return len(member.dependencies)+len(member.DependsOn)+len(member.inputs) == 0
+	}
 	return len(r.dependencies)+len(assignment.Omit)+len(assignment.Shares) > 0 || !slices.ContainsFunc(r.members, hasNoDependencies)
 }
 
@@ -194,6 +200,12 @@ func (r *Revision) MemberDigest(name string, cluster scheduler.Cluster) string {
 			content, err := member.renderObject(i, cluster)
 			hashes.Insert(fmt.Sprint(content.Hash, err))
 		}
+	}
+	for _, input := range member.inputs {
+		hashes.Insert(input.Name + " " + input.Key)
+	}
+	for _, output := range member.outputs {
+		hashes.Insert(output.definition())
 	}
 	digest := text.Hash(fmt.Append(nil, mayPlaceMember(member.Placement, cluster), sets.List(hashes)))
 	r.cachedDigests.Store(key, digest)

@@ -78,15 +78,21 @@ func (m *merger) addMembers(assigned AssignedRevision) {
 		}
 		merged := m.memberFor(&member.Member)
 		merged.Dependencies = mergeDependencies(merged.Dependencies, member.Dependencies)
-		for _, name := range member.DependsOn {
-			if !slices.Contains(assigned.Omit, name) {
-				merged.DependsOn = appendUnique(merged.DependsOn, name)
+		for _, edge := range EdgesOf(assigned.Content.Stack(), nil, &v1alpha1.Member{DependsOn: member.DependsOn, Inputs: member.Inputs}, assigned.Omit) {
+			if !edge.AllClusters {
+				merged.DependsOn = appendUnique(merged.DependsOn, edge.To.Member)
 				continue
 			}
-			// The merged revision omits nothing, so it has to spell out that this member is in other clusters.
-			merged.Dependencies = mergeDependencies(merged.Dependencies, &v1alpha1.Dependencies{InKubefedCluster: []v1alpha1.HubDependency{{
-				ObjectReference: v1alpha1.ObjectReference{Kind: v1alpha1.StackKind, Name: stored.Name}, Member: name, Scope: v1alpha1.ScopeAllClusters,
-			}}})
+			// The merged revision omits nothing and has no inputs, so it has to spell out that this member is in other clusters.
+			target := v1alpha1.ObjectReference{Kind: v1alpha1.StackKind, Name: edge.To.Stack.Name}
+			if edge.To.Stack.Namespace != stored.Namespace {
+				target.Namespace = edge.To.Stack.Namespace
+			}
+			dependency := v1alpha1.HubDependency{ObjectReference: target, Member: edge.To.Member, Scope: v1alpha1.ScopeAllClusters}
+			if edge.AnyRevision {
+				dependency.Revision = v1alpha1.RevisionAny
+			}
+			merged.Dependencies = mergeDependencies(merged.Dependencies, &v1alpha1.Dependencies{InKubefedCluster: []v1alpha1.HubDependency{dependency}})
 		}
 	}
 }

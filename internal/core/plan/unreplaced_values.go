@@ -22,7 +22,7 @@ const (
 )
 
 // misspelledReference matches the forms that other tools have for variables.
-var misspelledReference = regexp.MustCompile(`(\$\{ *|\{\{ *\.?|\$\( +)fedstack\.cluster\.`)
+var misspelledReference = regexp.MustCompile(`(\$\{ *|\{\{ *\.?|\$\( +)fedstack\.(cluster|inputs)\.`)
 
 // unreplacedValueWarnings names fields and never quotes them, because they may be secret.
 func (r *Revision) unreplacedValueWarnings() (warnings []v1alpha1.Warning) {
@@ -34,7 +34,7 @@ func (r *Revision) unreplacedValueWarnings() (warnings []v1alpha1.Warning) {
 		}
 		if len(misspelled) > 0 {
 			warnings = append(warnings, v1alpha1.Warning{Reason: ReasonReferenceMisspelled, Member: member, Message: fmt.Sprintf(
-				"%s: a reference is not replaced, in %s: write it as %s or %sKEY)", subject, text.List(misspelled), clusterNameReference, clusterLabelPrefix)})
+				"%s: a reference is not replaced, in %s: write it as %s or %sKEY), or an input as %sNAME)", subject, text.List(misspelled), clusterNameReference, clusterLabelPrefix, inputPrefix)})
 		}
 	}
 	checkOverrides := func(member, field string, overrides []v1alpha1.Override) {
@@ -69,7 +69,7 @@ func findUnreplacedValues(root tree.Pointer, encoded []byte) (inBase64, misspell
 	}
 	walkStrings(slices.Clip(root), decoded, func(path []string, value string) {
 		switch {
-		case strings.Contains(value, "fedstack.cluster.") && misspelledReference.MatchString(value):
+		case strings.Contains(value, "fedstack.") && misspelledReference.MatchString(value):
 			misspelled = append(misspelled, strings.Join(path, "."))
 		case hasReferenceInBase64(value):
 			inBase64 = append(inBase64, strings.Join(path, "."))
@@ -81,7 +81,7 @@ func findUnreplacedValues(root tree.Pointer, encoded []byte) (inBase64, misspell
 }
 
 func hasReferenceInBase64(value string) bool {
-	if len(value) < len(clusterNameReference) || strings.ContainsAny(value, " .:-") {
+	if len(value) < len(inputPrefix) || strings.ContainsAny(value, " .:-") {
 		return false
 	}
 	decoded, err := base64.StdEncoding.DecodeString(value)

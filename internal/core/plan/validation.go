@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -66,8 +67,10 @@ func validateScheduling(spec *v1alpha1.FederatedStackSpec, errs *errorList) {
 	}
 }
 
-// validateMemberGraph checks that member names are unique, and that dependsOn has no unknown name and no cycle.
-func validateMemberGraph(members []storedMember, errs *errorList) {
+// validateMemberGraph checks that member names are unique, that dependsOn has no unknown name, and that
+// dependsOn and inputs form no cycle.
+func validateMemberGraph(stored storedRevision, errs *errorList) {
+	stack, members := types.NamespacedName{Namespace: stored.Namespace, Name: stored.Name}, stored.Members
 	names := make(sets.Set[string], len(members))
 	for _, member := range members {
 		if names.Has(member.Name) {
@@ -82,6 +85,11 @@ func validateMemberGraph(members []storedMember, errs *errorList) {
 				errs.add(member.Name, fmt.Errorf("dependsOn: there is no member %q", name))
 			}
 			dependsOn.AddEdge(member.Name, name)
+		}
+		for _, input := range member.Inputs {
+			if stackOfInput(stack, input) == stack {
+				dependsOn.AddEdge(member.Name, input.Member)
+			}
 		}
 	}
 	_, err := dependsOn.Order()
