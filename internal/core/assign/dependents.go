@@ -33,6 +33,8 @@ type dependentFinder struct {
 	confined bool
 	// removed has the members that are being removed from any cluster.
 	removed sets.Set[string]
+	// removedByCluster has the same for each cluster.
+	removedByCluster map[string]sets.Set[string]
 	// stacks has every stack that has been read, and this one.
 	stacks map[types.NamespacedName]Peer
 }
@@ -45,7 +47,7 @@ func newDependentFinder(specs *Specs, in Input, self Peer, peers Peers, removedB
 	}
 	return &dependentFinder{
 		specs: specs, in: in, peers: peers,
-		key: key, confined: self.Confined, removed: removed,
+		key: key, confined: self.Confined, removed: removed, removedByCluster: removedByCluster,
 		stacks: map[types.NamespacedName]Peer{key: self},
 	}
 }
@@ -125,7 +127,7 @@ func (f *dependentFinder) findInBinding(key types.NamespacedName, peer Peer, bin
 	}
 	for _, edge := range plan.RemoteEdges(current, previous) {
 		unused := bindings.StatusStillValid(binding) && slices.Contains(binding.Status.UnusedDependencies, edge.Remote(edge.Leaving))
-		if edge.To.Stack != f.key || unused {
+		if edge.To.Stack != f.key || unused || edge.PreferLocal && f.hasMemberIn(binding.Spec.Cluster, edge.To.Member) {
 			continue
 		}
 		// Two stacks that are deleted together may be reconciled in either order, so the binding may not say so yet.
@@ -135,6 +137,19 @@ func (f *dependentFinder) findInBinding(key types.NamespacedName, peer Peer, bin
 		found = append(found, remoteDependent{edge: edge, message: f.describe(edge.From, binding, ""), unreachable: unreachable})
 	}
 	return found
+}
+
+// hasMemberIn reports whether a cluster has a member of the stack, or is removing it. That cluster holds it by itself.
+func (f *dependentFinder) hasMemberIn(cluster, member string) bool {
+	if f.removedByCluster[cluster].Has(member) {
+		return true
+	}
+	binding := f.stacks[f.key].Bindings[cluster]
+	if !bindings.Places(binding, member) {
+		return false
+	}
+	content, err := f.in.Open(binding.Spec.Assignment.Revision)
+	return err == nil && content.HasMember(member)
 }
 
 // describe returns the message of a hold. For an unreachable cluster, the way out replaces the remark.

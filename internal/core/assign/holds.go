@@ -55,13 +55,13 @@ func (s *Specs) AddRemovalHolds(in Input, confined bool, peers Peers) error {
 		return err
 	}
 
-	messages := holdMessages(dependents, placed)
-	held := slices.Sorted(maps.Keys(messages))
+	holds := holdsByMember(dependents, placed)
+	held := slices.Sorted(maps.Keys(holds))
 	for cluster, members := range removed {
 		spec := s.ByCluster[cluster]
 		for _, member := range held {
 			if members.Has(member) {
-				spec.Holds = append(spec.Holds, v1alpha1.RemovalHold{Member: member, Message: messages[member]})
+				spec.Holds = append(spec.Holds, holds[member])
 			}
 		}
 	}
@@ -82,16 +82,17 @@ func (s *Specs) setPlacedElsewhere(removed map[string]sets.Set[string], placed s
 	}
 }
 
-// holdMessages returns, for each member that is held, the message of the first dependent that holds it.
-func holdMessages(dependents []remoteDependent, placed sets.Set[string]) map[string]string {
-	messages := map[string]string{}
+// holdsByMember names, for each member that is held, the first dependent that holds it. One that is no list of the
+// stack's own comes before those that are.
+func holdsByMember(dependents []remoteDependent, placed sets.Set[string]) map[string]v1alpha1.RemovalHold {
+	holds := map[string]v1alpha1.RemovalHold{}
 	for _, dependent := range dependents {
-		member := dependent.edge.To.Member
-		if _, held := messages[member]; !held && dependent.edge.HoldsRemoval(placed.Has(member)) {
-			messages[member] = dependent.message
+		member, isOwnList := dependent.edge.To.Member, dependent.edge.IsOwnList()
+		if first, held := holds[member]; (!held || first.ByOwnList && !isOwnList) && dependent.edge.HoldsRemoval(placed.Has(member)) {
+			holds[member] = v1alpha1.RemovalHold{Member: member, Message: dependent.message, ByOwnList: isOwnList}
 		}
 	}
-	return messages
+	return holds
 }
 
 func (s *Specs) anyPrevious() bool {

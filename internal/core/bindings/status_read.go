@@ -2,8 +2,12 @@ package bindings
 
 import (
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/scheduler"
 )
@@ -94,4 +98,27 @@ func StandingOf(status *v1alpha1.StackBindingStatus) scheduler.Standing {
 		return scheduler.Held
 	}
 	return scheduler.Unready
+}
+
+// OutputOf returns what a status says about an output, or nil.
+func OutputOf(status *v1alpha1.StackBindingStatus, name plan.OutputName) *v1alpha1.OutputStatus {
+	for _, entries := range [][]v1alpha1.OutputStatus{status.Outputs, status.SensitiveOutputs} {
+		if i := slices.IndexFunc(entries, func(entry v1alpha1.OutputStatus) bool { return entry.Member == name.Member && entry.Name == name.Name }); i >= 0 {
+			return &entries[i]
+		}
+	}
+	return nil
+}
+
+// DiffersOnlyInDetails reports whether two statuses are the same to other stacks and clusters: they differ at most in
+// their messages, their warnings and the values of their inputs.
+func DiffersOnlyInDetails(a, b v1alpha1.StackBindingStatus) bool {
+	withoutDetails := func(status v1alpha1.StackBindingStatus) v1alpha1.StackBindingStatus {
+		status.Message, status.Warnings, status.Inputs, status.Members = "", nil, nil, slices.Clone(status.Members)
+		for i := range status.Members {
+			status.Members[i].Message, status.Members[i].WaitsFor = "", nil
+		}
+		return status
+	}
+	return equality.Semantic.DeepEqual(withoutDetails(a), withoutDetails(b))
 }

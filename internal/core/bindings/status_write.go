@@ -106,6 +106,10 @@ func KeepInventoryStatus(binding *v1alpha1.StackBinding, status v1alpha1.StackBi
 	if StatusStillValid(binding) {
 		status.UnusedPrevious = binding.Status.UnusedPrevious
 	}
+	// Consumers keep the last values of a cluster that is down.
+	if binding.Spec.Assignment != nil {
+		status.Outputs, status.SensitiveOutputs, status.Inputs = binding.Status.Outputs, binding.Status.SensitiveOutputs, binding.Status.Inputs
+	}
 	// A warning that left the list during an outage would get another Event afterwards.
 	if len(status.Warnings) == 0 {
 		status.Warnings = binding.Status.Warnings

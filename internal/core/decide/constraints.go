@@ -66,13 +66,21 @@ func (c *Constraints) AddDependents(plans *plan.ClusterPlans, own *plan.Plan) {
 // content that this owner applied.
 type AppliedHash func(of *plan.Plan, id plan.ID) (hash string, owned plan.Tristate)
 
+// Hold delays the removal of an object.
+type Hold struct {
+	// Message says what needs the object.
+	Message string
+	// ByOwnList is as in v1alpha1.RemovalHold.
+	ByOwnList bool
+}
+
 // Holds says, for each object to prune that is still needed, what needs it.
-func (c Constraints) Holds(own *plan.Plan, catalog *apicatalog.Catalog, appliedHash AppliedHash) map[plan.ID]string {
-	holds := map[plan.ID]string{}
-	hold := func(message string, nodes ...*plan.Node) {
+func (c Constraints) Holds(own *plan.Plan, catalog *apicatalog.Catalog, appliedHash AppliedHash) map[plan.ID]Hold {
+	holds := map[plan.ID]Hold{}
+	hold := func(next Hold, nodes ...*plan.Node) {
 		for _, node := range nodes {
-			if _, held := holds[node.ID]; !held {
-				holds[node.ID] = message
+			if first, held := holds[node.ID]; !held || first.ByOwnList && !next.ByOwnList {
+				holds[node.ID] = next
 			}
 		}
 	}
@@ -95,15 +103,15 @@ func (c Constraints) Holds(own *plan.Plan, catalog *apicatalog.Catalog, appliedH
 		if own.MayAffect(dependents.Plan.Owner) {
 			dependent = dependents.Nodes[first].ID.String() + " of " + dependent
 		}
-		hold("is still needed by "+dependent, dependents.Held...)
+		hold(Hold{Message: "is still needed by " + dependent, ByOwnList: dependents.ByOwnList}, dependents.Held...)
 	}
 	for _, remote := range c.RemoteHolds {
-		hold("is still needed by "+remote.Message, own.PruneNodesOf(remote.Member)...)
+		hold(Hold{Message: "is still needed by " + remote.Message, ByOwnList: remote.ByOwnList}, own.PruneNodesOf(remote.Member)...)
 	}
 	for _, node := range own.Prune {
 		if kind, isCRD := node.DefinedKind(); isCRD {
 			if _, err := catalog.Find(kind.WithVersion("")); errors.Is(err, apicatalog.ErrUndiscovered) {
-				hold("may still have resources: "+err.Error(), node)
+				hold(Hold{Message: "may still have resources: " + err.Error()}, node)
 			}
 		}
 	}

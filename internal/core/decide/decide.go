@@ -62,6 +62,7 @@ func decide(p *plan.Plan, snapshot Snapshot) *decision {
 	d.decidePrune()
 	d.reportInventory()
 	d.reportRenders()
+	d.reportValues()
 	d.reportHealthConcerns()
 	d.reportDroppedNulls()
 	if snapshot.Suspended {
@@ -78,6 +79,9 @@ func (d *decision) act(action Action, doing string) objectStatus {
 	action.Live = observed.Live
 	if d.snapshot.Suspended && action.Verb != Read {
 		return statusOf(node, v1alpha1.StateSuspended, "has a pending "+string(action.Verb))
+	}
+	if action.Verb.IsApply() && node.LacksInputs() {
+		return statusOf(node, v1alpha1.StateWaiting, lacksInputsDetail)
 	}
 	if d.deniedByStaleProtection(action) {
 		return progressing(node, "waits for the stack's protection to be updated")

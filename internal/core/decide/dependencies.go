@@ -26,6 +26,9 @@ func (d *decision) dependenciesOf(member *memberStatus, own []plan.Dependency) d
 		if !member.dependencies.unmet {
 			member.dependencies.wait, member.dependencies.unmet = d.awaitedHook(member.spec)
 		}
+		if err := member.spec.InputErr; err != nil && member.dependencies.wait.state != v1alpha1.StateFailed {
+			member.dependencies.wait, member.dependencies.unmet = objectStatus{state: v1alpha1.StateFailed, reason: Reason{Detail: err.Error()}}, true
+		}
 		if member.spec.AwaitsReplicaShare {
 			wait := waiting("the division of replicas", "clusters are reporting")
 			wait.state = v1alpha1.StateProgressing
@@ -74,7 +77,12 @@ func (d *decision) evaluate(dependency plan.Dependency) (wait objectStatus, unme
 		return d.evaluateExternal(dependency)
 	case dependency.Member != "":
 		target := d.memberNamed(dependency.Member).worst
-		return waitingOn(target, dependency.Member, dependency.Member), target.state != v1alpha1.StateReady
+		if target.state == v1alpha1.StateReady && dependency.Input != nil {
+			wait, unmet = d.awaitLocalInput(dependency)
+			wait.inherited = target.inherited
+			return wait, unmet
+		}
+		return waitingOn(target, dependency.String(), dependency.Member), target.state != v1alpha1.StateReady
 	case dependency.OnWave:
 		target := d.waves[dependency.SyncWave()]
 		wait = waitingOn(target, dependency.String(), "")

@@ -78,7 +78,7 @@ func (d *decision) decideObject(node *plan.Node, dependencies dependenciesStatus
 		}
 		return waiting("its API", observed.Message)
 	case Present:
-		return d.decidePresent(node, observed, dependencies.blockNewContent())
+		return d.decidePresent(node, observed, dependencies)
 	default:
 		return d.decideMissing(node, observed, dependencies)
 	}
@@ -117,7 +117,7 @@ func (d *decision) decideMissing(node *plan.Node, observed Observed, dependencie
 	return d.act(Action{Verb: Create, Node: node, AddJobFinalizer: node.JobRunHash != ""}, "is being created")
 }
 
-func (d *decision) decidePresent(node *plan.Node, observed Observed, blocked bool) objectStatus {
+func (d *decision) decidePresent(node *plan.Node, observed Observed, dependencies dependenciesStatus) objectStatus {
 	if status, readOnly := d.checkOwnership(node, observed); readOnly {
 		return status
 	}
@@ -133,7 +133,7 @@ func (d *decision) decidePresent(node *plan.Node, observed Observed, blocked boo
 	case terminating:
 		return progressing(node, terminatingDetail(observed))
 	case d.shouldRetryJob(node, observed):
-		if blocked {
+		if dependencies.blockNewContent() {
 			return objectStatus{}
 		}
 		return d.act(Action{Verb: Delete, Node: node}, "is being run again")
@@ -143,8 +143,11 @@ func (d *decision) decidePresent(node *plan.Node, observed Observed, blocked boo
 	if !current && node.Policy.PartialProtection {
 		return progressing(node, "is not updated until every kind that it protects can be discovered")
 	}
-	if !current && blocked {
+	if !current && dependencies.unmet {
 		d.repairAppliedVersion(observed)
+		return objectStatus{}
+	}
+	if !current && dependencies.blockNewContent() && !d.updateInputs(node, observed) {
 		return objectStatus{}
 	}
 	if verb, doing := claimChange(node, observed.Ownership); verb != "" {

@@ -3,7 +3,7 @@
 // package does no I/O and reads no clock.
 //
 // A decision has two halves. The desired objects are decided in dependency order (desired.go, with
-// dependencies.go and jobs.go), and then the objects to prune in reverse order (prune.go). Whatever is not
+// dependencies.go, inputs.go and jobs.go), and then the objects to prune in reverse order (prune.go). Whatever is not
 // known causes no action.
 //
 // Each hook group of a stack goes through phases, and a HookRecord says which one it is in. hook_operation.go starts

@@ -19,10 +19,13 @@ type Prediction struct {
 // plan is ready, the plan's own dependents are gone, and nothing is suspended.
 func Eventually(p *plan.Plan, node *plan.Node, snapshot Snapshot) Prediction {
 	// A hold only delays a removal, so it is reported together with the action.
-	hold := snapshot.Holds[node.ID]
+	hold := snapshot.Holds[node.ID].Message
 	snapshot.Holds, snapshot.Suspended = nil, false
 	d := &decision{plan: p, snapshot: snapshot}
 
+	if (node.LacksInputs() || node.Policy.Placeholder) && p.IsDesired(node.ID) {
+		return predictWithoutInputs(node, snapshot.Objects[node.ID])
+	}
 	if node.Hook != nil {
 		if run := predictHook(p, node, snapshot); run.Action.Verb != "" || run.Obstacle != "" || p.IsDesired(node.ID) {
 			return run
@@ -92,4 +95,13 @@ func predictHook(p *plan.Plan, node *plan.Node, snapshot Snapshot) Prediction {
 		}
 	}
 	return Prediction{}
+}
+
+// predictWithoutInputs cannot tell what an existing object will become, nor which objects a chart will have.
+func predictWithoutInputs(node *plan.Node, observed Observed) Prediction {
+	prediction := Prediction{Obstacle: lacksInputsDetail}
+	if observed.Presence != Present && node.Hook == nil && !node.Policy.Placeholder {
+		prediction.Action = Action{Verb: Create, Node: node}
+	}
+	return prediction
 }

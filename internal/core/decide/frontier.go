@@ -14,10 +14,11 @@ type Frontier struct {
 }
 
 // WithFrontier is Decide, and also returns a Frontier to continue from. There is none while a dependency
-// waits for a newer revision of another stack, which only a whole decision keeps track of.
+// waits for a newer revision of another stack, which only a whole decision keeps track of, or if a member reads
+// the output of another.
 func WithFrontier(p *plan.Plan, snapshot Snapshot) ([]Action, Report, *Frontier) {
 	d := decide(p, snapshot)
-	if snapshot.hasOutdatedDependency() {
+	if snapshot.hasOutdatedDependency() || p.HasLocalInputs() {
 		return d.actions, d.report, nil
 	}
 	return d.actions, d.report, &Frontier{decision: d}

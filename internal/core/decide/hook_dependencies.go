@@ -11,6 +11,7 @@ import (
 // Across groups a dependency holds for hooks too: a pre hook waits for it, and a member waits for the hooks of those
 // that it depends on. That can lead back to the group where it started, as when a migration needs a chart that needs
 // a Secret of the migration's own group. The phase then gives way: what it needs does not wait for it.
+// The same goes for an input within one group, since a hook cannot do without its value.
 
 // neededSet has the objects that a phase needs, directly or not, and their members.
 type neededSet struct {
@@ -20,7 +21,7 @@ type neededSet struct {
 
 // orderAcrossGroups finds the hooks that other groups have to wait for, and what those hooks need in turn.
 func (d *decision) orderAcrossGroups() {
-	if len(d.plan.HookGroups) < 2 {
+	if len(d.plan.HookGroups) < 2 && !d.plan.HasLocalInputs() {
 		return
 	}
 	roots := map[*hookGroup][]plan.Dependency{}
@@ -150,7 +151,7 @@ func (d *decision) withoutYielding(node *plan.Node, dependencies []plan.Dependen
 func (d *decision) outsideGroup(node *plan.Node) []plan.Dependency {
 	return slices.DeleteFunc(slices.Concat(d.members[node.Member].spec.Dependencies, node.Dependencies), func(dependency plan.Dependency) bool {
 		switch {
-		case dependency.Location != plan.InStack:
+		case dependency.Location != plan.InStack, dependency.Input != nil:
 			return false
 		case dependency.Member != "":
 			return d.members[dependency.Member].spec.HookGroup == node.HookGroup

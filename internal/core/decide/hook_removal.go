@@ -151,8 +151,8 @@ func (d *decision) runDeleteHooks(group *hookGroup, r removals) objectStatus {
 	}
 	// A pre-delete hook starts taking the application down, so its dependents must be gone first.
 	if len(group.running) > 0 && group.phase == plan.PhasePre {
-		if held := d.firstHeld(group); held != nil {
-			return progressing(held, d.snapshot.Holds[held.ID]+", so the pre-delete hooks wait: to go on without them, "+group.skipAdvice(group.running[0]))
+		if held := d.firstHeld(group, r); held != nil {
+			return progressing(held, d.snapshot.Holds[held.ID].Message+", so the pre-delete hooks wait: to go on without them, "+group.skipAdvice(group.running[0]))
 		}
 		if dependent := r.firstDependent(group); dependent != nil {
 			status := progressing(dependent, "is removed before the pre-delete hooks of "+group.running[0].Member+" run")

@@ -50,9 +50,11 @@ func (d *decision) decideRetained(group *hookGroup, node *plan.Node, planReady, 
 }
 
 // firstHeld returns an object that a group's removal would delete if a dependent did not hold it, or nil.
-func (d *decision) firstHeld(group *hookGroup) *plan.Node {
+// It leaves out a hold by a list whose readers cannot go before the group's own objects.
+func (d *decision) firstHeld(group *hookGroup, r removals) *plan.Node {
 	for _, node := range group.prune {
-		_, held := d.snapshot.Holds[node.ID]
+		hold, held := d.snapshot.Holds[node.ID]
+		held = held && (!hold.ByOwnList || !r.delaysOwnList.Has(group))
 		if owned := d.snapshot.Objects[node.ID].Ownership; held && owned.State == ownership.Owned && removalVerb(node, owned) != Keep {
 			return node
 		}

@@ -18,6 +18,8 @@ type removals struct {
 	dependents, postDeleteOfDependents map[*hookGroup][]*plan.Node
 	// awaitsPostDelete has the objects that wait for the post-delete hooks of another group.
 	awaitsPostDelete sets.Set[plan.ID]
+	// delaysOwnList has the groups that must go before some reader of a list of the stack's own can.
+	delaysOwnList sets.Set[*hookGroup]
 	// left has the objects that the decision has found not to be gone. It is nil if no group is leaving.
 	left sets.Set[plan.ID]
 }
@@ -59,8 +61,17 @@ func (d *decision) orderRemovals(leaving []*hookGroup, steps []plan.TeardownStep
 		return removals{}
 	}
 	r := removals{
-		groups: leaving, left: sets.New[plan.ID](), awaitsPostDelete: sets.New[plan.ID](),
+		groups: leaving, left: sets.New[plan.ID](), awaitsPostDelete: sets.New[plan.ID](), delaysOwnList: sets.New[*hookGroup](),
 		dependents: map[*hookGroup][]*plan.Node{}, postDeleteOfDependents: map[*hookGroup][]*plan.Node{},
+	}
+	if readers := d.plan.OwnListReaders(); len(readers) > 0 {
+		for _, group := range leaving {
+			for i, needed := range stepsNeededBy(group, steps) {
+				if step := steps[i]; (needed || isIn(group, step)) && step.Prune != nil && readers.Has(step.Prune.ID) {
+					r.delaysOwnList.Insert(group)
+				}
+			}
+		}
 	}
 	var waits []graph.Edge[removalVertex]
 	// Earlier edges take precedence, and the stack's own group is the first.
@@ -142,14 +153,21 @@ func (d *decision) waitsForDependents(group *hookGroup, steps []plan.TeardownSte
 
 // waitsOfDependencies leads to a group's post-delete hooks from whatever else its objects depend on, directly or not.
 func waitsOfDependencies(group *hookGroup, steps []plan.TeardownStep) (waits []graph.Edge[removalVertex]) {
-	needed := make([]bool, len(steps))
-	for i, step := range steps {
-		if needed[i] && step.Prune != nil && step.Prune.HookGroup != group.Key {
+	for i, needed := range stepsNeededBy(group, steps) {
+		if node := steps[i].Prune; needed && node != nil && node.HookGroup != group.Key {
 			waits = append(waits, graph.Edge[removalVertex]{From: stepVertex(i), To: group.vertex(plan.PhasePost)})
 		}
+	}
+	return waits
+}
+
+// stepsNeededBy says for each step whether a group's objects depend on it, directly or not.
+func stepsNeededBy(group *hookGroup, steps []plan.TeardownStep) []bool {
+	needed := make([]bool, len(steps))
+	for i, step := range steps {
 		for _, dependency := range step.Dependencies {
 			needed[dependency] = needed[dependency] || needed[i] || isIn(group, step)
 		}
 	}
-	return waits
+	return needed
 }

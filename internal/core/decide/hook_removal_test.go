@@ -25,7 +25,7 @@ func TestADroppedGroupIsRemovedOnceTheRevisionIsReady(t *testing.T) {
 	if c.expect(c.apply("Deployment web 1"), "", v1alpha1.StateSuspended); c.hookWrites > 0 {
 		t.Error("a suspended stack writes its record")
 	}
-	c.snapshot.Suspended, c.snapshot.Holds = false, map[plan.ID]string{deploymentID(t, "a"): "is still needed"}
+	c.snapshot.Suspended, c.snapshot.Holds = false, map[plan.ID]Hold{deploymentID(t, "a"): {Message: "is still needed"}}
 	c.expect(c.settle(), "", removing, "a is still needed", "list member a again")
 	c.snapshot.Holds = nil
 	c.expectRuns(c.settle(), "+a.predelete -a +a.postdelete -password", ready)
@@ -107,7 +107,7 @@ func TestAGroupThatComesBackDuringItsRemoval(t *testing.T) {
 	// One that had not been ready goes on installing.
 	c := newGroupsCluster(t)
 	c.apply(otherMember, release("artifact a", "hangs", "pre-install", "pre-upgrade"))
-	c.snapshot.Holds = map[plan.ID]string{deploymentID(t, "a"): "is still needed"}
+	c.snapshot.Holds = map[plan.ID]Hold{deploymentID(t, "a"): {Message: "is still needed"}}
 	c.apply(otherMember)
 	c.expectRuns(c.apply(otherMember, release("artifact a", "1", "pre-install", "pre-upgrade")), "+a.preinstall ~a", ready)
 }

@@ -214,7 +214,7 @@ func TestWhenDeleteHooksRun(t *testing.T) {
 	c := newHookCluster(t)
 	c.apply("Deployment web 1", "ConfigMap data 1 resource=keep", hook+runHooks)
 	data := plan.IDOf(testkit.Object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: data}}"))
-	c.snapshot.Holds = map[plan.ID]string{web: "is still needed", data: "is still needed"}
+	c.snapshot.Holds = map[plan.ID]Hold{web: {Message: "is still needed"}, data: {Message: "is still needed"}}
 	c.expect(c.remove(), "", removing, "web is still needed", "deleteHooks: Skip")
 	delete(c.snapshot.Holds, web)
 	c.expectRemoved(c.settle(), "+bye", "-bye -web =data")
@@ -222,7 +222,7 @@ func TestWhenDeleteHooksRun(t *testing.T) {
 	// The dependent may be waiting for a handover.
 	c = newHookCluster(t)
 	c.apply("Deployment web 1", "ConfigMap data 1", hook+runHooks)
-	c.snapshot.Holds, c.snapshot.NextOwners = map[plan.ID]string{web: "is still needed"}, map[plan.ID]plan.Owner{data: {}}
+	c.snapshot.Holds, c.snapshot.NextOwners = map[plan.ID]Hold{web: {Message: "is still needed"}}, map[plan.ID]plan.Owner{data: {}}
 	c.expect(c.remove(), "=data", removing, "web is still needed")
 }
 

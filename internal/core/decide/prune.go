@@ -142,7 +142,7 @@ func (d *decision) pruneOwned(node *plan.Node, observed Observed, planReady, has
 	case hasDependents:
 		return objectStatus{}
 	case held:
-		return progressing(node, hold)
+		return progressing(node, hold.Message)
 	}
 	return d.act(action, "is being removed")
 }

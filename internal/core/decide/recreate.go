@@ -79,7 +79,7 @@ func MayHaveOrphans(node *plan.Node) bool {
 // pruneOrphans deletes what a StatefulSet has left, when the StatefulSet itself would be deleted.
 func (d *decision) pruneOrphans(node *plan.Node, hasTurn bool) (status objectStatus, gone bool) {
 	_, hasNextOwner := d.snapshot.NextOwners[node.ID]
-	wait := cmp.Or(d.snapshot.Reserved[node.ID], d.snapshot.Holds[node.ID])
+	wait := cmp.Or(d.snapshot.Reserved[node.ID], d.snapshot.Holds[node.ID].Message)
 	orphans := slices.DeleteFunc(slices.Clone(d.snapshot.Objects[node.ID].Orphans), func(orphan *unstructured.Unstructured) bool {
 		return orphan.GetDeletionTimestamp() != nil
 	})

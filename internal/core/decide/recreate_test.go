@@ -65,7 +65,7 @@ func TestOrphanedPodsAreDeletedWhenTheirStatefulSetWouldBe(t *testing.T) {
 		"in its turn":        {pod: running, hasTurn: true, deletes: true},
 		"before its turn":    {pod: running},
 		"terminating":        {pod: terminating, hasTurn: true},
-		"held":               {pod: running, hasTurn: true, snapshot: Snapshot{Holds: map[plan.ID]string{node.ID: "is needed"}}},
+		"held":               {pod: running, hasTurn: true, snapshot: Snapshot{Holds: map[plan.ID]Hold{node.ID: {Message: "is needed"}}}},
 		"unreadable":         {pod: running, hasTurn: true, snapshot: Snapshot{Unreadable: "a stack cannot be read"}},
 		"suspended":          {pod: running, hasTurn: true, snapshot: Snapshot{Suspended: true}},
 		"with another owner": {pod: running, hasTurn: true, snapshot: Snapshot{NextOwners: map[plan.ID]plan.Owner{node.ID: {}}}, gone: true},

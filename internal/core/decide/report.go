@@ -42,6 +42,12 @@ type Report struct {
 	RendersInUse sets.Set[string]
 	// Renderable has the unrendered charts that wait for nothing but their render.
 	Renderable []*plan.Member
+	// Outputs is as in the snapshot.
+	Outputs OutputResults
+	// ChangedInputs has the inputs from within the plan that wait for their outputs' new values to be recorded.
+	ChangedInputs []*plan.Input
+	// ValuesInUse has the sets of values that the cluster's objects may have.
+	ValuesInUse []*plan.ValueSet
 	// LastApplied says from which assignment the members that are not up to date were last applied.
 	LastApplied []v1alpha1.AppliedMembers
 	// UnusedDependencies are the dependencies across clusters that no object in this cluster has.

@@ -14,11 +14,13 @@ type Snapshot struct {
 	Objects map[plan.ID]Observed
 	// Dependencies has the status of each dependency outside the plan.
 	Dependencies map[plan.Dependency]DependencyStatus
+	// Outputs has what the plan's outputs give for the live objects.
+	Outputs OutputResults
 	// PendingPods has the pending pods of each divided workload.
 	PendingPods map[plan.ID][]*unstructured.Unstructured
 
 	// Holds says which dependent holds the removal of an object.
-	Holds map[plan.ID]string
+	Holds map[plan.ID]Hold
 	// NextOwners, Reserved, Unreadable and Detours are as in Constraints.
 	NextOwners map[plan.ID]plan.Owner
 	Reserved   map[plan.ID]string

@@ -23,7 +23,7 @@ func (d *decision) awaitRender(member *memberStatus) {
 	switch failure, failed := d.snapshot.RenderFailures[member.spec.Name]; {
 	case dependencies.unmet:
 		return
-	case dependencies.inherited.outdated != nil:
+	case dependencies.inherited.outdated != nil && !member.spec.OnlyInputsChanged():
 		dependencies.wait, d.report.Paused = *dependencies.inherited.outdated, true
 	case d.snapshot.Suspended:
 		dependencies.wait = objectStatus{state: v1alpha1.StateSuspended, reason: Reason{Detail: "the chart has yet to be rendered"}}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/decide"
@@ -22,6 +24,8 @@ type Dependent struct {
 	// Completed is true if the dependent's revision has been rolled out before. It then does not wait for the latest
 	// revision of other stacks.
 	Completed bool
+	// Excused has the clusters in which the target counts as ready, whatever their bindings say.
+	Excused sets.Set[string]
 }
 
 // DependentOf returns the dependent for a stack and its binding, which must have an assignment. Both are nil for a
@@ -115,7 +119,7 @@ func (d Dependent) evaluateBindings(dependency plan.Dependency, target Target) m
 		}
 		unmet[cluster] = ""
 		lags := d.belongsTo(target) && d.isAheadOf(binding)
-		if lags || !bindings.Satisfies(binding, dependency.Member, dependency.Until) {
+		if lags || !d.Excused.Has(cluster) && !bindings.Satisfies(binding, dependency.Member, dependency.Until) {
 			unmet[cluster] = unmetMessage(dependency)
 		}
 	}

@@ -91,6 +91,9 @@ func (g *RolloutGate) readTargets() {
 
 // whyOutdated returns Target.WhyOutdated for the first cluster in an edge's scope that is outdated.
 func (g *RolloutGate) whyOutdated(target Target, edge plan.MemberEdge, cluster string) string {
+	if edge.PreferLocal && target.Selects(edge.To.Member, g.Clusters[cluster]) {
+		edge.AllClusters = false
+	}
 	key := outdatedKey{target: edge.To, cluster: scopeOf(edge.AllClusters, cluster)}
 	message, cached := g.outdated[key]
 	if cached {

@@ -39,7 +39,9 @@ func (o Opened) TaskFor(binding *v1alpha1.StackBinding, member *plan.Member) Tas
 	assignment, retries := binding.Spec.Assignment, binding.Spec.Retries
 	task := o.newTask(*member.Chart)
 	task.Request = requestFor(retries, member.Name)
-	task.Key = fmt.Sprint(member.Name, " ", plan.AssignmentID(*assignment), " ", task.Request, " ", max(retries[member.Name], retries[v1alpha1.RetryAll]))
+	// Inputs change the values within one assignment. If those are invalid, the plan says so.
+	values, _ := task.Input.Hash()
+	task.Key = fmt.Sprint(member.Name, " ", plan.AssignmentID(*assignment), " ", values, " ", task.Request, " ", max(retries[member.Name], retries[v1alpha1.RetryAll]))
 
 	latest, found := o.Record.latest(member.HookGroup)
 	if slices.Contains(o.Lost, latest) {
