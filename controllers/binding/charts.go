@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/apply"
 	"fedstack.io/fedstack/internal/cluster/resolve"
@@ -16,7 +14,6 @@ import (
 	"fedstack.io/fedstack/internal/core/ownership"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/renders"
-	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/syncinput"
 )
 
@@ -148,13 +145,7 @@ func (s *bindingSync) recordResults(ctx context.Context, results []resolve.Resul
 // writeRecord also queues a sync, with the plan that follows from the record.
 func (s *bindingSync) writeRecord(ctx context.Context, record renders.Record) error {
 	s.request.RetryAfter(time.Millisecond)
-	return hubclient.PatchWithLock(ctx, s.client, s.binding, func() {
-		record.Store(s.binding)
-		// That saves a write, since the render's objects are applied next.
-		if s.binding.DeletionTimestamp.IsZero() && s.binding.Spec.Assignment != nil {
-			controllerutil.AddFinalizer(s.binding, v1alpha1.TeardownFinalizer)
-		}
-	})
+	return s.patchRecord(ctx, record.Store)
 }
 
 // recoverRecord gives a binding that was made anew the renders that are stored for its cluster, if there are any.

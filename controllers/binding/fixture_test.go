@@ -23,6 +23,7 @@ import (
 	"fedstack.io/fedstack/internal/cluster/clustertest"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
@@ -99,6 +100,10 @@ func (f *fixture) Open(_ context.Context, _ types.NamespacedName, hash string) (
 
 func (*fixture) OpenRender(context.Context, types.NamespacedName, string) (*plan.RenderedChart, error) {
 	return nil, renders.ErrLost
+}
+
+func (*fixture) OpenValue(context.Context, types.NamespacedName, string) (*plan.Value, error) {
+	return nil, inputs.ErrLost
 }
 
 func (*fixture) SavedBindingsIn(context.Context, string) ([]*v1alpha1.StackBinding, error) {

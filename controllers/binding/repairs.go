@@ -156,7 +156,7 @@ func (s *bindingSync) reportRepairs(repairs []apply.Repair, p *plan.Plan) {
 		eventType, message := s.state.repairs.record(repair, p, s.controller.options.Timers.Clock.Now())
 		message = text.Line(s.binding.Spec.Cluster + ": " + message)
 		stack := &corev1.ObjectReference{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.StackKind, Namespace: s.binding.Namespace, Name: s.binding.Spec.Stack, UID: s.stackUID,
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.StackKind, Namespace: s.binding.Namespace, Name: s.binding.Spec.Stack, UID: s.stack.UID,
 		}
 		// The recorder counts Events that differ only in their message as repeats, and shows just the first.
 		related := &corev1.ObjectReference{

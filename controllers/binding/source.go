@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/syncinput"
@@ -23,7 +24,10 @@ type bindingSync struct {
 	request    *syncer.Request
 	hub        *syncinput.Sync
 	binding    *v1alpha1.StackBinding
-	stackUID   types.UID
+	// stack is nil if it was not read, or not found.
+	stack *v1alpha1.FederatedStack
+	// resolutions has the inputs that were read from the hub.
+	resolutions inputs.Resolutions
 	// tasks has, by member, what would render each unrendered chart. It is nil if the binding has no charts.
 	tasks map[string]renders.Task
 }
@@ -79,11 +83,14 @@ func (s *bindingSync) workItem(ctx context.Context) (*syncer.WorkItem, error) {
 	case isStale(s.binding, stack):
 		return nil, nil //nolint:nilnil // No work item skips the sync.
 	}
-	s.stackUID = stack.UID
+	s.stack = stack
 	if err := s.cancelAbandon(ctx); err != nil {
 		return nil, err
 	}
 	item, err := s.hub.ForBinding(ctx, s.binding, stack)
+	if err == nil {
+		item, err = s.prepareInputs(ctx, item)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -102,4 +109,15 @@ func (s *bindingSync) cancelAbandon(ctx context.Context) error {
 		return nil
 	}
 	return hubclient.PatchWithLock(ctx, s.client, s.binding, func() { delete(s.binding.Annotations, v1alpha1.AbandonAnnotation) })
+}
+
+// patchRecord puts a record of the resolve step on the binding.
+func (s *bindingSync) patchRecord(ctx context.Context, store func(*v1alpha1.StackBinding)) error {
+	return hubclient.PatchWithLock(ctx, s.client, s.binding, func() {
+		store(s.binding)
+		// That saves a write, since objects are applied next.
+		if s.binding.DeletionTimestamp.IsZero() && s.binding.Spec.Assignment != nil {
+			controllerutil.AddFinalizer(s.binding, v1alpha1.TeardownFinalizer)
+		}
+	})
 }

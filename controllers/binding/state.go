@@ -19,6 +19,8 @@ type bindingState struct {
 	repairs        repairLog
 	// charts is nil until the binding has a chart.
 	charts *chartState
+	// values is nil unless it has outputs or inputs.
+	values *valueState
 	// removed is true once the stack has left the cluster. The syncs of other bindings read it.
 	removed atomic.Bool
 }

@@ -12,6 +12,7 @@ import (
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/decide"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/metrics"
@@ -30,11 +31,14 @@ func (s *bindingSync) Report(ctx context.Context, result syncer.SyncResult) erro
 	s.reportRepairs(result.Repairs, item.Plan)
 	switch {
 	case item.Plan == nil:
-		return s.writeStatus(ctx, haltedStatus(s.binding, item.Halt))
+		return s.writeStatus(ctx, s.completed(haltedStatus(s.binding, item.Halt)))
 	case result.NeedsRecording():
 		// A Job counts as running until its outcome is stored, and likewise a phase, so the next sync has more to report.
 		s.request.RetryAfter(time.Millisecond)
 		return hubclient.PatchWithLock(ctx, s.client, s.binding, func() { result.Record(s.binding, item.Plan, item.JobRuns, item.Hooks.HookRecord) })
+	}
+	if recorded, err := s.advanceInputs(ctx, item.Plan, result.Report); recorded || err != nil {
+		return err
 	}
 	if transient, err := s.advanceCharts(ctx, item.Plan, result.Result); transient || result.Transient || err != nil {
 		return err
@@ -42,20 +46,40 @@ func (s *bindingSync) Report(ctx context.Context, result syncer.SyncResult) erro
 
 	report := withLostRevisions(result.Report, s.hub.LostRevisions(), item.Plan.Leaving)
 	report = withLostRenders(report, item.Plan, s.hub.Renders().Lost)
-	report.Warnings = slices.Concat(report.Warnings, s.repairWarnings(item.Plan), item.Plan.OutdatedRenderWarnings(s.request.KubeVersion, item.Catalog))
 	s.state.removed.Store(item.Plan.Leaving && report.Pruned)
 	if s.state.removed.Load() && !item.Suspended {
 		if err := s.deleteUnusedRoleBinding(ctx); err != nil {
 			return err
 		}
 	}
+	if err := s.reportStatus(ctx, item, report); err != nil {
+		return err
+	}
+	return s.forgetUnusedValues(ctx, item.Plan, report)
+}
+
+func (s *bindingSync) reportStatus(ctx context.Context, item *syncer.WorkItem, report decide.Report) error {
+	current := item.Plan
+	published, err := inputs.Publish(s.binding, current, report, s.hashKey(ctx))
+	if err != nil {
+		return err
+	}
+	report.Warnings = slices.Concat(report.Warnings, s.repairWarnings(current), s.valueWarnings(current, report, published),
+		current.OutdatedRenderWarnings(s.request.KubeVersion, item.Catalog))
 	status := bindings.StatusOf(s.binding, report)
-	if len(item.Plan.RenderErrors) > 0 {
+	status.Outputs, status.SensitiveOutputs, status.Inputs = published.Plain, published.Sensitive, inputs.Statuses(s.binding, current, s.resolutions)
+	if len(current.RenderErrors) > 0 {
 		status = bindings.KeepInventoryStatus(s.binding, status)
 	}
 	if delay := s.debounceOf(status); delay > 0 {
 		s.request.RetryAfter(delay)
 		return nil
+	}
+	if status = s.completed(status); s.delaysValues(current, status) {
+		return nil
+	}
+	if err := s.saveValues(ctx, published.Stored); err != nil {
+		return err
 	}
 	return s.writeStatus(ctx, status)
 }
@@ -110,10 +134,14 @@ func (s *bindingSync) debounceOf(status v1alpha1.StackBindingStatus) time.Durati
 	return 0
 }
 
-func (s *bindingSync) writeStatus(ctx context.Context, status v1alpha1.StackBindingStatus) error {
-	clock := s.controller.options.Timers.Clock
+// completed adds what follows from the binding's last status.
+func (s *bindingSync) completed(status v1alpha1.StackBindingStatus) v1alpha1.StackBindingStatus {
 	status.Installing = bindings.StillInstalling(s.binding, status.State)
-	bindings.SetTimestamps(&status, s.binding, clock.Now())
+	bindings.SetTimestamps(&status, s.binding, s.controller.options.Timers.Clock.Now())
+	return status
+}
+
+func (s *bindingSync) writeStatus(ctx context.Context, status v1alpha1.StackBindingStatus) error {
 	if equality.Semantic.DeepEqual(s.binding.Status, status) {
 		return nil
 	}
@@ -121,8 +149,9 @@ func (s *bindingSync) writeStatus(ctx context.Context, status v1alpha1.StackBind
 	if err := s.client.Status().Update(ctx, updated); err != nil {
 		return err
 	}
+	s.binding.ResourceVersion = updated.ResourceVersion
 	if !s.state.revisionSeenAt.IsZero() && bindings.StandingOf(&status) == scheduler.Ready && status.Revision != "" {
-		metrics.Propagation.Observe(clock.Since(s.state.revisionSeenAt).Seconds())
+		metrics.Propagation.Observe(s.controller.options.Timers.Clock.Since(s.state.revisionSeenAt).Seconds())
 		s.state.revisionSeenAt = time.Time{}
 	}
 	return nil

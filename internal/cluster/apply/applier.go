@@ -40,6 +40,8 @@ type Applier struct {
 	notify       func()
 	slots        *semaphore.Weighted
 	expectations *Expectations
+	// outputs is used only by Run.
+	outputs map[plan.OutputName]outputState
 	// namespaceRechecked is true from when a refusal has had the tenant namespace checked, until a request succeeds.
 	namespaceRechecked atomic.Bool
 
@@ -103,6 +105,7 @@ func (a *Applier) Run(ctx context.Context, input Input) (Result, error) {
 	for {
 		a.waitForActions(ctx)
 		snapshot, ownsAny := a.observe(&input)
+		snapshot.Outputs = a.evaluateOutputs(ctx, &input, snapshot.Objects)
 		actions, report, frontier := decide.WithFrontier(input.Plan, snapshot)
 		if ownsAny || slices.ContainsFunc(actions, isWrite) {
 			if err := input.BeforeWrite(); err != nil {
@@ -190,6 +193,11 @@ func (a *Applier) result(report decide.Report, snapshot decide.Snapshot, started
 	if report.AwaitsLostCreate {
 		// The expectation may have expired since the snapshot was taken.
 		retryBy(cmp.Or(a.expectations.nextExpiry(now), now.Add(a.timers.RetryBase)))
+	}
+	for _, output := range a.outputs {
+		if !output.retryAt.IsZero() {
+			retryBy(output.retryAt)
+		}
 	}
 	busy := startedActions
 	for id, state := range a.objects {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/clock"
 
+	"fedstack.io/fedstack/internal/core/expr"
 	"fedstack.io/fedstack/internal/core/health"
 	"fedstack.io/fedstack/internal/core/plan"
 )
@@ -46,17 +48,25 @@ type CELBudget struct {
 }
 
 type evaluationKey struct {
-	expression *health.Expression
-	object     plan.ID
+	// One of condition and output is set.
+	condition *health.Expression
+	output    *plan.Output
+	object    plan.ID
 }
 
 type evaluationResult struct {
 	resourceVersion string
 	// unversioned is the object itself if it has no resource version, as in some aggregated APIs.
 	unversioned *unstructured.Unstructured
-	isTrue      bool
-	err         error
-	cost        uint64
+	evaluation
+}
+
+// evaluation is the outcome of a condition or of an output.
+type evaluation struct {
+	isTrue bool
+	value  json.RawMessage
+	err    error
+	cost   uint64
 }
 
 // NewCELBudget returns a budget of which nothing is spent.
@@ -93,12 +103,28 @@ func (b *CELBudget) Interrupt() {
 	}
 }
 
-// IsTrue is Expression.IsTrue, within the budget. It returns health.ErrDeferred if the answer has to wait.
+// IsTrue is Expression.IsTrue, within the budget. It returns expr.ErrDeferred if the answer has to wait.
 func (b *CELBudget) IsTrue(expression *health.Expression, object *unstructured.Unstructured) (bool, error) {
+	result := b.evaluate(evaluationKey{condition: expression, object: plan.IDOf(object)}, object, func(ctx context.Context) (result evaluation) {
+		result.isTrue, result.cost, result.err = expression.Evaluate(ctx, object)
+		return result
+	})
+	return result.isTrue, result.err
+}
+
+// ValueOf is the same for an output.
+func (b *CELBudget) ValueOf(output plan.PlacedOutput, object *unstructured.Unstructured) (json.RawMessage, error) {
+	result := b.evaluate(evaluationKey{output: output.Output, object: plan.IDOf(object)}, object, func(ctx context.Context) (result evaluation) {
+		result.value, result.cost, result.err = output.Program.Evaluate(ctx, object.Object, output.Sensitive)
+		return result
+	})
+	return result.value, result.err
+}
+
+func (b *CELBudget) evaluate(key evaluationKey, object *unstructured.Unstructured, run func(context.Context) evaluation) evaluation {
 	if b == nil {
-		return expression.IsTrue(object)
+		return run(context.Background())
 	}
-	key := evaluationKey{expression: expression, object: plan.IDOf(object)}
 	last, cached := b.results[key]
 	var unversioned *unstructured.Unstructured
 	if object.GetResourceVersion() == "" {
@@ -107,30 +133,30 @@ func (b *CELBudget) IsTrue(expression *health.Expression, object *unstructured.U
 	start := b.clock.Now()
 	switch {
 	case cached && last.resourceVersion == object.GetResourceVersion() && reflect.DeepEqual(last.unversioned, unversioned):
-		return last.isTrue, last.err
+		return last.evaluation
 	case b.totalCost-last.cost >= CostBudget:
-		return false, errOverBudget
+		return evaluation{err: errOverBudget}
 	case b.spent >= evaluationSlice, start.Before(b.resumeAt), b.ctx.Err() != nil:
 		b.deferred = true
-		return false, health.ErrDeferred
+		return evaluation{err: expr.ErrDeferred}
 	}
 
-	isTrue, cost, err := expression.Evaluate(b.ctx, object)
-	if cost > freeCost {
+	result := run(b.ctx)
+	if result.cost > freeCost {
 		b.spent += b.clock.Since(start)
 	}
-	if errors.Is(err, health.ErrDeferred) {
+	if errors.Is(result.err, expr.ErrDeferred) {
 		b.deferred = true
-		return false, err
+		return result
 	}
 	b.totalCost -= last.cost
 	delete(b.results, key)
-	if cost > freeCost {
+	if result.cost > freeCost {
 		if b.results == nil {
 			b.results = map[evaluationKey]evaluationResult{}
 		}
-		b.results[key] = evaluationResult{resourceVersion: object.GetResourceVersion(), unversioned: unversioned, isTrue: isTrue, err: err, cost: cost}
-		b.totalCost += cost
+		b.results[key] = evaluationResult{resourceVersion: object.GetResourceVersion(), unversioned: unversioned, evaluation: result}
+		b.totalCost += result.cost
 	}
-	return isTrue, err
+	return result
 }

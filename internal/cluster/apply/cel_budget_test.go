@@ -9,6 +9,7 @@ import (
 
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"fedstack.io/fedstack/internal/core/expr"
 	"fedstack.io/fedstack/internal/core/health"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/test/testkit"
@@ -41,17 +42,17 @@ func TestCELBudgetPausesAndThenRefuses(t *testing.T) {
 	}
 	budget.Begin(t.Context(), current)
 	expect(first, nil)
-	expect(costly(t, 1), health.ErrDeferred)
+	expect(costly(t, 1), expr.ErrDeferred)
 	expect(first, nil)
 	if pause := budget.End(); pause != evaluationSlice {
 		t.Fatalf("pauses for %s", pause)
 	}
 	budget.Begin(t.Context(), current)
-	expect(costly(t, 1), health.ErrDeferred)
+	expect(costly(t, 1), expr.ErrDeferred)
 	// A changed object needs a new answer, even with no resource version to show it.
 	object = object.DeepCopy()
 	object.SetLabels(map[string]string{"changed": "true"})
-	expect(first, health.ErrDeferred)
+	expect(first, expr.ErrDeferred)
 
 	next := func(current *plan.Plan) {
 		budget.End()
@@ -67,7 +68,7 @@ func TestCELBudgetPausesAndThenRefuses(t *testing.T) {
 
 	next(&plan.Plan{})
 	budget.Interrupt()
-	expect(first, health.ErrDeferred)
+	expect(first, expr.ErrDeferred)
 	next(&plan.Plan{})
 	expect(costly(t, -1), nil)
 }

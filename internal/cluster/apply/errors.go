@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -37,7 +38,7 @@ func failureOf(action decide.Action, err error) *decide.Failure {
 	}
 	failed := "failed to " + string(action.Verb)
 	// The advice comes first, because a long message is cut at its end.
-	if advice := RBACAdvice(err); advice != "" {
+	if advice := cmp.Or(RBACAdvice(err), inputTypeAdvice(action.Node, err)); advice != "" {
 		failed += " (" + advice + ")"
 	}
 	return &decide.Failure{
@@ -45,6 +46,14 @@ func failureOf(action decide.Action, err error) *decide.Failure {
 		Message:   fmt.Sprintf("%s: %s", failed, redactedMessage(action, err)),
 		Permanent: isRejected(err),
 	}
+}
+
+// inputTypeAdvice is for a field of the wrong type in an object that has inputs.
+func inputTypeAdvice(node *plan.Node, err error) string {
+	if message := err.Error(); len(node.InputNames()) == 0 || !strings.Contains(message, unknownFieldText) || !strings.Contains(message, ": expected ") {
+		return ""
+	}
+	return fmt.Sprintf("input %s may have the wrong type: convert it in its value, as with string(self)", strings.Join(node.InputNames(), " or "))
 }
 
 // isRejected reports whether the server understood a request and refused it. Such a request is still retried,

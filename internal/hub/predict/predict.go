@@ -44,6 +44,8 @@ type Result struct {
 	Decisions map[string]assign.Decision
 	// Bindings has, by cluster, each binding that would exist. One that exists already keeps its metadata and status.
 	Bindings map[string]*v1alpha1.StackBinding
+	// Live has the bindings that the prediction started from.
+	Live map[string]*v1alpha1.StackBinding
 	// Unstored has, by hash, the revisions that the bindings may name but that the hub may lack.
 	Unstored map[string]*plan.Revision
 	// Open reads a revision of the stack, whether it is stored or in Unstored.
@@ -90,7 +92,7 @@ func Bindings(ctx context.Context, store *revisionstore.Store, in Input) (Result
 	}
 	specs.AddPlacedElsewhere(input)
 
-	result := Result{Decisions: assigned.Clusters, Bindings: map[string]*v1alpha1.StackBinding{}, Unstored: unstored, Open: open}
+	result := Result{Decisions: assigned.Clusters, Bindings: map[string]*v1alpha1.StackBinding{}, Live: in.Bindings, Unstored: unstored, Open: open}
 	for cluster, spec := range specs.ByCluster {
 		if spec != nil {
 			result.Bindings[cluster] = asWritten(stack, in.Bindings[cluster], spec)

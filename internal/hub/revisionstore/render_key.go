@@ -16,8 +16,8 @@ const (
 	hashKeyField  = "key"
 )
 
-// HashKey returns the hub's key for the hashes of renders, and makes one if there is none. Each render has a copy, so
-// the loss of the key changes nothing that is stored. A store that is only for reading does not store a new key.
+// HashKey returns the hub's key for the hashes of renders and sensitive values, and makes one if there is none. Each has
+// a copy, so the loss of the key changes nothing that is stored. A store that is only for reading does not store a new key.
 func (s *Store) HashKey(ctx context.Context) ([]byte, error) {
 	secret, err := s.getSecret(ctx, hashKeySecret)
 	if apierrors.IsNotFound(err) {

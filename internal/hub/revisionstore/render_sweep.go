@@ -1,9 +1,11 @@
 package revisionstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,13 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/util/timing"
 )
 
-// RenderSweeper deletes the renders that no binding lists. A render is stored before it is recorded, perhaps by another
-// process, so it is deleted only if two sweeps in a row find it unused. It is a manager.Runnable, for a store whose
+// RenderSweeper deletes the renders and values that no binding lists. Each is stored before it is recorded, perhaps by
+// another process, so it is deleted only if two sweeps in a row find it unused. It is a manager.Runnable, for a store whose
 // cache has all bindings.
 type RenderSweeper struct {
 	Store  *Store
@@ -71,7 +74,7 @@ func (w *RenderSweeper) Sweep(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// unusedRenders returns those of a stack's Secrets of renders that none of its bindings needs.
+// unusedRenders returns those of a stack's Secrets of renders and values that none of its bindings needs.
 func (s *Store) unusedRenders(ctx context.Context, stack types.NamespacedName, secrets []corev1.Secret) ([]corev1.Secret, error) {
 	// In a restore, a stack may arrive long after its renders. Those of a deleted stack go with its revisions.
 	if err := s.client.Get(ctx, stack, &v1alpha1.FederatedStack{}, client.UnsafeDisableDeepCopy); err != nil {
@@ -83,13 +86,13 @@ func (s *Store) unusedRenders(ctx context.Context, stack types.NamespacedName, s
 	}
 	needed, unrecorded := sets.New[string](), sets.New[string]()
 	for cluster, binding := range byCluster {
-		record, err := renders.RecordOf(binding)
-		if err != nil {
+		record, rendersErr := renders.RecordOf(binding)
+		values, valuesErr := inputs.StoredHashes(binding)
+		if err := cmp.Or(rendersErr, valuesErr); err != nil {
 			return nil, fmt.Errorf("binding %s: %w", client.ObjectKeyFromObject(binding), err)
 		}
-		for hash := range record.Hashes() {
-			needed.Insert(hash)
-		}
+		maps.Copy(needed, record.Hashes())
+		maps.Copy(needed, values)
 		if !renders.IsRecorded(binding) {
 			unrecorded.Insert(cluster)
 		}

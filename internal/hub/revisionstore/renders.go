@@ -41,7 +41,7 @@ func renderSecretName(stack types.NamespacedName, hash string, chunk int) string
 	return secretName(stack, "render-"+hash, chunk)
 }
 
-// RenderStackOf returns the stack that a Secret belongs to, if it holds a render.
+// RenderStackOf returns the stack that a Secret belongs to, if it holds a render or a value.
 func RenderStackOf(secret client.Object) (types.NamespacedName, bool) {
 	namespace, name, found := strings.Cut(secret.GetAnnotations()[renderStackAnnotation], "/")
 	return types.NamespacedName{Namespace: namespace, Name: name}, found
@@ -81,21 +81,21 @@ func (s *Store) RenderOpener(ctx context.Context, stack types.NamespacedName) re
 // SaveRender stores the parts of a cluster's render that the hub lacks.
 func (s *Store) SaveRender(ctx context.Context, stack types.NamespacedName, cluster string, render *plan.RenderedChart, now time.Time) error {
 	for _, hash := range render.PartHashes() {
-		name := renderSecretName(stack, hash, 0)
-		if s.isCached(ctx, name) {
-			continue
-		}
-		// Many clusters get the same part at once.
-		_, err, _ := s.saving.Do(name, func() (any, error) { return nil, s.savePart(ctx, stack, cluster, render, hash, now) })
+		err := s.saveOnce(ctx, renderSecretName(stack, hash, 0), func() error { return s.savePart(ctx, stack, cluster, render, hash, now) })
 		if err != nil {
-			return fmt.Errorf("storing the chart's render: %w", redactError(err))
+			return fmt.Errorf("storing the chart's render: %w", err)
 		}
 	}
 	return nil
 }
 
-func (s *Store) isCached(ctx context.Context, name string) bool {
-	return s.client.Get(ctx, types.NamespacedName{Namespace: s.namespace, Name: name}, &corev1.Secret{}, client.UnsafeDisableDeepCopy) == nil
+// saveOnce calls save unless the cache has a Secret with the name. Many clusters get the same content at once.
+func (s *Store) saveOnce(ctx context.Context, name string, save func() error) error {
+	if s.client.Get(ctx, types.NamespacedName{Namespace: s.namespace, Name: name}, &corev1.Secret{}, client.UnsafeDisableDeepCopy) == nil {
+		return nil
+	}
+	_, err, _ := s.saving.Do(name, func() (any, error) { return nil, save() })
+	return redactError(err)
 }
 
 func (s *Store) savePart(ctx context.Context, stack types.NamespacedName, cluster string, render *plan.RenderedChart, hash string, now time.Time) error {

@@ -46,6 +46,10 @@ func (s *Sync) ForBinding(ctx context.Context, binding *v1alpha1.StackBinding, s
 	}
 
 	s.binding, s.stack, s.lost, s.renders = binding, stack, rendered.lost, rendered.renders
+	s.values = rendered.values
+	for _, hash := range s.values.Lost {
+		s.TrackValue(bindings.StackOf(binding), hash)
+	}
 	s.item = &syncer.WorkItem{
 		Plan:    rendered.plan,
 		Catalog: env.catalog,

@@ -80,7 +80,7 @@ func (s *Sync) Constraints(ctx context.Context) (constraints decide.Constraints,
 // plans do not show: owners that cannot be read, and stacks that are about to get a new plan.
 func (s *Sync) readOtherOwners(ctx context.Context, constraints *decide.Constraints) error {
 	own := s.item.Plan
-	s.track(reference{part: clusterPlans, cluster: s.request.Cluster})
+	s.track(reference{part: clusterPlans, name: s.request.Cluster})
 	s.track(reference{part: missingPlanners})
 	constraints.Unreadable = cmp.Or(constraints.Unreadable, ptr.Deref(s.reader.whyPlannersMissing.Load(), ""))
 

@@ -15,7 +15,7 @@ import (
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/decide"
 	"fedstack.io/fedstack/internal/core/dependency"
-	"fedstack.io/fedstack/internal/core/health"
+	"fedstack.io/fedstack/internal/core/expr"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/kube/watch"
@@ -24,6 +24,9 @@ import (
 
 // Evaluate implements syncer.Dependencies.
 func (s *Sync) Evaluate(ctx context.Context, on plan.Dependency, inCluster apply.Evaluator, budget *apply.CELBudget) decide.DependencyStatus {
+	if on.Input != nil {
+		return s.evaluateInput(ctx, on)
+	}
 	key, isStack := on.Stack()
 	if !isStack {
 		return s.evaluateFederated(ctx, on, inCluster, budget)
@@ -98,7 +101,7 @@ func (s *Sync) findCycle(ctx context.Context, on plan.Dependency) string {
 func (s *Sync) trackBindings(ctx context.Context, stack types.NamespacedName, all bool) (byCluster map[string]*v1alpha1.StackBinding, loaded bool, err error) {
 	switch {
 	case !all:
-		s.track(reference{part: oneBinding, stack: stack, cluster: s.request.Cluster})
+		s.track(reference{part: oneBinding, stack: stack, name: s.request.Cluster})
 		byCluster, err = hubclient.GetBindings(ctx, s.options.Cache, stack, s.request.Cluster)
 	case s.options.Sharded:
 		return s.watchBindings(stack)
@@ -118,12 +121,25 @@ func (s *Sync) watchBindings(stack types.NamespacedName) (byCluster map[string]*
 	})
 	byCluster = make(map[string]*v1alpha1.StackBinding, len(objects))
 	for _, object := range objects {
-		binding := &v1alpha1.StackBinding{}
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, binding) == nil && bindings.HasCanonicalName(binding) {
+		if binding := s.reader.typedBinding(object); binding != nil && bindings.HasCanonicalName(binding) {
 			byCluster[binding.Spec.Cluster] = binding
 		}
 	}
 	return byCluster, result.Known, result.Err
+}
+
+// typedBinding returns nil for an object that is no binding. All of a shard's clusters may read the same bindings.
+func (r *Reader) typedBinding(object *unstructured.Unstructured) *v1alpha1.StackBinding {
+	version := string(object.GetUID()) + " " + object.GetResourceVersion()
+	binding := r.converted.Get(version)
+	if binding == nil {
+		binding = &v1alpha1.StackBinding{}
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, binding) != nil {
+			return nil
+		}
+		r.converted.Add(version, binding)
+	}
+	return binding
 }
 
 // clusterLister lists the clusters that a namespace may use. The only single cluster that it is asked for is the sync's.
@@ -146,7 +162,7 @@ func evaluateReadyWhen(on plan.Dependency, object *unstructured.Unstructured, bu
 	}
 	isTrue, err := budget.IsTrue(on.ReadyWhen, object)
 	if err != nil {
-		return decide.DependencyStatus{Message: "readyWhen: " + err.Error(), Permanent: !errors.Is(err, health.ErrDeferred)}
+		return decide.DependencyStatus{Message: "readyWhen: " + err.Error(), Permanent: !errors.Is(err, expr.ErrDeferred)}
 	}
 	return decide.DependencyStatus{Met: isTrue, Message: "does not meet readyWhen: " + on.ReadyWhen.String()}
 }

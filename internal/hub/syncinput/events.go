@@ -7,7 +7,6 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,10 +47,10 @@ func (r *Reader) bindingChanged(before, after *v1alpha1.StackBinding) {
 	cluster, stack := binding.Spec.Cluster, bindings.StackOf(binding)
 	specChanged := hubclient.SpecChanged(before, after)
 	if specChanged || before.Annotations[renders.Annotation] != after.Annotations[renders.Annotation] {
-		r.tracker.changed(reference{part: clusterPlans, cluster: cluster})
+		r.tracker.changed(reference{part: clusterPlans, name: cluster})
 	}
-	if specChanged || !equality.Semantic.DeepEqual(before.Status, after.Status) {
-		r.tracker.changed(reference{part: oneBinding, stack: stack, cluster: cluster})
+	if specChanged || !bindings.DiffersOnlyInDetails(before.Status, after.Status) {
+		r.tracker.changed(reference{part: oneBinding, stack: stack, name: cluster})
 		r.tracker.changed(reference{part: allBindings, stack: stack})
 	}
 }
@@ -75,6 +74,10 @@ func rolloutChanged(before, after *v1alpha1.FederatedStack) bool {
 }
 
 func (r *Reader) secretChanged(before, after *corev1.Secret) {
+	if stack, hash, isValue := revisionstore.ValueOf(cmp.Or(after, before)); isValue {
+		r.tracker.changed(reference{part: storedValue, stack: stack, name: hash})
+		return
+	}
 	for _, stackOf := range []func(client.Object) (types.NamespacedName, bool){revisionstore.StackOf, revisionstore.RenderStackOf} {
 		if stack, found := stackOf(cmp.Or(after, before)); found {
 			r.tracker.changed(reference{part: stackRevisions, stack: stack})

@@ -13,6 +13,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/apicatalog"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/renders"
 )
@@ -40,9 +41,9 @@ type environment struct {
 type renderedBinding struct {
 	uid        types.UID
 	generation int64
-	// record is the binding's record of renders, as it is stored.
-	record  string
-	renders renders.Opened
+	records    records
+	renders    renders.Opened
+	values     inputs.Record
 	// input keeps the revisions in memory, where other clusters share them.
 	input plan.RenderInput
 	plan  *plan.Plan
@@ -50,8 +51,15 @@ type renderedBinding struct {
 	lost []v1alpha1.Assignment
 }
 
+// records has a binding's records of renders and of inputs, as they are stored.
+type records struct{ renders, inputs string }
+
+func recordsOf(binding *v1alpha1.StackBinding) records {
+	return records{renders: binding.Annotations[renders.Annotation], inputs: binding.Annotations[inputs.Annotation]}
+}
+
 func (r *renderedBinding) isFor(binding *v1alpha1.StackBinding, env environment) bool {
-	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.record == binding.Annotations[renders.Annotation] &&
+	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.records == recordsOf(binding) &&
 		r.input.Catalog == env.catalog && r.input.Access == env.access
 }
 
@@ -89,10 +97,16 @@ func (c *planCache) getOrRender(ctx context.Context, binding *v1alpha1.StackBind
 		_, err := openRender(entry.Hash)
 		return err == nil
 	}
+	openValue := func(hash string) (*plan.Value, error) { return c.revisions.OpenValue(ctx, stack, hash) }
+	isStoredAgain := func(hash string) bool {
+		_, err := openValue(hash)
+		return err == nil
+	}
 	c.mu.Lock()
 	cached := c.stacks[stack]
 	c.mu.Unlock()
-	if isValid(cached) && !slices.ContainsFunc(cached.lost, isReadable) && !slices.ContainsFunc(cached.renders.Lost, isRestored) {
+	if isValid(cached) && !slices.ContainsFunc(cached.lost, isReadable) && !slices.ContainsFunc(cached.renders.Lost, isRestored) &&
+		!slices.ContainsFunc(cached.values.Lost, isStoredAgain) {
 		return cached, nil
 	}
 
@@ -105,9 +119,16 @@ func (c *planCache) getOrRender(ctx context.Context, binding *v1alpha1.StackBind
 	if err != nil {
 		return nil, err
 	}
-	input := plan.RenderInput{Stack: stack, Cluster: c.cluster, Catalog: env.catalog, Access: env.access, Current: current, Previous: previous, Renders: opened.ChartRenders}
+	values, err := inputs.Open(binding, openValue)
+	if err != nil {
+		return nil, err
+	}
+	input := plan.RenderInput{
+		Stack: stack, Cluster: c.cluster, Catalog: env.catalog, Access: env.access,
+		Current: current, Previous: previous, Renders: opened.ChartRenders, Values: values.Sets,
+	}
 	rendered := &renderedBinding{
-		uid: binding.UID, generation: binding.Generation, record: binding.Annotations[renders.Annotation], renders: opened,
+		uid: binding.UID, generation: binding.Generation, records: recordsOf(binding), renders: opened, values: values,
 		input: input, plan: plan.Render(input), lost: lost,
 	}
 

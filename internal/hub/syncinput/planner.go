@@ -51,7 +51,7 @@ func (r *Reader) SetPlanner(key syncer.Key, planner Planner) {
 		r.releasePlans(plans)
 	}
 	r.mu.Unlock()
-	r.tracker.changed(reference{part: clusterPlans, cluster: key.Cluster})
+	r.tracker.changed(reference{part: clusterPlans, name: key.Cluster})
 }
 
 // HasPlanners reports whether any federated object of a namespace has a planner for the cluster.

@@ -14,12 +14,14 @@ import (
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/kube/watch"
 	"fedstack.io/fedstack/internal/util/timing"
+	"fedstack.io/fedstack/internal/util/weakcache"
 )
 
 // Revisions is the part of revisionstore.Store that a Reader uses.
 type Revisions interface {
 	Open(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Revision, error)
 	OpenRender(ctx context.Context, stack types.NamespacedName, hash string) (*plan.RenderedChart, error)
+	OpenValue(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Value, error)
 	SavedBindingsIn(ctx context.Context, cluster string) ([]*v1alpha1.StackBinding, error)
 }
 
@@ -52,6 +54,8 @@ type Reader struct {
 	tracker tracker
 	// upcoming maps a stack with a rollout in progress to its upcomingEntry.
 	upcoming sync.Map
+	// converted has the bindings that a shard has watched, by UID and resource version.
+	converted weakcache.Cache[v1alpha1.StackBinding]
 
 	// loadingPlanners is true until every federated object has had the chance to set its planners.
 	loadingPlanners atomic.Bool

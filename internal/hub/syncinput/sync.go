@@ -12,6 +12,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
@@ -41,6 +42,9 @@ type Sync struct {
 	stack   *v1alpha1.FederatedStack
 	lost    []v1alpha1.Assignment
 	renders renders.Opened
+	values  inputs.Record
+	// resolutions is set by ResolveInputs.
+	resolutions inputs.Resolutions
 }
 
 // ReadCluster reads the KubeFedCluster, and reports whether the sync can use the cluster. If not, it returns the

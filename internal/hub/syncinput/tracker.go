@@ -16,6 +16,9 @@ const (
 	// wholeStack includes every change of the stack's status.
 	wholeStack
 	stackRevisions
+	// storedValue is whether the hub has one value of a stack.
+	storedValue
+	// oneBinding and allBindings leave out the details of a status, which no dependent reads.
 	oneBinding
 	allBindings
 	// clusterPlans is the spec of every binding to a cluster, and its planners.
@@ -31,9 +34,10 @@ const (
 // reference is something on the hub that a sync has read. References are narrow, so that a change in one cluster
 // queues nothing in the others.
 type reference struct {
-	part    part
-	stack   types.NamespacedName
-	cluster string
+	part  part
+	stack types.NamespacedName
+	// name is that of a cluster, or the hash of a stored value.
+	name string
 }
 
 func namespaceReference(namespace string) reference {

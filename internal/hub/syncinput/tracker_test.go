@@ -6,13 +6,13 @@ func TestAReferenceIsTrackedForAsLongAsEachSyncUsesIt(t *testing.T) {
 	var all tracker
 	notified := 0
 	owner := all.subscribe(func() { notified++ })
-	eu, us := reference{part: clusterPlans, cluster: "eu"}, reference{part: clusterPlans, cluster: "us"}
+	eu, us := reference{part: clusterPlans, name: "eu"}, reference{part: clusterPlans, name: "us"}
 	expect := func(changed reference, want int) {
 		t.Helper()
 		notified = 0
 		all.changed(changed)
 		if notified != want {
-			t.Fatalf("a change in %s gave %d notifications, want %d", changed.cluster, notified, want)
+			t.Fatalf("a change in %s gave %d notifications, want %d", changed.name, notified, want)
 		}
 	}
 

@@ -44,6 +44,9 @@ type Timers struct {
 	// RenderSweep is how often unused renders are looked for. One is deleted when it is found for the second time.
 	RenderSweep time.Duration
 
+	// FlappingInterval is the least time between two changes of an output or an input, once it has had many in a row.
+	FlappingInterval time.Duration
+
 	// ProgressInterval is how often a binding's status is written while objects are still being applied.
 	ProgressInterval time.Duration
 	// WaitingDebounce delays a binding's first status if it only says that it waits. Most waits end sooner.
@@ -92,6 +95,8 @@ func Default() *Timers {
 
 		RenderRestoreWindow: 20 * time.Second,
 		RenderSweep:         time.Minute,
+
+		FlappingInterval: 5 * time.Second,
 
 		ProgressInterval:         3 * time.Second,
 		WaitingDebounce:          time.Second,
