@@ -40,6 +40,8 @@ bundle or a valuesFrom, those are used instead of the ones on the hub. The value
 A chart is rendered only if it or its values change, and is fetched only if its url or version does.
 Where a chart reads a Secret or generates a password, every value that may come from that is masked too.
 
+Inputs have the values that their outputs have now. A warning names those that the change itself may affect.
+
 For a stack that is made with fedstackctl create, use its flag --diff, which takes the settings
 of the live stack into account.
 

@@ -11,6 +11,7 @@ import (
 	"fedstack.io/fedstack/internal/cli/diff"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/hub/source"
+	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
@@ -29,6 +30,9 @@ func newRender(g *globals) *cobra.Command {
 		Short: "Print the objects that a cluster gets from a stack",
 		Long: `Print the objects that one cluster gets from a stack, in dependency order and with its hooks. They have
 that cluster's overrides, values and replicas. Nothing is changed.
+
+A comment at the top, or with JSON a note, says which value each input has and from which cluster. An
+input that has no value yet stays a reference, and a chart that waits for one is left out.
 
 For a stack on the hub, this is the revision that the cluster is assigned, with each chart as it was
 rendered there. With -f, it is what the cluster would get once the file is applied and rolled out. If the
@@ -78,6 +82,13 @@ func (o *renderOptions) run(command *cobra.Command, args []string) error {
 	}
 	for _, message := range rendered.Warnings {
 		printWarning(command.ErrOrStderr(), message)
+	}
+	for _, input := range rendered.Inputs {
+		if o.output == formatJSON {
+			printNote(command.ErrOrStderr(), input)
+		} else {
+			fmt.Fprintln(command.OutOrStdout(), "#", text.Line(input))
+		}
 	}
 	if o.output == formatJSON {
 		return printStructured(command.OutOrStdout(), o.output, tree.Map{"apiVersion": "v1", "kind": "List", "items": rendered.Objects})

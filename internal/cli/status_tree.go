@@ -12,6 +12,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cli/terminal"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/view/stackstatus"
 )
@@ -60,6 +61,14 @@ func printGroup(out io.Writer, paint terminal.Painter, group stackstatus.Group) 
 	}
 	for _, row := range rows {
 		fmt.Fprintf(out, "%-*s  %s\n", width, row.label, row.detail(paint))
+	}
+	for _, member := range group.Members {
+		for _, output := range member.Outputs {
+			fmt.Fprintln(out, text.Line(member.Name+": "+output.String()))
+		}
+		for _, input := range member.Inputs {
+			fmt.Fprintln(out, text.Line(member.Name+": "+inputs.Describe(input)))
+		}
 	}
 	for _, cause := range group.Causes {
 		fmt.Fprintln(out, paint.Bold("Root cause:"), formatCause(cause))

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/kube/manifest"
 	"fedstack.io/fedstack/internal/util/text"
 )
@@ -25,7 +25,8 @@ func newValidate(g *globals) *cobra.Command {
 		Short: "Check stacks in files for errors, without contacting the hub",
 		Long: `Check each FederatedStack in the given files against the schema, and compile it as the controller
 would. This finds unknown fields, dependency cycles and dependencies on members that do not exist.
-Objects that a member refers to with ref or bundle are checked too, if they are in the files.
+Objects that a member refers to with ref or bundle are checked too, if they are in the files, and so
+are the outputs of another stack that its inputs read.
 
 No cluster is contacted, so two things are not checked: whether the stack has permission to create its
 objects, and whether the path of each override exists.
@@ -63,22 +64,39 @@ func (o *validateOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	var errs []error
-	for _, document := range content.stacks {
-		errs = append(errs, inDocument(document, o.validate(command, document, content.others)))
+	errs, found := make([]error, len(content.stacks)), make([]findings, len(content.stacks))
+	for i, document := range content.stacks {
+		stack, err := document.Stack(o.namespace())
+		if err == nil {
+			found[i], err = o.checkStack(command.Context(), stack, content.others, nil)
+		}
+		errs[i] = err
+	}
+	for i, document := range content.stacks {
+		if errs[i] == nil {
+			errs[i] = validateInputsAcross(found[i].revision, found)
+		}
+		if errs[i] == nil {
+			errs[i] = o.report(command, document, found[i])
+		}
+		errs[i] = inDocument(document, errs[i])
 	}
 	return errors.Join(errs...)
 }
 
-func (o *validateOptions) validate(command *cobra.Command, document manifest.Document, others []*unstructured.Unstructured) error {
-	stack, err := document.Stack(o.namespace())
-	if err != nil {
-		return err
+// validateInputsAcross checks a stack's inputs against the other stacks in the files.
+func validateInputsAcross(revision *plan.Revision, all []findings) error {
+	var errs []error
+	for _, other := range all {
+		if other.revision != nil {
+			errs = append(errs, revision.ValidateInputsFrom(other.revision))
+		}
 	}
-	found, err := o.checkStack(command.Context(), stack, others, nil)
-	if err != nil {
-		return err
-	}
+	return errors.Join(errs...)
+}
+
+func (o *validateOptions) report(command *cobra.Command, document manifest.Document, found findings) error {
+	stack := found.revision.Stack()
 	for _, note := range slices.Concat(found.unchecked, found.doubts) {
 		printNote(command.ErrOrStderr(), fmt.Sprintf("%s: stack %s: %s", document.Source, stack.Name, note))
 	}

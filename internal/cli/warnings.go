@@ -21,6 +21,7 @@ import (
 
 // findings is what is worth saying about a valid stack.
 type findings struct {
+	revision *plan.Revision
 	// warnings are all those that need no member cluster.
 	warnings []v1alpha1.Warning
 	// unchecked says what could not be checked, and doubts which charts did not render but may in a cluster.
@@ -34,7 +35,7 @@ func (g *globals) checkStack(ctx context.Context, stack *v1alpha1.FederatedStack
 	if err != nil {
 		return findings{}, err
 	}
-	result := findings{warnings: warning.Sorted(slices.Concat(compiled.revision.Warnings(), compiled.outline.Warnings, assign.Warnings(&stack.Spec, selected)))}
+	result := findings{revision: compiled.revision, warnings: warning.Sorted(slices.Concat(compiled.revision.Warnings(), compiled.outline.Warnings, assign.Warnings(&stack.Spec, selected)))}
 	for _, note := range compiled.unloaded {
 		result.unchecked = append(result.unchecked, fmt.Sprintf("the objects of member %s are not checked: %s", note.member, note.reason))
 	}

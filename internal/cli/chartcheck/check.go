@@ -148,6 +148,8 @@ func (c Chart) excuse(input plan.ChartInput, failure *renderer.Error, lookedUp b
 		return ""
 	case c.LacksValues:
 		return "it lacks the values of its valuesFrom"
+	case len(input.Inputs) > 0 && (failure.Executing || inTemplate || slices.ContainsFunc(input.Layers, namesPerClusterValue)):
+		return "it may with the real values of its inputs"
 	case slices.ContainsFunc(input.Layers, namesPerClusterValue):
 		return "it may with a real cluster's name and labels"
 	case !failure.Executing && !inTemplate:

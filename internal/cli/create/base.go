@@ -133,7 +133,13 @@ func (b *Base) mergeStack(stack *v1alpha1.FederatedStack) baseRecord {
 func (b *Base) resolveNames(drafts *draftSet, untouched sets.Set[string]) (map[string]string, error) {
 	resolved := map[string]string{}
 	for _, member := range b.stack.Spec.Members {
-		for _, name := range append([]string{member.Name}, member.DependsOn...) {
+		names := append([]string{member.Name}, member.DependsOn...)
+		for _, input := range member.Inputs {
+			if input.Stack == "" {
+				names = append(names, input.Member)
+			}
+		}
+		for _, name := range names {
 			resolved[name] = name
 			if !untouched.Has(name) {
 				resolved[name] = drafts.resolve(name)
@@ -163,6 +169,11 @@ func (b *Base) mergeMembers(members []v1alpha1.Member, resolved map[string]strin
 		member.Template = template
 		for i, target := range member.DependsOn {
 			member.DependsOn[i] = cmp.Or(resolved[target], target)
+		}
+		for i, input := range member.Inputs {
+			if input.Stack == "" {
+				member.Inputs[i].Member = cmp.Or(resolved[input.Member], input.Member)
+			}
 		}
 		record.Members[name] = append(record.Members[name], settings.names()...)
 	}

@@ -35,7 +35,7 @@ const parallelClusters = 8
 type Cluster struct {
 	Name    string
 	Changes []Change
-	// Warnings say where more had to be masked than is secret.
+	// Warnings say where more had to be masked than is secret, and which inputs are in doubt.
 	Warnings []string
 	Err      error
 }
@@ -46,6 +46,8 @@ type Change struct {
 	mask.Object
 	key  string
 	Verb decide.Verb
+	// Inputs describes those that go into the object.
+	Inputs []string
 }
 
 // Hub is what a comparison reads. Its client must be allowed to read the system namespace.
@@ -110,7 +112,7 @@ func syncKey(stack *v1alpha1.FederatedStack, cluster string) syncer.Key {
 	return syncer.Key{Cluster: cluster, Owner: plan.StackOwner(client.ObjectKeyFromObject(stack))}
 }
 
-func (h Hub) dryRun(ctx context.Context, timers *timing.Timers, cluster *connection.Connection, key syncer.Key, source syncer.Source) ([]Change, []string, error) {
+func (h Hub) dryRun(ctx context.Context, timers *timing.Timers, cluster *connection.Connection, key syncer.Key, source predictedSource) ([]Change, []string, error) {
 	// The source keeps what it renders for this plan, so the dry run has the same generated values.
 	current, err := syncer.PlanOf(ctx, cluster, key, source)
 	if err != nil {
@@ -122,6 +124,7 @@ func (h Hub) dryRun(ctx context.Context, timers *timing.Timers, cluster *connect
 	}
 	var changes []Change
 	var objects []mask.Object
+	notes := source.inputNotes(key.Cluster, current)
 	for _, change := range predicted {
 		object := mask.Object{ID: change.ID, Before: shown(change.Before), After: shown(change.After), Message: change.Obstacle}
 		// Only the controller would notice such a change.
@@ -129,13 +132,13 @@ func (h Hub) dryRun(ctx context.Context, timers *timing.Timers, cluster *connect
 		if isUpdate && change.Obstacle == "" && equality.Semantic.DeepEqual(object.Before, object.After) {
 			continue
 		}
-		changes, objects = append(changes, Change{key: change.ID.Key(), Verb: change.Verb}), append(objects, object)
+		changes, objects = append(changes, Change{key: change.ID.Key(), Verb: change.Verb, Inputs: notes.ofObject(change.ID)}), append(objects, object)
 	}
 	objects, warnings := h.masked(ctx, cluster, current, objects)
 	for i := range changes {
 		changes[i].Object = objects[i]
 	}
-	return changes, warnings, nil
+	return changes, slices.Concat(warnings, inputFailures(current), source.uncertainInputs(key.Cluster, current)), nil
 }
 
 // shown returns a copy without what the server and the controller keep for themselves.

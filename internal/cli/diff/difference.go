@@ -24,6 +24,8 @@ type Difference struct {
 	// Action is empty, and Obstacle says why, if the stack would not get its way.
 	Action   string `json:"action,omitempty"`
 	Obstacle string `json:"obstacle,omitempty"`
+	// Inputs says which values the object has or waits for, and from which clusters.
+	Inputs []string `json:"inputs,omitempty"`
 	// Diff is in unified form. Secret values are masked.
 	Diff string `json:"diff,omitempty"`
 }
@@ -31,14 +33,14 @@ type Difference struct {
 // Differences words the changes of a stack.
 func Differences(stack types.NamespacedName, clusters []Cluster) []Difference {
 	var all []Difference
-	seen := map[[4]string]int{}
+	seen := map[[5]string]int{}
 	for _, cluster := range clusters {
 		for _, change := range cluster.Changes {
-			difference := Difference{Stack: stack.String(), Object: change.ID.String(), Action: string(change.Verb), Obstacle: change.Message}
+			difference := Difference{Stack: stack.String(), Object: change.ID.String(), Action: string(change.Verb), Obstacle: change.Message, Inputs: change.Inputs}
 			if change.Verb != "" {
 				difference.Diff = unified(change)
 			}
-			key := [4]string{change.key, difference.Action, difference.Obstacle, difference.Diff}
+			key := [5]string{change.key, difference.Action, difference.Obstacle, difference.Diff, strings.Join(difference.Inputs, "\n")}
 			if _, found := seen[key]; !found {
 				seen[key] = len(all)
 				all = append(all, difference)
@@ -70,6 +72,9 @@ func (d Difference) Print(out io.Writer, paint terminal.Painter) {
 		title += ", which " + d.Obstacle
 	}
 	fmt.Fprintln(out, paint.Bold(text.Line(title)))
+	for _, input := range d.Inputs {
+		fmt.Fprintln(out, paint.Faint("# "+text.Line(input)))
+	}
 	for line := range strings.Lines(d.Diff) {
 		fmt.Fprintln(out, paint.DiffLine(strings.TrimSuffix(line, "\n")))
 	}

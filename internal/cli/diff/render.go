@@ -24,7 +24,9 @@ import (
 // Rendered is what one cluster gets from a stack.
 type Rendered struct {
 	// Objects are masked, and in dependency order. The list is never nil, so that it is a list in JSON.
-	Objects  []*unstructured.Unstructured
+	Objects []*unstructured.Unstructured
+	// Inputs says which value each input has or waits for, and from which clusters.
+	Inputs   []string
 	Warnings []string
 }
 
@@ -68,7 +70,9 @@ func (h Hub) render(ctx context.Context, source predictedSource, name, member st
 			return fmt.Errorf("it gets no member %s from this stack", member)
 		}
 		objects, warnings := h.masked(ctx, cluster, current, desiredObjects(current, member))
-		rendered = Rendered{Objects: []*unstructured.Unstructured{}, Warnings: warnings}
+		rendered = Rendered{
+			Objects: []*unstructured.Unstructured{}, Inputs: source.inputNotes(name, current).ofMembers(member), Warnings: append(warnings, inputFailures(current)...),
+		}
 		for _, object := range objects {
 			if object.Message != "" {
 				rendered.Warnings = append(rendered.Warnings, fmt.Sprintf("%s will not be applied: %s", object.ID, object.Message))
@@ -86,7 +90,8 @@ func (h Hub) render(ctx context.Context, source predictedSource, name, member st
 // desiredObjects returns copies that have the namespaces to which they are applied.
 func desiredObjects(of *plan.Plan, member string) (objects []mask.Object) {
 	for _, node := range of.Desired {
-		if member != "" && node.Member != member {
+		// A chart that waits for an input has only placeholders.
+		if member != "" && node.Member != member || node.Policy.Placeholder {
 			continue
 		}
 		for _, version := range append([]*plan.Node{node}, node.OtherHooks...) {

@@ -24,14 +24,15 @@ import (
 // predictedSource is a syncer.Source for bindings that are predicted, not stored. All else is read from the hub.
 type predictedSource struct {
 	*syncinput.Reader
-	stack     *v1alpha1.FederatedStack
-	bindings  map[string]*v1alpha1.StackBinding
-	revisions predictedRevisions
-	renderer  resolve.Renderer
+	stack *v1alpha1.FederatedStack
+	// bindings has the predicted ones, and live those on the hub.
+	bindings, live map[string]*v1alpha1.StackBinding
+	revisions      predictedRevisions
+	renderer       resolve.Renderer
 }
 
 func newPredictedSource(hub Hub, timers *timing.Timers, store *revisionstore.Store, stack *v1alpha1.FederatedStack, predicted predict.Result) predictedSource {
-	revisions := predictedRevisions{Store: store, stack: client.ObjectKeyFromObject(stack), predicted: predicted, renders: &sync.Map{}}
+	revisions := predictedRevisions{Store: store, stack: client.ObjectKeyFromObject(stack), predicted: predicted, unstored: &sync.Map{}}
 	reader := syncinput.NewReader(syncinput.Options{
 		Timers:       timers,
 		Namespace:    hub.Namespace,
@@ -41,7 +42,7 @@ func newPredictedSource(hub Hub, timers *timing.Timers, store *revisionstore.Sto
 		Revisions:    revisions,
 		ListRollouts: hub.listRollouts,
 	})
-	return predictedSource{Reader: reader, stack: stack, bindings: predicted.Bindings, revisions: revisions, renderer: hub.Renderer}
+	return predictedSource{Reader: reader, stack: stack, bindings: predicted.Bindings, live: predicted.Live, revisions: revisions, renderer: hub.Renderer}
 }
 
 func (s predictedSource) WorkItem(ctx context.Context, request *syncer.Request) (*syncer.WorkItem, error) {
@@ -52,6 +53,9 @@ func (s predictedSource) WorkItem(ctx context.Context, request *syncer.Request) 
 	item, err := hub.ForBinding(ctx, binding, s.stack)
 	if lost := hub.LostRevisions(); len(lost) > 0 {
 		return nil, fmt.Errorf("revision %d cannot be read", lost[0].Number)
+	}
+	if err == nil && item.Plan != nil && len(item.Plan.Inputs) > 0 && len(item.Plan.RenderErrors) == 0 {
+		item, err = s.resolveInputs(ctx, hub, binding, item)
 	}
 	if err != nil || item.Plan == nil || !item.Plan.HasCharts || len(item.Plan.RenderErrors) > 0 {
 		return item, err
@@ -67,7 +71,7 @@ func (s predictedSource) WorkItem(ctx context.Context, request *syncer.Request) 
 func (s predictedSource) renderCharts(ctx context.Context, request *syncer.Request, current *plan.Plan, opened renders.Opened) error {
 	binding, record, tasks := s.bindings[request.Cluster], opened.Record, opened.InventoryTasks(current)
 	for _, member := range current.Members {
-		if member.Unrendered && member.Chart != nil {
+		if member.Unrendered && member.Chart != nil && !member.Chart.LacksInputs() {
 			tasks = append(tasks, opened.TaskFor(binding, member))
 		}
 	}
@@ -81,7 +85,7 @@ func (s predictedSource) renderCharts(ctx context.Context, request *syncer.Reque
 			return fmt.Errorf("member %s: %w", task.Input.Member, err)
 		}
 		if render != nil {
-			s.revisions.renders.Store(render.Hash(), render)
+			s.revisions.unstored.Store(render.Hash(), render)
 		}
 		record = record.With(task, render)
 	}
@@ -89,13 +93,13 @@ func (s predictedSource) renderCharts(ctx context.Context, request *syncer.Reque
 	return nil
 }
 
-// predictedRevisions adds the revisions and renders that the controller would store for the stack.
+// predictedRevisions adds the revisions, renders and values that the controller would store for the stack.
 type predictedRevisions struct {
 	*revisionstore.Store
 	stack     types.NamespacedName
 	predicted predict.Result
-	// renders maps a hash to its *plan.RenderedChart.
-	renders *sync.Map
+	// unstored maps a hash to its *plan.RenderedChart or *plan.Value.
+	unstored *sync.Map
 }
 
 func (r predictedRevisions) Open(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Revision, error) {
@@ -106,11 +110,19 @@ func (r predictedRevisions) Open(ctx context.Context, stack types.NamespacedName
 }
 
 func (r predictedRevisions) OpenRender(ctx context.Context, stack types.NamespacedName, hash string) (*plan.RenderedChart, error) {
-	stored, _ := r.renders.Load(hash)
+	stored, _ := r.unstored.Load(hash)
 	if render, found := stored.(*plan.RenderedChart); found && stack == r.stack {
 		return render, nil
 	}
 	return r.Store.OpenRender(ctx, stack, hash)
+}
+
+func (r predictedRevisions) OpenValue(ctx context.Context, stack types.NamespacedName, hash string) (*plan.Value, error) {
+	stored, _ := r.unstored.Load(hash)
+	if value, found := stored.(*plan.Value); found && stack == r.stack {
+		return value, nil
+	}
+	return r.Store.OpenValue(ctx, stack, hash)
 }
 
 func (h Hub) listRollouts(ctx context.Context) ([]v1alpha1.FederatedStack, error) {

@@ -80,7 +80,7 @@ func (d decoy) replaceMap(fields tree.Map, isPublicKey func(string) bool) tree.M
 	return replaced
 }
 
-// values returns a chart's merged values, with decoys for those that come from Secrets.
+// values returns a chart's merged values, with decoys for those that come from Secrets or sensitive inputs.
 func (d decoy) values(input plan.ChartInput, words vocabulary) (json.RawMessage, error) {
 	input.Layers = slices.Clone(input.Layers)
 	for i, layer := range input.Layers {
@@ -90,6 +90,16 @@ func (d decoy) values(input plan.ChartInput, words vocabulary) (json.RawMessage,
 		case layer.Secret:
 			input.Layers[i].Values = d.replaceMap(layer.Values, words.hasKey)
 		}
+	}
+	input.Inputs = maps.Clone(input.Inputs)
+	for name, value := range input.Inputs {
+		switch {
+		case value.Sensitive && d.absent:
+			value.Value = ""
+		case value.Sensitive:
+			value.Value = d.replace(value.Value, words.hasKey)
+		}
+		input.Inputs[name] = value
 	}
 	return input.Values()
 }

@@ -11,6 +11,7 @@ import (
 
 	"fedstack.io/fedstack/internal/cli/chartinput"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/util/tree"
 )
 
 // vocabulary has the words of a chart and of its values that are not secret. It also has the identifiers that they
@@ -32,18 +33,25 @@ func vocabularyOf(input *plan.ChartInput) vocabulary {
 		}
 	}
 	for _, layer := range input.Layers {
-		if !layer.Secret {
-			encoded, _ := json.Marshal(layer.Values) //nolint:errchkjson // They were decoded from JSON.
-			v.addPublic(string(encoded))
-			continue
-		}
-		values := contentsOf()
-		values.add("", layer.Values)
-		for secret := range values.leaves {
-			v.secret.Insert(wordsOf(secret.value)...)
-		}
+		v.addValues(layer.Values, layer.Secret)
+	}
+	for name, value := range input.Inputs {
+		v.addValues(tree.Map{name: value.Value}, value.Sensitive)
 	}
 	return v
+}
+
+func (v vocabulary) addValues(values tree.Map, areSecret bool) {
+	if !areSecret {
+		encoded, _ := json.Marshal(values) //nolint:errchkjson // They were decoded from JSON.
+		v.addPublic(string(encoded))
+		return
+	}
+	contents := contentsOf()
+	contents.add("", values)
+	for secret := range contents.leaves {
+		v.secret.Insert(wordsOf(secret.value)...)
+	}
 }
 
 func (v vocabulary) addPublic(text string) {

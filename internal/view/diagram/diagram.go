@@ -24,6 +24,8 @@ type box struct {
 type edge struct {
 	from, to int
 	kind     edgeKind
+	// label is set for an input.
+	label string
 }
 
 type edgeKind int
@@ -102,7 +104,19 @@ func (d *Diagram) addDependency(dependent int, dependency plan.Dependency) {
 	if dependency.Inferred {
 		kind = inferredDependency
 	}
-	d.edges = append(d.edges, edge{from: d.targetBox(dependency), to: dependent, kind: kind})
+	var label string
+	if input := dependency.Input; input != nil {
+		label = input.Output.Name + " as " + input.Name
+		if input.IsList {
+			label += ", from all clusters"
+		}
+		// The box is the producer's, whichever of its outputs are read, and wherever.
+		dependency.Input = nil
+		if input.InOwnStack {
+			dependency.Location = plan.InStack
+		}
+	}
+	d.edges = append(d.edges, edge{from: d.targetBox(dependency), to: dependent, kind: kind, label: label})
 }
 
 // targetBox returns the box of what a dependency refers to, and adds one if that is not a member or an object of the stack.

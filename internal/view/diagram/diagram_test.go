@@ -95,7 +95,7 @@ func TestEdges(t *testing.T) {
 func TestFormats(t *testing.T) {
 	d := &Diagram{
 		boxes: []box{{lines: []string{"db", "Service db"}}, {lines: []string{"outside"}, rounded: true}, {lines: []string{`"]<b>\N&é`}}},
-		edges: []edge{{0, 1, explicitDependency}, {1, 2, inferredDependency}, {0, 2, containment}},
+		edges: []edge{{0, 1, explicitDependency, ""}, {1, 2, inferredDependency, ""}, {0, 2, containment, ""}},
 	}
 	var dot, mermaid strings.Builder
 	d.WriteDOT(&dot)

@@ -36,7 +36,11 @@ func (d *Diagram) WriteDOT(out io.Writer) {
 		fmt.Fprintf(out, "  n%d [label=\"%s\"%s]\n", i, b.label(dotEscaper.Replace, `\n`), style)
 	}
 	for _, e := range d.edges {
-		fmt.Fprintf(out, "  n%d -> n%d%s\n", e.from, e.to, dotEdgeAttributes[e.kind])
+		attributes := dotEdgeAttributes[e.kind]
+		if e.label != "" {
+			attributes = ` [label="` + dotEscaper.Replace(text.Line(e.label)) + `"]`
+		}
+		fmt.Fprintf(out, "  n%d -> n%d%s\n", e.from, e.to, attributes)
 	}
 	fmt.Fprintln(out, "}")
 }
@@ -52,7 +56,11 @@ func (d *Diagram) WriteMermaid(out io.Writer) {
 		fmt.Fprintf(out, "  n%d%s\n", i, shape)
 	}
 	for _, e := range d.edges {
-		fmt.Fprintf(out, "  n%d %s n%d\n", e.from, mermaidLinks[e.kind], e.to)
+		link := mermaidLinks[e.kind]
+		if e.label != "" {
+			link += `|"` + escapeMermaid(text.Line(e.label)) + `"|`
+		}
+		fmt.Fprintf(out, "  n%d %s n%d\n", e.from, link, e.to)
 	}
 }
 

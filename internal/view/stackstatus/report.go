@@ -1,6 +1,7 @@
 package stackstatus
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/plan"
 )
 
 // Report is the state of a stack. Its JSON form is the released output of fedstackctl status.
@@ -47,6 +49,19 @@ type Member struct {
 	Message string         `json:"message,omitempty"`
 	// After names the members of the same stack that this one depends on.
 	After []string `json:"after,omitempty"`
+	// Inputs has the values that it takes. Outputs has those that it offers, in a report on one cluster.
+	Inputs  []v1alpha1.InputStatus `json:"inputs,omitempty"`
+	Outputs []Output               `json:"outputs,omitempty"`
+}
+
+// Output is the last value of an output.
+type Output struct {
+	Name string `json:"name"`
+	// Value is not set if the output is sensitive, or has an Error.
+	Value     json.RawMessage `json:"value,omitempty"`
+	Sensitive bool            `json:"sensitive,omitempty"`
+	Missing   bool            `json:"missing,omitempty"`
+	Error     string          `json:"error,omitempty"`
 }
 
 // Cause is the end of a chain of dependencies: a member or stack that blocks others, and waits for no member or stack itself.
@@ -122,6 +137,7 @@ func groupClusters(stack Stack, onlyCluster string, tracer *tracer) []Group {
 		group := Group{State: statuses[cluster].State, Message: statuses[cluster].Message}
 		if binding := stack.Bindings[cluster]; binding != nil {
 			group.Members = membersOf(stack.FederatedStack, binding)
+			addValues(group.Members, binding, onlyCluster != "")
 			group.Causes = tracer.rootCauses(binding)
 			if binding.Spec.Assignment != nil {
 				group.Revision = binding.Spec.Assignment.Number
@@ -169,7 +185,11 @@ func clusterStatuses(stack Stack) map[string]v1alpha1.ClusterStatus {
 func membersOf(stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding) []Member {
 	dependsOn := map[string][]string{}
 	for _, member := range stack.Spec.Members {
-		dependsOn[member.Name] = member.DependsOn
+		for _, edge := range plan.EdgesOf(bindings.StackOf(binding), nil, &v1alpha1.Member{DependsOn: member.DependsOn, Inputs: member.Inputs}, nil) {
+			if edge.To.Stack == edge.From.Stack && !slices.Contains(dependsOn[member.Name], edge.To.Member) {
+				dependsOn[member.Name] = append(dependsOn[member.Name], edge.To.Member)
+			}
+		}
 	}
 	placed := sets.New[string]()
 	for _, status := range binding.Status.Members {

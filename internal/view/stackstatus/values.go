@@ -1,0 +1,53 @@
+package stackstatus
+
+import (
+	"slices"
+
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/plan"
+)
+
+// addValues gives a cluster's members their inputs. Outputs are left out unless asked for, since they tend to differ in
+// every cluster, and no two clusters would then form a group.
+func addValues(members []Member, binding *v1alpha1.StackBinding, withOutputs bool) {
+	byName := make(map[string]*Member, len(members))
+	for i := range members {
+		byName[members[i].Name] = &members[i]
+	}
+	for _, input := range binding.Status.Inputs {
+		if input.Revision == "" && input.Clusters == binding.Spec.Cluster && !withOutputs {
+			input.Clusters = "the same cluster"
+		}
+		input.Revision = ""
+		if member := byName[input.Member]; member != nil {
+			member.Inputs = append(member.Inputs, input)
+		}
+	}
+	if !withOutputs {
+		return
+	}
+	for _, status := range slices.Concat(binding.Status.Outputs, binding.Status.SensitiveOutputs) {
+		output := Output{Name: status.Name, Sensitive: status.StoredAs != "", Missing: status.Missing, Error: status.Error}
+		if status.Value != nil {
+			output.Value = status.Value.Raw
+		}
+		if member := byName[status.Member]; member != nil {
+			member.Outputs = append(member.Outputs, output)
+		}
+	}
+}
+
+// String words the output for people.
+func (o Output) String() string {
+	value := plan.ReadableJSON(plan.DecodeJSON(o.Value))
+	switch {
+	case o.Error != "":
+		return "output " + o.Name + " has failed: " + o.Error
+	case o.Sensitive:
+		value = "(sensitive)"
+	}
+	if o.Missing {
+		return "output " + o.Name + " is missing, and was " + value
+	}
+	return "output " + o.Name + " = " + value
+}
