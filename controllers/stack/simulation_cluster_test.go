@@ -18,6 +18,7 @@ import (
 	"fedstack.io/fedstack/internal/core/decide"
 	"fedstack.io/fedstack/internal/core/dependency"
 	"fedstack.io/fedstack/internal/core/health"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/ownership"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/renders"
@@ -45,6 +46,7 @@ type renderedPlan struct {
 	previous   int
 	record     string
 	renders    renders.Opened
+	values     inputs.Record
 	*plan.Plan
 }
 
@@ -65,7 +67,7 @@ func newSimulatedCluster(w *world, name string) *simulatedCluster {
 
 func (c *simulatedCluster) planOf(s *simulatedStack) renderedPlan {
 	binding := s.bindings[c.name]
-	known, record := c.plans[binding.UID], binding.Annotations[renders.Annotation]
+	known, record := c.plans[binding.UID], binding.Annotations[renders.Annotation]+binding.Annotations[inputs.Annotation]
 	if known.generation == binding.Generation && known.previous == len(bindings.Previous(binding)) && known.record == record {
 		return known
 	}
@@ -78,9 +80,11 @@ func (c *simulatedCluster) planOf(s *simulatedStack) renderedPlan {
 	if len(opened.Lost) > 0 {
 		c.t.Fatalf("a render of %s was deleted while in use", s.Name)
 	}
-	c.plans[binding.UID] = renderedPlan{generation: binding.Generation, previous: len(previous), record: record, renders: opened, Plan: plan.Render(plan.RenderInput{
+	values, err := inputs.Open(binding, nil)
+	c.must(err)
+	c.plans[binding.UID] = renderedPlan{generation: binding.Generation, previous: len(previous), record: record, renders: opened, values: values, Plan: plan.Render(plan.RenderInput{
 		Stack: bindings.StackOf(binding), Cluster: c.name, Catalog: simulatedCatalog, Access: plan.Access{Confined: model.Confined(s.Namespace)}, Current: current, Previous: previous,
-		Renders: opened.ChartRenders,
+		Renders: opened.ChartRenders, Values: values.Sets,
 	})}
 	return c.plans[binding.UID]
 }
@@ -98,10 +102,17 @@ func (c *simulatedCluster) sync(key model.Stack) {
 		status = bindings.KeepInventoryStatus(binding, status)
 	} else if s.Status.ObservedGeneration != s.Generation && !bindings.ScheduledFor(binding, s.FederatedStack) {
 		return
-	} else if report, settled := c.apply(s, binding, here); settled {
-		status = bindings.StatusOf(binding, report)
 	} else {
-		return
+		resolutions, recorded := c.recordInputs(s)
+		if !recorded {
+			return
+		}
+		own := c.planOf(s)
+		report, settled := c.apply(s, binding, here, resolutions)
+		if !settled {
+			return
+		}
+		status = c.withValues(binding, own, report, resolutions)
 	}
 	if !c.dies() {
 		status.Installing = bindings.StillInstalling(binding, status.State)
@@ -110,7 +121,7 @@ func (c *simulatedCluster) sync(key model.Stack) {
 	}
 }
 
-func (c *simulatedCluster) apply(s *simulatedStack, binding *v1alpha1.StackBinding, here scheduler.Cluster) (report decide.Report, settled bool) {
+func (c *simulatedCluster) apply(s *simulatedStack, binding *v1alpha1.StackBinding, here scheduler.Cluster, resolutions inputs.Resolutions) (report decide.Report, settled bool) {
 	if c.syncStates[binding.UID] == nil {
 		c.syncStates[binding.UID] = &simulatedSyncState{applied: map[plan.ID]string{}, refused: map[plan.ID]string{}}
 	}
@@ -127,10 +138,11 @@ func (c *simulatedCluster) apply(s *simulatedStack, binding *v1alpha1.StackBindi
 		hooks, err := decide.HookStateOf(binding)
 		c.must(err)
 		snapshot := decide.Snapshot{
-			Objects: c.observe(own, state, bindings.LastApplied(binding)), Dependencies: c.evaluateDependencies(s, binding, input), Holds: input.Holds(own, simulatedCatalog, c.versionIn),
+			Objects: c.observe(own, state, bindings.LastApplied(binding)), Dependencies: c.evaluateDependencies(s, binding, input, resolutions), Holds: input.Holds(own, simulatedCatalog, c.versionIn),
 			NextOwners: input.NextOwners, Reserved: input.Reserved, JobRuns: runs, Hooks: hooks, Suspended: binding.Spec.Suspend || s.Spec.Suspend || here.Suspended,
 			Retries: binding.Spec.Retries, RenderFailures: failures,
 		}
+		snapshot.Outputs = decide.EvaluateOutputs(own, snapshot.Objects, c.evaluateOutput)
 		actions, report := decide.Decide(own, snapshot)
 		for _, id := range report.Reinstall {
 			state.applied[id] = ""
@@ -142,7 +154,7 @@ func (c *simulatedCluster) apply(s *simulatedStack, binding *v1alpha1.StackBindi
 			c.perform(action, ownership.Claimant{Owner: own.Owner}, state)
 		}
 		if !report.NeedsRecording() && len(actions) == 0 {
-			return report, c.advanceRenders(s, rendered, state, report)
+			return report, c.advanceInputs(s, rendered, report) && c.advanceRenders(s, rendered, state, report)
 		}
 		if report.NeedsRecording() && c.dies() {
 			return report, false
@@ -172,7 +184,7 @@ func (c *simulatedCluster) inputFor(own *plan.Plan, binding *v1alpha1.StackBindi
 	return input
 }
 
-func (c *simulatedCluster) evaluateDependencies(s *simulatedStack, binding *v1alpha1.StackBinding, input apply.Input) map[plan.Dependency]decide.DependencyStatus {
+func (c *simulatedCluster) evaluateDependencies(s *simulatedStack, binding *v1alpha1.StackBinding, input apply.Input, resolutions inputs.Resolutions) map[plan.Dependency]decide.DependencyStatus {
 	var needs []plan.Dependency
 	for _, member := range input.Plan.Members {
 		for on := range member.ExternalDependencies {
@@ -188,12 +200,10 @@ func (c *simulatedCluster) evaluateDependencies(s *simulatedStack, binding *v1al
 		status, err := decide.DependencyStatus{Message: "not found"}, error(nil)
 		if path, cyclic := input.Cycles[on]; cyclic {
 			status = decide.DependencyStatus{Message: path, Permanent: true}
+		} else if on.Input != nil {
+			status = resolutions[on.Input.Key].DependencyStatus
 		} else if target := c.stacks[key]; target != nil {
-			status, err = dependency.DependentOf(c.name, binding, s.FederatedStack).Evaluate(on, c.inScope(target, on), func(only string) (map[string]scheduler.Cluster, error) {
-				clusters := maps.Clone(c.joined)
-				maps.DeleteFunc(clusters, func(name string, _ scheduler.Cluster) bool { return only != "" && name != only })
-				return clusters, nil
-			})
+			status, err = dependency.DependentOf(c.name, binding, s.FederatedStack).Evaluate(on, c.inScope(target, on.AllClusters), c.Clusters(key.Namespace))
 		}
 		c.must(err)
 		statuses[on] = status
@@ -201,10 +211,10 @@ func (c *simulatedCluster) evaluateDependencies(s *simulatedStack, binding *v1al
 	return statuses
 }
 
-func (c *simulatedCluster) inScope(s *simulatedStack, on plan.Dependency) dependency.Target {
+func (c *simulatedCluster) inScope(s *simulatedStack, allClusters bool) dependency.Target {
 	target := s.target()
 	target.Bindings = maps.Clone(target.Bindings)
-	maps.DeleteFunc(target.Bindings, func(name string, _ *v1alpha1.StackBinding) bool { return !on.AllClusters && name != c.name })
+	maps.DeleteFunc(target.Bindings, func(name string, _ *v1alpha1.StackBinding) bool { return !allClusters && name != c.name })
 	return target
 }
 

@@ -145,12 +145,15 @@ func suspended(live []v1alpha1.FederatedStack, edit model.Edit) bool {
 	})
 }
 
-// generatedWrites counts the writes that have a chart's token or password.
-func (r *round) generatedWrites() (count int) {
+// resolvedWrites counts the writes that have a chart's token or password, and those that have the value of an input.
+func (r *round) resolvedWrites() (generated, withInput int) {
 	for _, write := range r.history.Writes {
 		if write.Token+write.Password != "" {
-			count++
+			generated++
+		}
+		if write.Input != "" {
+			withInput++
 		}
 	}
-	return count
+	return generated, withInput
 }

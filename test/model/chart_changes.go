@@ -4,7 +4,8 @@ import "slices"
 
 // canBeChart leaves out the objects whose traits a chart's other objects, or its random token, would be at odds with.
 func (s *stack) canBeChart(member *Member) bool {
-	return member.Kind == ConfigMap && member.Source == Inline && !member.Immutable && member.Object != s.unowned
+	hasValues := member.ExportsTo != "" || member.Input.Member != ""
+	return member.Kind == ConfigMap && member.Source == Inline && !member.Immutable && member.Object != s.unowned && !hasValues
 }
 
 func (g *Generator) newChart() Chart {

@@ -119,7 +119,7 @@ func (e Edit) describe(names sets.Set[string]) string {
 	var members []string
 	for _, m := range s.Members {
 		if names == nil || names.Has(m.Name) || m.partOf == "" && m.Chart.isNamedIn(names) {
-			members = append(members, fmt.Sprint(m.hubName(), "@", m.Version)+m.Chart.describe()+when(m.Broken, "broken")+
+			members = append(members, fmt.Sprint(m.hubName(), "@", m.Version)+m.Chart.describe()+m.Input.describe()+when(m.Broken, "broken")+
 				when(len(m.DependsOn) > 0, fmt.Sprint("after", m.DependsOn))+
 				word(m.OnRemoval)+word(m.Ownership)+when(m.Recreate, "recreate")+when(m.Replicas > 0, fmt.Sprint("x", m.Replicas)))
 		}

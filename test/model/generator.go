@@ -49,6 +49,8 @@ type Generator struct {
 	count, version, names int
 	// awaited has the members that a dependency has ever named, and renamed those that were ever renamed. None is in both.
 	awaited, renamed sets.Set[string]
+	// producers has the names of all members that have had an output.
+	producers sets.Set[string]
 	// Bugs hide where edits interact, so an edit often has the same stack and object as the one before.
 	focus  *stack
 	object string
@@ -57,7 +59,7 @@ type Generator struct {
 // NewGenerator returns a generator whose namespaces start with a prefix.
 func NewGenerator(seed uint64, prefix string) *Generator {
 	g := &Generator{Platform: prefix + "-platform", Tenant: prefix + "-" + tenantSuffix, random: rand.New(rand.NewPCG(seed, 0)), nextOwners: map[string]*stack{}}
-	g.awaited, g.renamed = sets.New[string](), sets.New[string]()
+	g.awaited, g.renamed, g.producers = sets.New[string](), sets.New[string](), sets.New[string]()
 	for i := range platformStacks + 1 {
 		s := &stack{id: Stack{Namespace: g.Platform, Name: fmt.Sprint("s", i)}}
 		if i == platformStacks {
@@ -92,6 +94,9 @@ func (g *Generator) create(s *stack) {
 	}
 	for range 2 + g.random.IntN(2) {
 		g.add(s)
+	}
+	if g.percent(40) {
+		g.addValueMember(s)
 	}
 	g.changeDependency(s)
 }
@@ -137,6 +142,7 @@ func (g *Generator) Next() Edit {
 func (g *Generator) tryChange(s *stack, change func(*stack)) bool {
 	before := s.spec.clone()
 	change(s)
+	g.dropStaleInputs(s)
 	return !reflect.DeepEqual(before, s.spec.clone())
 }
 
@@ -187,13 +193,17 @@ func (g *Generator) operation(s *stack) (Edit, bool) {
 		return g.outage(Edit{Action: Suspend, Cluster: cluster}, Resume)
 	case roll < 74:
 		return g.outage(Edit{Action: Unjoin, Cluster: cluster}, Rejoin)
-	case roll < 87:
+	case roll < 84:
 		if member := g.member(s); member.Source != Inline {
 			return g.outage(Edit{Action: RemoveSource, Object: member.source()}, RestoreSource)
 		}
 		return Edit{}, false
 	case roll < 92:
 		member := g.member(s)
+		// That gives a producer a new value with no new revision.
+		if i := slices.IndexFunc(s.spec.Members, func(member Member) bool { return member.ExportsTo != "" }); i >= 0 && g.percent(60) {
+			member = &s.spec.Members[i]
+		}
 		possible := member.Kind == ConfigMap && !member.Finalizer && member.Object != s.unowned
 		return Edit{Action: Destroy, Cluster: cluster, Object: member.Object}, possible
 	}
@@ -241,6 +251,7 @@ func (g *Generator) Endings() [][]Edit {
 		}
 		s.spec.Dependencies = slices.DeleteFunc(s.spec.Dependencies, func(dependency Need) bool { return gone.Has(dependency.Stack) })
 		g.fix(s)
+		g.dropStaleInputs(s)
 		// Only new content ends a rollback.
 		g.addMember(s, Member{Object: g.newObject("last", ConfigMap, s.id.Namespace)})
 		// An object that another stack still owns would fail a stage.

@@ -83,6 +83,8 @@ type State struct {
 	Claims   []Claim
 	// Token is random in each render of a chart. Password is random unless the chart finds its Secret.
 	Token, Password string
+	// Input is the value of a consumer's input.
+	Input string
 }
 
 // Shared reports whether any stack shares the object.

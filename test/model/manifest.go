@@ -46,6 +46,9 @@ func (m Member) manifestAt(version string) *unstructured.Unstructured {
 	case Deployment:
 		object.Object = fields{"apiVersion": "apps/v1", "spec": fields{"selector": fields{"matchLabels": fields{"app": m.Name}}, "template": pod("Always")}}
 	}
+	if m.Input.Member != "" {
+		object.Object["data"] = fields{"version": version, inputField: "$(fedstack.inputs." + inputField + ")"}
+	}
 	object.SetKind(string(m.Kind))
 	object.SetNamespace(m.Namespace)
 	object.SetName(m.Name)
@@ -109,8 +112,9 @@ func (s Spec) API(registryURL string) v1alpha1.FederatedStackSpec {
 		}
 		written := member.api(registryURL)
 		for _, name := range member.DependsOn {
-			dependency, _ := s.member(name)
-			written.DependsOn = append(written.DependsOn, dependency.hubName())
+			if dependency, _ := s.member(name); !member.Input.ordersAfter(name) {
+				written.DependsOn = append(written.DependsOn, dependency.hubName())
+			}
 		}
 		spec.Members = append(spec.Members, written)
 	}
@@ -178,6 +182,7 @@ func (m Member) api(registryURL string) v1alpha1.Member {
 	case m.Source == Bundle:
 		member.Bundle = &v1alpha1.Bundle{Kind: string(ConfigMap), Names: []string{m.source().Name}}
 	}
+	m.setValues(&member)
 	if m.KeepByAnnotation && m.kept() && !m.isChart() {
 		member.OnRemoval = ""
 	}
@@ -220,6 +225,7 @@ func StateOf(cluster string, live *unstructured.Unstructured) (State, bool) {
 	}
 	state.Token, _, _ = unstructured.NestedString(live.Object, "data", "token")
 	state.Password, _, _ = unstructured.NestedString(live.Object, "data", "password")
+	state.Input, _, _ = unstructured.NestedString(live.Object, "data", inputField)
 	replicas, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
 	state.Replicas = int32(replicas)
 	for key, value := range live.GetAnnotations() {

@@ -31,6 +31,8 @@ const (
 	RenderedAgain                ViolationType = "a chart was rendered again with no cause"
 	PasswordChanged              ViolationType = "a password that its chart looks up changed"
 	PasswordShared               ViolationType = "two clusters got the same generated password"
+	ValueNeverGiven              ViolationType = "a consumer got a value that its producer never had"
+	ValueAheadOfTurn             ViolationType = "a consumer got the value of a newer revision before its turn"
 	NotQuiet                     ViolationType = "written at rest"
 	NotConverged                 ViolationType = "not converged"
 	Leaked                       ViolationType = "leaked"
@@ -105,6 +107,8 @@ type objectHistory struct {
 	// tokens has the last token of each version, and passwords every password that it has had.
 	tokens    map[int]string
 	passwords []string
+	// outputs has every value that its output has had, if it has one.
+	outputs []string
 }
 
 func (t *objectHistory) claimedBy(stack Stack) bool {
@@ -166,7 +170,7 @@ func (o *oracle) check(write Write) *Violation {
 	if write.ByHand || write.Verb == Released || write.Verb == Deleted && before.deleted {
 		return nil
 	}
-	if found := cmp.Or(o.checkRest(write), o.checkGenerated(write, before)); found != nil {
+	if found := cmp.Or(o.checkRest(write), o.checkGenerated(write, before), o.checkInput(write, before)); found != nil {
 		return found
 	}
 	switch {
@@ -226,6 +230,7 @@ func (o *oracle) record(write Write) {
 			t.changed, t.late = write.At, write.Late
 		}
 		t.State, t.tokens[write.Version] = write.State, write.Token
+		t.outputs = append(t.outputs, outputOf(write.State))
 		if write.Password != "" {
 			t.passwords = append(t.passwords, write.Password)
 		}

@@ -48,6 +48,8 @@ func (h *History) Unsettled(live []State) []Violation {
 				case !claimed || state.Version != member.Version:
 					report(cluster, member.Object, violation(NotConverged,
 						"has version %d and the claims %v, not version %d", state.Version, state.Claims, member.Version))
+				default:
+					report(cluster, member.Object, checkFinalInput(state, member.Input, states))
 				}
 			}
 			if replicas != member.Replicas && len(spec.Clusters) > 0 {

@@ -81,6 +81,7 @@ type Member struct {
 	// Replicas is the total of a Deployment.
 	Replicas int32
 	Chart    Chart
+	Input    Input
 	// Renames counts how often the member has got another name on the hub. Its object keeps the first.
 	Renames int
 
@@ -92,6 +93,8 @@ type Member struct {
 	Immutable bool
 	// Finalizer keeps the deleted object until the driver removes the finalizer.
 	Finalizer bool
+	// ExportsTo is set for a producer, which has an output. It names the other namespace that may read that.
+	ExportsTo string
 	// KeepByAnnotation has onRemoval: Keep written as Helm's annotation.
 	KeepByAnnotation bool
 

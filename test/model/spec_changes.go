@@ -41,6 +41,12 @@ func (g *Generator) specChange(s *stack) func(*stack) {
 		{6, g.toggleChart},
 		{16, g.upgradeChart},
 		{3, g.renameChart},
+		{5, func(s *stack) {
+			if len(s.spec.Members) < maxMembers {
+				g.addValueMember(s)
+			}
+		}},
+		{3, g.readOtherStack},
 	}
 	total := 0
 	for _, entry := range changes {
