@@ -49,10 +49,15 @@ func secretValueOf(cluster *sandbox.Cluster, name, key string) string {
 }
 
 // storedRendersOf returns the Secrets in which the hub stores the renders of a stack.
-func storedRendersOf(stack *Stack) (stored []corev1.Secret) {
+func storedRendersOf(stack *Stack) []corev1.Secret {
+	GinkgoHelper()
+	return storedOf(stack, "fedstack.io/render")
+}
+
+func storedOf(stack *Stack, secretType string) (stored []corev1.Secret) {
 	GinkgoHelper()
 	var list corev1.SecretList
-	Expect(hub.Client.List(ctx, &list, client.InNamespace(systemNamespace), client.MatchingFields{"type": "fedstack.io/render"})).To(Succeed())
+	Expect(hub.Client.List(ctx, &list, client.InNamespace(systemNamespace), client.MatchingFields{"type": secretType})).To(Succeed())
 	for _, item := range list.Items {
 		if strings.HasPrefix(item.Name, "fedstack."+stack.Namespace+"."+stack.Name+".") {
 			stored = append(stored, item)
