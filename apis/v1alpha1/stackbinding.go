@@ -159,8 +159,9 @@ type RemovalHold struct {
 	// message names the dependent and its cluster.
 	Message string `json:"message"`
 
-	// byOwnList is true if the only dependents are members of the same stack
-	// that read the member in all clusters.
+	// byOwnList is true if all dependents are in the same stack, and that
+	// stack has an input that reads, in all clusters, the member or one that
+	// depends on it.
 	// +optional
 	ByOwnList bool `json:"byOwnList,omitempty"`
 }

@@ -25,8 +25,11 @@ func (o *oracle) checkToken(write Write, before *objectHistory, first Edit) *Vio
 	if earlier := before.tokens[write.Version]; earlier == "" || earlier == write.Token || o.mayRenderAgain(first, write.Cluster) {
 		return nil
 	}
-	// Going forward again after a rollback is an upgrade like any other.
-	if before.Version < write.Version {
+	// Going forward again after a rollback is an upgrade like any other, or an install if the rollback removed the chart.
+	rollback, rolledBack := o.rollbackSince(first)
+	uninstalled := rolledBack && before.deleted && !before.deletedByHand && rollback.At.Before(before.deletedAt) &&
+		o.from(first).all(desiring(write))
+	if before.Version < write.Version || uninstalled {
 		return nil
 	}
 	// A render that made up a password and never became ready is not gone back to, since a later one may have set another.

@@ -182,8 +182,9 @@ spec:
                   properties:
                     byOwnList:
                       description: |-
-                        byOwnList is true if the only dependents are members of the same stack
-                        that read the member in all clusters.
+                        byOwnList is true if all dependents are in the same stack, and that
+                        stack has an input that reads, in all clusters, the member or one that
+                        depends on it.
                       type: boolean
                     member:
                       description: |-

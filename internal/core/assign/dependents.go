@@ -21,6 +21,8 @@ type remoteDependent struct {
 	// message names the dependent and its cluster, for a removal hold.
 	message     string
 	unreachable bool
+	// byOwnList is as in v1alpha1.RemovalHold.
+	byOwnList bool
 }
 
 // dependentFinder finds the remote dependents of a stack that is removing members.
@@ -168,16 +170,35 @@ func (f *dependentFinder) describe(dependent plan.MemberRef, binding *v1alpha1.S
 
 // withoutCycles drops the dependents whose edge lies on a cycle. They hold nothing, because no order of removal could
 // satisfy them.
-func (f *dependentFinder) withoutCycles(dependents []remoteDependent) ([]remoteDependent, error) {
-	members, err := f.memberGraph()
-	if err != nil {
-		return nil, err
-	}
+func withoutCycles(dependents []remoteDependent, members *graph.Graph[plan.MemberRef]) []remoteDependent {
 	components := members.Components()
 	return slices.DeleteFunc(dependents, func(dependent remoteDependent) bool {
 		component, inGraph := components[dependent.edge.From]
 		return inGraph && component == components[dependent.edge.To]
-	}), nil
+	})
+}
+
+// markOwnLists sets byOwnList. A binding reports which targets it still needs, not which of its members need them, so
+// all dependents in the stack count as one.
+func (f *dependentFinder) markOwnLists(dependents []remoteDependent, members *graph.Graph[plan.MemberRef]) {
+	needed := sets.New[plan.MemberRef]()
+	var add func(plan.MemberRef)
+	add = func(member plan.MemberRef) {
+		if member.Stack == f.key && !needed.Has(member) {
+			needed.Insert(member)
+			for _, next := range members.Needs(member) {
+				add(next)
+			}
+		}
+	}
+	for _, dependent := range dependents {
+		if dependent.edge.IsOwnList() {
+			add(dependent.edge.To)
+		}
+	}
+	for i, dependent := range dependents {
+		dependents[i].byOwnList = dependent.edge.From.Stack == f.key && needed.Has(dependent.edge.To)
+	}
 }
 
 // memberGraph returns the dependencies among the members of the stack and of all stacks that it depends on.

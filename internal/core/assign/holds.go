@@ -50,10 +50,12 @@ func (s *Specs) AddRemovalHolds(in Input, confined bool, peers Peers) error {
 	if len(dependents) == 0 {
 		return nil
 	}
-	dependents, err = finder.withoutCycles(dependents)
+	members, err := finder.memberGraph()
 	if err != nil {
 		return err
 	}
+	dependents = withoutCycles(dependents, members)
+	finder.markOwnLists(dependents, members)
 
 	holds := holdsByMember(dependents, placed)
 	held := slices.Sorted(maps.Keys(holds))
@@ -82,14 +84,14 @@ func (s *Specs) setPlacedElsewhere(removed map[string]sets.Set[string], placed s
 	}
 }
 
-// holdsByMember names, for each member that is held, the first dependent that holds it. One that is no list of the
-// stack's own comes before those that are.
+// holdsByMember names, for each member that is held, the first dependent that holds it. Those that wait for a list of
+// the stack's own come last.
 func holdsByMember(dependents []remoteDependent, placed sets.Set[string]) map[string]v1alpha1.RemovalHold {
 	holds := map[string]v1alpha1.RemovalHold{}
 	for _, dependent := range dependents {
-		member, isOwnList := dependent.edge.To.Member, dependent.edge.IsOwnList()
-		if first, held := holds[member]; (!held || first.ByOwnList && !isOwnList) && dependent.edge.HoldsRemoval(placed.Has(member)) {
-			holds[member] = v1alpha1.RemovalHold{Member: member, Message: dependent.message, ByOwnList: isOwnList}
+		member := dependent.edge.To.Member
+		if first, held := holds[member]; (!held || first.ByOwnList && !dependent.byOwnList) && dependent.edge.HoldsRemoval(placed.Has(member)) {
+			holds[member] = v1alpha1.RemovalHold{Member: member, Message: dependent.message, ByOwnList: dependent.byOwnList}
 		}
 	}
 	return holds
