@@ -1,6 +1,9 @@
 package assign
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,5 +76,44 @@ func TestWhichDependentsHoldARemoval(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnInputFromAnotherStackHoldsARemovalFromClustersThatLackTheProducer(t *testing.T) {
+	const content = "removalDelay: 0s, members: [{name: data, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: data}}, outputs: [{name: out, value: '1'}]}]"
+	app := newFleet(t, "app", only("ap"),
+		"members: [{name: web, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: web}}, inputs: [{name: in, stack: db, member: data, output: out}]}]")
+	app.converge()
+	// A cluster that has the producer holds it by itself.
+	for placement, want := range map[string]int{only("eu"): 1, only("ap", "eu"): 0} {
+		db := newFleet(t, "db", placement, content)
+		db.dependents = map[types.NamespacedName]Peer{{Namespace: "shop", Name: "app"}: {Stack: app.in.Stack, Bindings: app.in.Bindings, Open: app.open}}
+		db.converge()
+		db.edit("placement: {clusters: []}", content)
+		db.reconcile()
+		if holds := db.in.Bindings["eu"].Spec.Holds; len(holds) != want {
+			t.Errorf("with %s, got the holds %v", placement, holds)
+		}
+	}
+}
+
+func TestAHoldSaysIfAListOfTheStackNeedsTheMember(t *testing.T) {
+	member := func(name, cluster, fields string) string {
+		return fmt.Sprintf("{name: %[1]s, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s}}, %s, %s}", name, only(cluster), fields)
+	}
+	f := newFleet(t, "app", only("eu", "us"), "members: ["+strings.Join([]string{
+		member("base", "eu", ""), member("gateway", "us", "dependsOn: [base], outputs: [{name: out, value: '1'}]"),
+		member("peers", "eu", "inputs: [{name: in, member: gateway, output: out, scope: AllClusters}]"),
+		member("other", "eu", ""), member("user", "us", "dependsOn: [other]"),
+	}, ", ")+"]")
+	f.converge()
+	f.in.Stack.DeletionTimestamp = new(metav1.Unix(1, 0))
+	f.reconcile()
+	got := map[string]bool{}
+	for _, hold := range slices.Concat(f.in.Bindings["eu"].Spec.Holds, f.in.Bindings["us"].Spec.Holds) {
+		got[hold.Member] = hold.ByOwnList
+	}
+	if want := map[string]bool{"base": true, "gateway": true, "other": false}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -126,3 +126,14 @@ func TestFormats(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", &mermaid, wantMermaid)
 	}
 }
+
+func TestAnInputIsALabeledEdge(t *testing.T) {
+	d := diagramOf(t, "members: [{name: a, outputs: [{name: out, value: '1'}], template: "+configMap("name: a")+"},"+
+		"{name: b, dependsOn: [a], inputs: [{name: in, member: a, output: out}], template: "+configMap("name: b")+"}]")
+	var mermaid, dot strings.Builder
+	d.WriteMermaid(&mermaid)
+	d.WriteDOT(&dot)
+	if !strings.Contains(mermaid.String(), `n0 -->|"out as in"| n1`) || !strings.Contains(dot.String(), `n0 -> n1 [label="out as in"]`) {
+		t.Errorf("got\n%s%s", &mermaid, &dot)
+	}
+}
