@@ -2,6 +2,7 @@ package binding
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -67,7 +68,7 @@ func TestAValueThatFlapsIsSpacedOut(t *testing.T) {
 		if writes := len(f.eu.TakeRequests().Matching("patch", "configmaps")); writes < changesInARow || writes > 2*changesInARow {
 			f.t.Errorf("%d changes cost %d writes", changes, writes)
 		}
-		warnings := append(f.binding("app").Status.Warnings, f.binding("db").Status.Warnings...)
+		warnings := slices.Concat(f.binding("app").Status.Warnings, f.binding("db").Status.Warnings)
 		if len(warnings) == 0 || warnings[0].Reason != "ValueFlapping" {
 			f.t.Errorf("the warnings are %v", warnings)
 		}

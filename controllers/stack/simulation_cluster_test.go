@@ -98,11 +98,12 @@ func (c *simulatedCluster) sync(key model.Stack) {
 	binding := s.bindings[c.name]
 	here, joined := c.joined[c.name]
 	status := v1alpha1.StackBindingStatus{State: v1alpha1.StateUnreachable, Message: bindings.NotJoined}
-	if !joined {
+	switch {
+	case !joined:
 		status = bindings.KeepInventoryStatus(binding, status)
-	} else if s.Status.ObservedGeneration != s.Generation && !bindings.ScheduledFor(binding, s.FederatedStack) {
+	case s.Status.ObservedGeneration != s.Generation && !bindings.ScheduledFor(binding, s.FederatedStack):
 		return
-	} else {
+	default:
 		resolutions, recorded := c.recordInputs(s)
 		if !recorded {
 			return

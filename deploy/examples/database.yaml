@@ -5,7 +5,7 @@
 #   kubectl label kubefedcluster -n kube-federation-system eu db=primary
 #   kubectl label kubefedcluster -n kube-federation-system us ap db=replica
 #
-# The password is made in the primary's cluster, by hand or by a secret manager, and is never in Git:
+# First make the password in the primary's cluster, by hand or with a secret manager. It is never in Git:
 #   kubectl --context eu create secret generic db-primary --from-literal password="$(openssl rand -hex 16)"
 apiVersion: fedstack.io/v1alpha1
 kind: FederatedStack
@@ -22,8 +22,6 @@ spec:
     placement: &primary
       clusterSelector:
         matchLabels: {db: primary}
-    dependencies:
-      inTargetCluster: [{kind: Secret, name: db-primary}]
     ownership: Shared
     template:
       apiVersion: v1

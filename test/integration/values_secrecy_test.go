@@ -19,7 +19,7 @@ import (
 
 // tracesOf returns the forms in which a secret could show: itself, encoded once or twice at any offset, or hashed.
 func tracesOf(secret string) []string {
-	traces := []string{secret, secret[2:], url.QueryEscape(secret), strings.Trim(fmt.Sprint([]byte(secret)), "[]")}
+	traces := []string{secret, secret[2:], url.QueryEscape(secret), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")}
 	for _, form := range []string{secret, base64.StdEncoding.EncodeToString([]byte(secret))} {
 		traces = append(traces, hex.EncodeToString([]byte(form)))
 		for offset := range 3 {
