@@ -43,6 +43,9 @@ func Publish(binding *v1alpha1.StackBinding, p *plan.Plan, report decide.Report,
 		result, known := report.Outputs[output.OutputName]
 		entry := v1alpha1.OutputStatus{Member: output.Member, Name: output.Name, Revision: binding.Spec.Assignment.Revision}
 		isFresh, last := known && ready.Has(output.Member), bindings.OutputOf(&binding.Status, output.OutputName)
+		if isFresh && output.Node == nil && output.Err == nil {
+			published.warn(ReasonOutputMatchesNoObject, entry, "target matches none of the member's objects")
+		}
 		switch {
 		case isFresh && result.Error != "":
 			entry.Error = text.Line(result.Error)
@@ -82,6 +85,10 @@ func (p *Published) add(entry v1alpha1.OutputStatus) {
 		p.Plain = append(p.Plain, entry)
 	}
 	if entry.Error != "" {
-		p.Warnings = append(p.Warnings, v1alpha1.Warning{Reason: ReasonOutputFailed, Member: entry.Member, Message: "output " + entry.Name + ": " + entry.Error})
+		p.warn(ReasonOutputFailed, entry, entry.Error)
 	}
+}
+
+func (p *Published) warn(reason string, about v1alpha1.OutputStatus, message string) {
+	p.Warnings = append(p.Warnings, v1alpha1.Warning{Reason: reason, Member: about.Member, Message: "output " + about.Name + ": " + message})
 }

@@ -18,7 +18,7 @@ func publish(t *testing.T, binding *v1alpha1.StackBinding, state v1alpha1.State,
 	p, report := &plan.Plan{}, decide.Report{Members: []v1alpha1.MemberStatus{{Name: "source", State: state}}, Outputs: decide.OutputResults{}}
 	for _, name := range names {
 		output := &plan.Output{OutputName: plan.OutputName{Member: "source", Name: name}}
-		if p.Outputs = append(p.Outputs, plan.PlacedOutput{Output: output, Sensitive: sensitive}); result != nil {
+		if p.Outputs = append(p.Outputs, plan.PlacedOutput{Output: output, Node: &plan.Node{}, Sensitive: sensitive}); result != nil {
 			report.Outputs[output.OutputName] = *result
 		}
 	}

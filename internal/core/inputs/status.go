@@ -20,6 +20,8 @@ const (
 	ReasonValueFlapping = "ValueFlapping"
 	// ReasonOutputFailed is for an output whose expression fails, or whose value is too large.
 	ReasonOutputFailed = "OutputFailed"
+	// ReasonOutputMatchesNoObject is for an output of a ready member that has no object to read in a cluster.
+	ReasonOutputMatchesNoObject = "OutputMatchesNoObject"
 )
 
 // Statuses returns status.inputs for a binding whose plan was decided with some resolutions.

@@ -57,7 +57,7 @@ type Member struct {
 // Output is the last value of an output.
 type Output struct {
 	Name string `json:"name"`
-	// Value is not set if the output is sensitive, or has an Error.
+	// Value is not set if the output is sensitive, has an Error, or has never had a value.
 	Value     json.RawMessage `json:"value,omitempty"`
 	Sensitive bool            `json:"sensitive,omitempty"`
 	Missing   bool            `json:"missing,omitempty"`
@@ -137,7 +137,7 @@ func groupClusters(stack Stack, onlyCluster string, tracer *tracer) []Group {
 		group := Group{State: statuses[cluster].State, Message: statuses[cluster].Message}
 		if binding := stack.Bindings[cluster]; binding != nil {
 			group.Members = membersOf(stack.FederatedStack, binding)
-			addValues(group.Members, binding, onlyCluster != "")
+			addValues(group.Members, stack.FederatedStack, binding, onlyCluster != "")
 			group.Causes = tracer.rootCauses(binding)
 			if binding.Spec.Assignment != nil {
 				group.Revision = binding.Spec.Assignment.Number

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
 // addValues gives a cluster's members their inputs. Outputs are left out unless asked for, since they tend to differ in
 // every cluster, and no two clusters would then form a group.
-func addValues(members []Member, binding *v1alpha1.StackBinding, withOutputs bool) {
+func addValues(members []Member, stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding, withOutputs bool) {
 	byName := make(map[string]*Member, len(members))
 	for i := range members {
 		byName[members[i].Name] = &members[i]
@@ -35,6 +36,13 @@ func addValues(members []Member, binding *v1alpha1.StackBinding, withOutputs boo
 			member.Outputs = append(member.Outputs, output)
 		}
 	}
+	for _, spec := range stack.Spec.Members {
+		for _, output := range spec.Outputs {
+			if member := byName[spec.Name]; member != nil && bindings.OutputOf(&binding.Status, plan.OutputName{Member: spec.Name, Name: output.Name}) == nil {
+				member.Outputs = append(member.Outputs, Output{Name: output.Name, Missing: true})
+			}
+		}
+	}
 }
 
 // String words the output for people.
@@ -45,6 +53,8 @@ func (o Output) String() string {
 		return "output " + o.Name + " has failed: " + o.Error
 	case o.Sensitive:
 		value = "(sensitive)"
+	case o.Value == nil:
+		return "output " + o.Name + " has no value yet"
 	}
 	if o.Missing {
 		return "output " + o.Name + " is missing, and was " + value
