@@ -23,8 +23,9 @@ type Output struct {
 	Target *Target `json:"target,omitempty"`
 
 	// sensitive keeps the value out of every status, Event and log. It can then
-	// go only into a Secret's data or a chart's values. The output of a Secret,
-	// or of a chart that reads one, is always sensitive.
+	// go only into a Secret's data or a chart's values. The output of a Secret
+	// is always sensitive. So is that of a chart that reads one, unless it reads
+	// only an address.
 	// +optional
 	Sensitive bool `json:"sensitive,omitempty"`
 

@@ -48,12 +48,13 @@ var _ = Describe("A sensitive value", Label("values"), func() {
 		chart := withYAML(withChartValues(archivedChart("web", "1.0.0", map[string]string{
 			"templates/all.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {value: {{ .Values.password | quote }}, coded: {{ .Values.password | b64enc | quote }}, plain: shown}}`,
 		}), "{password: $(fedstack.inputs.in)}"), `inputs: [{name: in, member: source, output: out, value: "base64.decode(self)"}],
-			outputs: [{name: echo, value: self.data.value}, {name: typo, value: self.data.value, target: {name: other}}]`)
+			outputs: [{name: echo, value: self.data.value}, {name: name, value: self.metadata.name},
+				{name: typo, value: self.data.value, target: {name: other}}]`)
 		base := createStack("base", Spec{Placement: on(a, b), Members: []Member{withPlacement(source(""), a), copyOf(""), chart}})
 		awaitReady(base)
 		Expect([]string{secretValueOf(a, "copy", "value"), secretValueOf(b, "copy", "value"), valueOf(b, "x")}).To(HaveEach(first))
 		Eventually(status(base)).Should(haveWarning("OutputMatchesNoObject", "output typo"))
-		Expect(run("fedstackctl status base --cluster a -n " + ns)).To(containAll([]string{"web: output echo = (sensitive)", "web: output typo has no value yet"}))
+		Expect(run("fedstackctl status base --cluster a -n " + ns)).To(containAll([]string{"web: output echo = (sensitive)", `web: output name = "x"`, "web: output typo has no value yet"}))
 
 		By("giving it to consumers that fail over it")
 		broken := createStack("broken", Spec{Placement: on(c), Members: []Member{

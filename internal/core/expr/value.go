@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
+	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -22,15 +25,27 @@ const maxDepth = 100
 type ValueProgram struct {
 	*Program
 	maxBytes int
+	fields   []string
 }
 
 // CompileValue compiles an expression whose result may take up to maxBytes as JSON.
 func CompileValue(source string, maxBytes int) (*ValueProgram, error) {
-	program, err := compile(Environment, source, walkMapsInKeyOrder)
+	var fields []string
+	program, err := compile(Environment, source, func(checked *cel.Ast) {
+		fields = fieldsRead(checked)
+		walkMapsInKeyOrder(checked)
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &ValueProgram{Program: program, maxBytes: maxBytes}, nil
+	return &ValueProgram{Program: program, maxBytes: maxBytes, fields: fields}, nil
+}
+
+// ReadsOnly reports whether all that the expression reads is within some fields, such as "self.status".
+func (p *ValueProgram) ReadsOnly(allowed ...string) bool {
+	return !slices.ContainsFunc(p.fields, func(field string) bool {
+		return !slices.ContainsFunc(allowed, func(within string) bool { return strings.HasPrefix(field+".", within+".") })
+	})
 }
 
 // Evaluate is Run, with the result as JSON. A result that is null counts as ErrMissing.

@@ -70,3 +70,22 @@ func TestErrorsQuoteNothingSensitive(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichFieldsAnExpressionReads(t *testing.T) {
+	for source, want := range map[string]bool{
+		"self.a.b":          true,
+		"self.?a.?b.c[0].d": true,
+		"has(self.a.b) ? self.a.b.map(x, x.y) : []": true,
+		"self.a.bc":               false,
+		"self.a":                  false,
+		"self['a'].c":             false,
+		"[self][0].a.c":           false,
+		"self.a.b + .self.c":      false,
+		"self.a.b.map(x, self.c)": false,
+		"self.a.b[self.c]":        false,
+	} {
+		if program, err := CompileValue(source, 1); err != nil || program.ReadsOnly("self.a.b") != want {
+			t.Errorf("%s: want %t (%v)", source, want, err)
+		}
+	}
+}

@@ -104,6 +104,12 @@ func ambiguousTargetError(targets []ID) error {
 
 func holdsSecrets(id ID) bool { return strings.TrimPrefix(id.Kind, FederatedPrefix) == SecretKind.Kind }
 
+// readsOnlyAnAddress is true for an output that is not secret just because its chart reads a Secret.
+func (o *Output) readsOnlyAnAddress() bool {
+	return o.Program.ReadsOnly("self.metadata.name", "self.metadata.namespace", "self.spec.clusterIP", "self.spec.clusterIPs",
+		"self.spec.ports", "self.status.loadBalancer", "self.status.addresses")
+}
+
 // IsSensitive reports whether an output is sensitive in every cluster. That of a chart may also be so in some.
 func (r *Revision) IsSensitive(output *Output) bool { return r.isSensitive(output, sets.New[string]()) }
 
@@ -114,6 +120,8 @@ func (r *Revision) isSensitive(output *Output, visited sets.Set[string]) bool {
 		return true
 	case member.Chart == nil:
 		return slices.ContainsFunc(member.outputTargets(output), holdsSecrets)
+	case output.readsOnlyAnAddress():
+		return false
 	case slices.ContainsFunc(member.Chart.ValuesFrom, func(from v1alpha1.ValuesReference) bool { return from.Kind == SecretKind.Kind }):
 		return true
 	case visited.Has(member.Name):
@@ -146,7 +154,7 @@ func placeOutput(revision *Revision, output *Output, member *Member) PlacedOutpu
 	for _, node := range member.Nodes {
 		if !node.Policy.Placeholder && targetMatches(output.spec.Target, node.ID) {
 			placed.Node, targets = node, append(targets, node.ID)
-			placed.Sensitive = placed.Sensitive || node.Policy.Sensitive || holdsSecrets(node.ID)
+			placed.Sensitive = placed.Sensitive || holdsSecrets(node.ID) || node.Policy.Sensitive && !output.readsOnlyAnAddress()
 		}
 	}
 	if len(targets) > 1 {
