@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	. "github.com/onsi/gomega"
 )
 
 func (m Member) from(chart Chart) Member {
@@ -71,13 +69,6 @@ func TestCheckCharts(t *testing.T) {
 		"a hook for another group's edit":  {hooks, []step{set(one, plain, m("db", 1).from(hooked), m("x", 3)), create(a, preHook+"c", 1, one)}, JobRerun},
 		"an install over its own template": {nil, []step{set(one, plain, m("db", 1)), create(a, "db", 1, one), set(one, plain, m("db", 2).from(hooked)), create(a, installHook+"c", 1, one)}, HookOutOfTurn},
 	} {
-		t.Run(name, func(t *testing.T) {
-			violations := play(c.given, c.then).Check()
-			if c.want == "" {
-				NewWithT(t).Expect(violations).To(BeEmpty())
-			} else {
-				NewWithT(t).Expect(typesOf(violations)).To(ConsistOf(c.want))
-			}
-		})
+		t.Run(name, func(t *testing.T) { expectViolation(t, play(c.given, c.then), c.want) })
 	}
 }

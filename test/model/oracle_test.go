@@ -257,14 +257,17 @@ func TestCheck(t *testing.T) {
 		"another placement remains":                {dependentStack(two, Need{AllClusters: true}), []step{set(one, Spec{Clusters: []string{b}}, m("db", 1)), remove(a, "db")}, ""},
 		"no placement remains for a dependency":    {dependentStack(two, Need{AllClusters: true}), []step{do(Delete, one), remove(a, "db")}, DeletedBeforeRemoteDependent},
 	} {
-		t.Run(name, func(t *testing.T) {
-			violations := play(c.given, c.then).Check()
-			if c.want == "" {
-				NewWithT(t).Expect(violations).To(BeEmpty())
-			} else {
-				NewWithT(t).Expect(typesOf(violations)).To(ConsistOf(c.want))
-			}
-		})
+		t.Run(name, func(t *testing.T) { expectViolation(t, play(c.given, c.then), c.want) })
+	}
+}
+
+// expectViolation checks that a history has one violation of a type, or none if that is empty.
+func expectViolation(t *testing.T, h *History, want ViolationType) {
+	t.Helper()
+	if violations := h.Check(); want == "" {
+		NewWithT(t).Expect(violations).To(BeEmpty())
+	} else {
+		NewWithT(t).Expect(typesOf(violations)).To(ConsistOf(want))
 	}
 }
 

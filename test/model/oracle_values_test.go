@@ -43,14 +43,7 @@ func TestCheckValues(t *testing.T) {
 		"a new value after one":          {rolling, []step{do(Approve, one), update(b, "web", 2, one), got("3/first")}, ""},
 		"a new value while suspended":    {rolling, []step{do(Approve, one), do(Suspend, one), seen, update(b, "web", 2, one), got("3/first")}, WhileSuspended},
 	} {
-		t.Run(name, func(t *testing.T) {
-			violations := play(c.given, c.then).Check()
-			if c.want == "" {
-				NewWithT(t).Expect(violations).To(BeEmpty())
-			} else {
-				NewWithT(t).Expect(typesOf(violations)).To(ConsistOf(c.want))
-			}
-		})
+		t.Run(name, func(t *testing.T) { expectViolation(t, play(c.given, c.then), c.want) })
 	}
 }
 
