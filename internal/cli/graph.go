@@ -31,7 +31,7 @@ func newGraph(g *globals) *cobra.Command {
 		Short: "Print the dependency graph of a stack for Graphviz or Mermaid",
 		Long: `Print the dependency graph of a stack, before any per-cluster overrides. Each arrow leads from a
 dependency to what waits for it. A dashed arrow is a dependency that FedStack inferred, such as that of
-a custom resource on its CRD. An input's arrow is labelled with the output and the input.
+a custom resource on its CRD. An input's arrow is labeled with the output and the input.
 
 A chart is drawn with the objects that it has without a cluster. Nothing is fetched: a chart or an
 artifact with a url or a sourceRef has objects only if you may read the stack's revisions on the hub.

@@ -43,7 +43,7 @@ type Sync struct {
 	lost    []v1alpha1.Assignment
 	renders renders.Opened
 	values  inputs.Record
-	// resolutions is set by ResolveInputs.
+	// resolutions is set by UseResolutions.
 	resolutions inputs.Resolutions
 }
 
