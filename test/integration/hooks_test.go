@@ -69,6 +69,10 @@ var _ = Describe("Hooks", func() {
 		log = recordWrites(a)
 		rolloutCommand("undo", stack)
 		Eventually(log.created).Should(Equal([]string{"revert"}))
+		// The binding may still show the status from before the rollback. The hook's release is the rollback's last write.
+		Eventually(func() []string {
+			return log.names(func(write sandbox.Write) bool { return write.Code < 300 })
+		}).Should(HaveExactElements("x", "revert", "revert"))
 		Eventually(bindingsOf).WithArguments(stack).Should(ConsistOf(HaveField("Status.State", v1alpha1.StateReady)))
 		Expect(valueOf(a, "x")).To(Equal("1"))
 
