@@ -48,11 +48,15 @@ func haveWarning(reason string, message ...string) types.GomegaMatcher {
 	return HaveField("Warnings", ContainElement(And(HaveField("Reason", reason), HaveField("Message", containAll(message)))))
 }
 
+// bindingIn returns an empty binding while there is none, so that it can be polled.
 func bindingIn(stack *Stack, cluster *sandbox.Cluster) v1alpha1.StackBinding {
 	GinkgoHelper()
-	var found v1alpha1.StackBinding
-	Expect(bindingsOf(stack)).To(ContainElement(HaveField("Spec.Cluster", cluster.Name), &found))
-	return found
+	for _, binding := range bindingsOf(stack) {
+		if binding.Spec.Cluster == cluster.Name {
+			return binding
+		}
+	}
+	return v1alpha1.StackBinding{}
 }
 
 func storedValuesOf(stack *Stack) []corev1.Secret {
