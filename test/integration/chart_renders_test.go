@@ -185,7 +185,7 @@ var _ = Describe("A chart's renders", func() {
 		Expect([]string{valueOf(a, "apis"), valueOf(a, "release")}).To(HaveExactElements("false", HaveSuffix("$(fedstack.cluster.name)")))
 
 		createForSpec(a, crd("Widget", "widgets"))
-		Eventually(status(stack)).Should(haveWarningAbout("RenderOutdated", "Widget"))
+		Eventually(status(stack)).Should(haveWarning("RenderOutdated", "Widget"))
 		Expect(valueOf(a, "apis")).To(Equal("false"))
 		run("fedstackctl retry app --render -n " + ns)
 		Eventually(valueOf).WithArguments(a, "apis").Should(Equal("true"))

@@ -28,10 +28,6 @@ func listMember(name string, objects ...*Object) Member {
 	return Member{Name: name, Template: raw(tree.Map{"apiVersion": "v1", "kind": "List", "items": objects})}
 }
 
-func haveWarningAbout(reason, part string) OmegaMatcher {
-	return HaveField("Warnings", ContainElement(And(HaveField("Reason", reason), HaveField("Message", ContainSubstring(part)))))
-}
-
 var _ = Describe("Hooks", func() {
 	const helm, argo, helmPolicy = "helm.sh/hook=", "argocd.argoproj.io/hook=", "helm.sh/hook-delete-policy="
 
@@ -49,7 +45,7 @@ var _ = Describe("Hooks", func() {
 		stack := deploy(release("1"))
 		awaitReady(stack)
 		Expect(log.created()).To(HaveExactElements("seed", BeElementOf("x", "account"), BeElementOf("x", "account")))
-		Eventually(status(stack)).Should(haveWarningAbout("HookLeftOut", "smoke"))
+		Eventually(status(stack)).Should(haveWarning("HookLeftOut", "smoke"))
 
 		log = recordWrites(a)
 		restartController()
