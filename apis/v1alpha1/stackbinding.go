@@ -356,6 +356,10 @@ type MemberStatus struct {
 	// status of that stack or member has the details.
 	// +optional
 	WaitsFor *Awaited `json:"waitsFor,omitempty"`
+
+	// cause is set if the member is not ready because of one of its objects.
+	// +optional
+	Cause Cause `json:"cause,omitzero"`
 }
 
 // Awaited identifies a stack, or a member of a stack, that a member waits

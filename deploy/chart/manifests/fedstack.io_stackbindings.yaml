@@ -465,6 +465,28 @@ spec:
                         applied is true if the member's dependencies are met and its latest
                         content has been applied.
                       type: boolean
+                    cause:
+                      description: cause is set if the member is not ready because
+                        of one of its objects.
+                      properties:
+                        object:
+                          description: |-
+                            object is the object of the member that the message is about, such as
+                            Deployment shop/web.
+                          type: string
+                        reason:
+                          description: |-
+                            reason is ImagePull, Crash, OutOfMemory, Unschedulable, MissingConfig,
+                            UnboundClaim, QuotaExceeded, AdmissionDenied, ProbeFailed, VolumeMount or
+                            ContainerConfig. It is set only for a workload whose pods show one of
+                            these faults. More reasons may be added.
+                          type: string
+                        subject:
+                          description: |-
+                            subject is what the reason is about, such as an image, a container or a
+                            quota. It is the same in every cluster that has the same fault.
+                          type: string
+                      type: object
                     message:
                       description: message explains the state.
                       type: string
