@@ -188,7 +188,19 @@ type RevisionStatus struct {
 	// sources says which charts and artifacts the revision has.
 	// +optional
 	Sources *RevisionSources `json:"sources,omitempty"`
+
+	// changeCause is what the stack's kubernetes.io/change-cause annotation said
+	// when the revision was given its number, as one line of at most 256 bytes.
+	// +optional
+	ChangeCause string `json:"changeCause,omitempty"`
 }
+
+const (
+	// ChangeCauseAnnotation on a stack says why its content is being changed.
+	ChangeCauseAnnotation = "kubernetes.io/change-cause"
+	// MaxChangeCauseLength is how many bytes of it a revision keeps.
+	MaxChangeCauseLength = 256
+)
 
 // RevisionSources lists the charts and artifacts of one revision.
 type RevisionSources struct {

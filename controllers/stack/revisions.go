@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/assign"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
@@ -30,7 +31,7 @@ func (r *reconciler) chooseLatestRevision(ctx context.Context, s *scope) error {
 		s.history.Revisions = s.partial.previous.revisions
 		return nil
 	}
-	return r.saveLatestRevision(ctx, s, s.latest)
+	return r.saveLatestRevision(ctx, s, s.latest, s.stack.Annotations[v1alpha1.ChangeCauseAnnotation])
 }
 
 func (r *reconciler) useLastGoodRevision(ctx context.Context, s *scope) (err error) {
@@ -61,8 +62,8 @@ func (r *reconciler) useLastGoodRevision(ctx context.Context, s *scope) (err err
 }
 
 // saveLatestRevision stores content as the stack's newest revision, and sets s.history.
-func (r *reconciler) saveLatestRevision(ctx context.Context, s *scope, content *plan.Revision) (err error) {
-	s.history, err = r.options.Revisions.SaveLatest(ctx, content, s.stack.UID)
+func (r *reconciler) saveLatestRevision(ctx context.Context, s *scope, content *plan.Revision, changeCause string) (err error) {
+	s.history, err = r.options.Revisions.SaveLatest(ctx, content, s.stack.UID, changeCause)
 	return err
 }
 

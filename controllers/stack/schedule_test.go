@@ -161,7 +161,7 @@ func TestRevisionsFromABackupEnterEveryInventoryOnce(t *testing.T) {
 	withHub(t, func(h *testHub) {
 		old, err := plan.Compile(stackOf(h.t, "app", configMap("old")), nil)
 		h.must(err)
-		_, err = h.options.Revisions.SaveLatest(h.t.Context(), old, "the UID in the backup")
+		_, err = h.options.Revisions.SaveLatest(h.t.Context(), old, "the UID in the backup", "")
 		h.must(err)
 		h.apply("app", only("eu"), "revisionHistoryLimit: 0", configMap("new"))
 		h.expectWrites("app", patchStack, "create secrets", createBinding, "patch secrets")

@@ -69,7 +69,7 @@ func (s *scope) aggregateStatus(rows map[string]status.Row, now time.Time, recon
 	for i, record := range s.history.Revisions {
 		revisions[i] = record.Assignment()
 	}
-	return status.Aggregate(status.Input{
+	aggregated := status.Aggregate(status.Input{
 		Now:            now,
 		Stack:          s.stack,
 		Rows:           rows,
@@ -82,6 +82,10 @@ func (s *scope) aggregateStatus(rows map[string]status.Row, now time.Time, recon
 		WaitsForSource: errors.As(s.cache.compiled.err, new(*source.PendingError)),
 		ReconcileErr:   reconcileErr,
 	})
+	for i := range min(len(aggregated.History), len(s.history.Revisions)) {
+		aggregated.History[i].ChangeCause = s.history.Revisions[i].ChangeCause
+	}
+	return aggregated
 }
 
 // writeFirstThatFits writes the first status that the hub has room for, and returns it. If there is none, an Event says so.

@@ -32,6 +32,24 @@ func TestAQuickEditCausesOneStatusWrite(t *testing.T) {
 	})
 }
 
+func TestHistoryHasTheChangeCauseOfEachRevision(t *testing.T) {
+	withHub(t, func(h *testHub) {
+		h.apply("app", only("eu"), configMap("a"))
+		h.converge("app")
+		h.annotate(h.stack("app"), v1alpha1.ChangeCauseAnnotation, "rename it")
+		h.expectWrites("app")
+
+		h.apply("app", only("eu"), configMap("b"))
+		h.converge("app")
+		h.annotate(h.stack("app"), v1alpha1.ChangeCauseAnnotation, "something else")
+		h.restart()
+		h.expectWrites("app")
+		if history := h.stack("app").Status.History; len(history) != 2 || history[0].ChangeCause != "rename it" || history[1].ChangeCause != "" {
+			h.t.Errorf("got the history %+v", history)
+		}
+	})
+}
+
 func TestRoutineChangesAreWrittenTogetherAfterADelay(t *testing.T) {
 	withHub(t, func(h *testHub) {
 		h.apply("app", everywhere, configMap("a"))

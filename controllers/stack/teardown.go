@@ -39,7 +39,7 @@ func (r *reconciler) emptyClusters(ctx context.Context, s *scope) error {
 		return err
 	}
 	s.teardownContent = content
-	if err := r.saveLatestRevision(ctx, s, content); err != nil {
+	if err := r.saveLatestRevision(ctx, s, content, ""); err != nil {
 		return err
 	}
 	input := s.assignInput(r.options.Timers, r.options.Revisions.Opener(ctx, s.key))

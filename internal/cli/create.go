@@ -36,6 +36,7 @@ type createOptions struct {
 	clusters        []string
 	clusterSelector string
 	selectorGiven   bool
+	changeCause     string
 	diff            bool
 	yes             bool
 }
@@ -99,6 +100,7 @@ the hub, and name it with --values-from.`,
 		"The namespace in the clusters for objects that have none, and that of a chart's release. Defaults to that of the last run, or else to the stack's.")
 	flags.StringSliceVar(&o.clusters, "clusters", nil, "Place the stack in these clusters, separated by commas.")
 	flags.StringVar(&o.clusterSelector, "cluster-selector", "", `Place the stack in the clusters that match this label selector. "" matches all clusters.`)
+	flags.StringVar(&o.changeCause, "change-cause", "", "Why the stack changes, for rollout history. Without it, the new revision has no cause, unless --base has the annotation.")
 	flags.BoolVar(&o.diff, "diff", false, "Change nothing, and show what would change in the clusters. The output and the exit code are those of the diff command.")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "Allow a placement that removes a running stack from every cluster, or an empty selector that puts it in all of them.")
 	o.chart.addTo(command)
@@ -142,6 +144,8 @@ func (o *createOptions) validateFlags(command *cobra.Command) error {
 		return errors.New("only one of --base and -f can read standard input")
 	case flags.Changed("target-namespace") && len(validation.IsDNS1123Label(o.targetNamespace)) > 0:
 		return fmt.Errorf("--target-namespace: %q is not a valid namespace: use only lowercase letters, digits and dashes", o.targetNamespace)
+	case len(o.changeCause) > v1alpha1.MaxChangeCauseLength:
+		return fmt.Errorf("--change-cause has %d bytes, and a revision keeps at most %d", len(o.changeCause), v1alpha1.MaxChangeCauseLength)
 	case o.dryRun.output != "" && !o.diff && !o.dryRun.enabled:
 		return errors.New("--output works only together with --dry-run or --diff")
 	}
@@ -278,7 +282,7 @@ func (o *createOptions) buildStack(command *cobra.Command, input createInput, st
 	if len(input.documents) == 0 && len(o.files)+len(o.kustomizations) > 0 {
 		return create.Result{}, create.ErrNoObjects
 	}
-	options := create.Options{Bundles: state.bundles, Base: input.base, TargetNamespace: o.targetNamespace, Chart: input.chart}
+	options := create.Options{Bundles: state.bundles, Base: input.base, TargetNamespace: o.targetNamespace, Chart: input.chart, ChangeCause: o.changeCause}
 	result, err := create.WrapWith(state.stack, input.documents, options)
 	if err != nil {
 		return create.Result{}, err

@@ -30,8 +30,14 @@ func newRolloutHistory(g *globals) *cobra.Command {
 		Short: "List the stored revisions of a stack",
 		Long: `List the revisions of a stack that the hub has stored, with the outcome of each rollout and the clusters
 that are assigned each. If any has charts or artifacts, the column SOURCES has their versions, and the
-commits that they were built from. With --output, each also has its digest.`,
-		Example: "  fedstackctl rollout history shop -n shop",
+commits that they were built from. With --output, each also has its digest.
+
+CHANGE-CAUSE is what the stack's annotation kubernetes.io/change-cause said when the revision was made.
+Set it in the same write as the change, or with create --change-cause.`,
+		Example: `  fedstackctl rollout history shop -n shop
+
+  # Print the cause of the latest revision
+  fedstackctl rollout history shop -n shop -o json | jq -r '.[0].changeCause'`,
 		RunE: func(command *cobra.Command, args []string) error {
 			stack, hub, err := g.loadStack(command.Context(), args[0])
 			if err != nil {
@@ -66,6 +72,10 @@ func printHistory(out io.Writer, history []v1alpha1.RevisionStatus, byCluster ma
 	if hasSources {
 		header = append(header, "SOURCES")
 	}
+	hasCauses := slices.ContainsFunc(history, func(entry v1alpha1.RevisionStatus) bool { return entry.ChangeCause != "" })
+	if hasCauses {
+		header = append(header, "CHANGE-CAUSE")
+	}
 	printRow(table, header...)
 	for _, entry := range slices.Backward(history) {
 		row := []string{
@@ -74,9 +84,14 @@ func printHistory(out io.Writer, history []v1alpha1.RevisionStatus, byCluster ma
 			duration.HumanDuration(time.Since(entry.Created.Time)),
 			cmp.Or(string(entry.Outcome), "-"),
 			cmp.Or(text.List(clustersByHash[entry.Revision]), "-"),
-			describeSources(entry.Sources),
 		}
-		printRow(table, row[:len(header)]...)
+		if hasSources {
+			row = append(row, describeSources(entry.Sources))
+		}
+		if hasCauses {
+			row = append(row, cmp.Or(entry.ChangeCause, "-"))
+		}
+		printRow(table, row...)
 	}
 	return table.Flush()
 }

@@ -1958,6 +1958,11 @@ spec:
                   description: RevisionStatus describes one revision that is stored
                     on the hub.
                   properties:
+                    changeCause:
+                      description: |-
+                        changeCause is what the stack's kubernetes.io/change-cause annotation said
+                        when the revision was given its number, as one line of at most 256 bytes.
+                      type: string
                     completedBefore:
                       description: |-
                         completedBefore is true if a rollout of the same content completed

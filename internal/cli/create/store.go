@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/hub/hubclient"
 )
 
 var escapePointerStep = strings.NewReplacer("~", "~0", "/", "~1")
@@ -24,8 +25,13 @@ var escapePointerStep = strings.NewReplacer("~", "~0", "/", "~1")
 // or that loses against another, changes nothing.
 func (r Result) Store(ctx context.Context, hub client.Client) (changed bool, err error) {
 	// A dry run lets the hub reject the stack before any bundle is written.
-	if err := r.writeStack(ctx, client.NewDryRunClient(hub), r.Stack.DeepCopy()); err != nil {
+	tried := r.Stack.DeepCopy()
+	if err := r.writeStack(ctx, client.NewDryRunClient(hub), tried); err != nil {
 		return false, r.explain(ctx, hub, fmt.Errorf("checking stack %s with a dry run: %w", r.Stack.Name, err))
+	}
+	if r.existing.UID != "" && tried.Generation == r.existing.Generation {
+		// The same spec makes no revision, so a new cause would be left for an unrelated one to take.
+		hubclient.SetAnnotation(r.Stack, v1alpha1.ChangeCauseAnnotation, r.existing.Annotations[v1alpha1.ChangeCauseAnnotation])
 	}
 	bundles := newBundleWriter(hub, r)
 	if err := bundles.writeAll(ctx); err != nil {

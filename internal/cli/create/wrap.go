@@ -30,6 +30,8 @@ type Options struct {
 	TargetNamespace string
 	// Chart becomes a member. With it, the documents may be empty.
 	Chart *Chart
+	// ChangeCause is for the revision that the result makes. It defaults to that of the base.
+	ChangeCause string
 }
 
 // Result is a stack and the bundles that it refers to.
@@ -60,8 +62,13 @@ func Wrap(existing *v1alpha1.FederatedStack, documents []manifest.Document) (Res
 // WrapWith is Wrap with options.
 func WrapWith(existing *v1alpha1.FederatedStack, documents []manifest.Document, options Options) (Result, error) {
 	stack, record := existing.DeepCopy(), baseRecordOf(existing)
+	// The cause of the last change is not that of this one.
+	delete(stack.Annotations, v1alpha1.ChangeCauseAnnotation)
 	if options.Base != nil {
 		record = options.Base.mergeStack(stack)
+	}
+	if options.ChangeCause != "" {
+		hubclient.SetAnnotation(stack, v1alpha1.ChangeCauseAnnotation, options.ChangeCause)
 	}
 	if len(documents) == 0 && options.Chart == nil {
 		return Result{}, ErrNoObjects

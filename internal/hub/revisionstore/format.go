@@ -37,6 +37,7 @@ const (
 	stackUIDAnnotation      = "fedstack.io/stack-uid"
 	dependsOnAnnotation     = "fedstack.io/depends-on"
 	sourcesAnnotation       = "fedstack.io/sources"
+	changeCauseAnnotation   = "fedstack.io/change-cause"
 )
 
 const (

@@ -37,7 +37,9 @@ func (h History) WithLatest(content *plan.Revision, stackUID types.UID) History 
 	}
 	if len(h.Revisions) > 0 {
 		latest.Number = h.Revisions[0].Number
-		if h.Revisions[0].Hash != content.Hash {
+		if h.Revisions[0].Hash == content.Hash {
+			latest.ChangeCause = h.Revisions[0].ChangeCause
+		} else {
 			latest.Number++
 		}
 	}

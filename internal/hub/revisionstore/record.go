@@ -10,6 +10,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/util/text"
 )
 
 // Record is the metadata of a stored revision, which can be read without opening it.
@@ -26,6 +27,8 @@ type Record struct {
 	// DependsOn lists, separated by commas, the stacks that the revision depends on across clusters. It is also empty
 	// if an earlier release stored the revision.
 	DependsOn string
+	// ChangeCause is why the revision was given its number, in a user's words.
+	ChangeCause string
 	// sources has the revision's charts and artifacts as JSON, or is empty.
 	sources string
 }
@@ -45,6 +48,16 @@ func (r Record) Sources() (sources *v1alpha1.RevisionSources) {
 		return nil
 	}
 	return sources
+}
+
+// shortenChangeCause bounds the size of a stack's status, which lists the cause of each revision.
+func shortenChangeCause(cause string) string {
+	const ellipsis = "…"
+	cause = text.Line(cause)
+	if len(cause) <= v1alpha1.MaxChangeCauseLength {
+		return cause
+	}
+	return strings.ToValidUTF8(cause[:v1alpha1.MaxChangeCauseLength-len(ellipsis)], "") + ellipsis
 }
 
 func dependsOn(content *plan.Revision) string { return strings.Join(content.RemoteStacks(), ",") }
@@ -71,6 +84,9 @@ func (r Record) annotations() map[string]string {
 	if r.sources != "" {
 		annotations[sourcesAnnotation] = r.sources
 	}
+	if r.ChangeCause != "" {
+		annotations[changeCauseAnnotation] = r.ChangeCause
+	}
 	if r.SelectedFor != "" {
 		annotations[selectedForAnnotation] = string(r.SelectedFor)
 	}
@@ -90,6 +106,7 @@ func parseRecord(annotations map[string]string) (record Record, found bool) {
 		SelectedFor: types.UID(annotations[selectedForAnnotation]),
 		Derived:     annotations[numberAnnotation] == "",
 		DependsOn:   annotations[dependsOnAnnotation],
+		ChangeCause: annotations[changeCauseAnnotation],
 		sources:     annotations[sourcesAnnotation],
 	}, true
 }

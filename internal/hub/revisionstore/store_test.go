@@ -3,6 +3,7 @@ package revisionstore
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +28,7 @@ func newUncachedStore(server *kubetest.Server) *Store {
 
 func saveLatest(t *testing.T, store *Store, content *plan.Revision) History {
 	t.Helper()
-	history, err := store.SaveLatest(t.Context(), content, "live")
+	history, err := store.SaveLatest(t.Context(), content, "live", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,6 +51,36 @@ func TestSaveLatestWritesOnlyWhatHasChanged(t *testing.T) {
 		}
 		if stored, err := store.History(t.Context(), app); err != nil || !slices.Equal(stored.Revisions, returned.Revisions) {
 			t.Fatalf("the hub has %+v (%v), want %+v", stored, err, returned)
+		}
+	}
+}
+
+func TestARevisionKeepsTheChangeCauseThatItWasNumberedWith(t *testing.T) {
+	server := kubetest.NewServer(t)
+	first, second := revisionOf(t, "app", "a", ""), revisionOf(t, "app", "b", "")
+	long := strings.Repeat("é", v1alpha1.MaxChangeCauseLength)
+	for _, step := range []struct {
+		name, cause string
+		content     *plan.Revision
+		wantWrites  string
+		want        []string
+	}{
+		{"a revision without a cause", "", first, "create secrets", []string{""}},
+		{"a cause that comes after its revision", "late", first, "", []string{""}},
+		{"new content", "fix\x1b\nit", second, "create secrets", []string{"fix it", ""}},
+		{"the cause is removed", "", second, "", []string{"fix it", ""}},
+		{"earlier content", long, first, "patch secrets", []string{long[:252] + "…", "fix it"}},
+		{"earlier content without a cause", "", second, "patch secrets", []string{"", long[:252] + "…"}},
+	} {
+		server.TakeRequests()
+		if _, err := newUncachedStore(server).SaveLatest(t.Context(), step.content, "live", step.cause); err != nil {
+			t.Fatal(err)
+		}
+		writes := server.TakeRequests().Writes()
+		stored, err := newUncachedStore(server).History(t.Context(), app)
+		hasCause := func(record Record, cause string) bool { return record.ChangeCause == cause }
+		if err != nil || writes != step.wantWrites || !slices.EqualFunc(stored.Revisions, step.want, hasCause) {
+			t.Fatalf("%s: wrote %q, and the hub has %+v (%v), want %q and %q", step.name, writes, stored.Revisions, err, step.wantWrites, step.want)
 		}
 	}
 }

@@ -18,14 +18,17 @@ import (
 )
 
 // SaveLatest stores content as the newest revision of its stack, as History.WithLatest describes, and returns the new
-// history. It writes nothing if content is the newest revision already.
-func (s *Store) SaveLatest(ctx context.Context, content *plan.Revision, stackUID types.UID) (History, error) {
+// history. If content is the newest revision already, it writes nothing, and ignores changeCause.
+func (s *Store) SaveLatest(ctx context.Context, content *plan.Revision, stackUID types.UID, changeCause string) (History, error) {
 	stack := content.Stack()
 	stored, err := s.History(ctx, stack)
 	if err != nil {
 		return History{}, err
 	}
 	next := stored.WithLatest(content, stackUID)
+	if len(stored.Revisions) == 0 || stored.Revisions[0].Hash != content.Hash {
+		next.Revisions[0].ChangeCause = shortenChangeCause(changeCause)
+	}
 	latest, isContent := next.Revisions[0], hasHash(content.Hash)
 	switch {
 	case slices.Contains(stored.Revisions, latest):
@@ -118,6 +121,8 @@ func (s *Store) createChunks(ctx context.Context, secrets []*corev1.Secret) erro
 // update changes the record of a stored revision.
 func (s *Store) update(ctx context.Context, stack types.NamespacedName, record Record) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: secretName(stack, record.Hash, 0)}}
+	// With this key in its base, the patch removes the cause that the same content had under an earlier number.
+	secret.Annotations = map[string]string{changeCauseAnnotation: ""}
 	patch := client.MergeFrom(secret.DeepCopy())
 	secret.Annotations = record.annotations()
 	return redactError(s.client.Patch(ctx, secret, patch))
