@@ -6,13 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
@@ -64,41 +61,11 @@ type Output struct {
 	Error     string          `json:"error,omitempty"`
 }
 
-// Cause is the end of a chain of dependencies: a member or stack that blocks others, and waits for no member or stack itself.
-type Cause struct {
-	// Path names the other stacks that the chain passes through, and then the member at its end, if it ends in one.
-	Path []string `json:"path"`
-	// Cluster is set when the cause is in a different cluster from the member that waits.
-	Cluster string `json:"cluster,omitempty"`
-	Message string `json:"message"`
-
-	inOtherStack bool
-}
-
-// Stack is a FederatedStack with its bindings, by cluster name.
-type Stack struct {
-	*v1alpha1.FederatedStack
-	Bindings map[string]*v1alpha1.StackBinding
-}
-
-// GetStackFunc reads a stack that another one depends on. If it fails, the trace ends at the member that waits for that stack.
-type GetStackFunc func(types.NamespacedName) (Stack, error)
-
-// ReadyCondition returns a stack's Ready condition. If the status is older than the spec, it returns a
-// placeholder that says so, and false.
-func ReadyCondition(stack *v1alpha1.FederatedStack) (ready metav1.Condition, observed bool) {
-	condition := meta.FindStatusCondition(stack.Status.Conditions, v1alpha1.ConditionReady)
-	if condition == nil || stack.Status.ObservedGeneration != stack.Generation {
-		return metav1.Condition{Reason: "Unobserved", Message: "the controller has not yet seen the latest spec"}, false
-	}
-	ready = *condition
-	ready.Message = stack.Status.Message
-	return ready, true
-}
-
 // NewReport reports on a stack in one cluster, or in all of them if onlyCluster is empty.
 func NewReport(stack Stack, onlyCluster string, getStack GetStackFunc) Report {
 	ready, _ := ReadyCondition(stack.FederatedStack)
+	tracer := NewTracer(getStack)
+	tracer.stacks[stack.Key()] = &stack
 	return Report{
 		Namespace:     stack.Namespace,
 		Name:          stack.Name,
@@ -108,7 +75,7 @@ func NewReport(stack Stack, onlyCluster string, getStack GetStackFunc) Report {
 		Revision:      stack.Status.Revision,
 		ReadyClusters: stack.Status.ReadyClusters,
 		Warnings:      stack.Status.Warnings,
-		Groups:        readyFirst(groupClusters(stack, onlyCluster, newTracer(stack, getStack))),
+		Groups:        readyFirst(groupClusters(stack, onlyCluster, tracer)),
 	}
 }
 
@@ -126,17 +93,17 @@ func (r Report) AdditionalCause() (cause Cause, clusters []string, found bool) {
 	return Cause{}, nil, false
 }
 
-func groupClusters(stack Stack, onlyCluster string, tracer *tracer) []Group {
+func groupClusters(stack Stack, onlyCluster string, tracer *Tracer) []Group {
 	var groups []Group
 	indexByContent := map[string]int{}
-	statuses := clusterStatuses(stack)
+	statuses, dependsOn := stack.ClusterStatuses(), dependsOn(stack)
 	for _, cluster := range slices.Sorted(maps.Keys(statuses)) {
 		if onlyCluster != "" && cluster != onlyCluster {
 			continue
 		}
 		group := Group{State: statuses[cluster].State, Message: statuses[cluster].Message}
 		if binding := stack.Bindings[cluster]; binding != nil {
-			group.Members = membersOf(stack.FederatedStack, binding)
+			group.Members = membersOf(binding, dependsOn)
 			addValues(group.Members, stack.FederatedStack, binding, onlyCluster != "")
 			group.Causes = tracer.rootCauses(binding)
 			if binding.Spec.Assignment != nil {
@@ -168,29 +135,20 @@ func readyFirst(groups []Group) []Group {
 	return append(ready, others...)
 }
 
-// clusterStatuses prefers the bindings. Only the stack's status knows of a cluster that has no binding, or that a rollout has yet to reach.
-func clusterStatuses(stack Stack) map[string]v1alpha1.ClusterStatus {
-	statuses := map[string]v1alpha1.ClusterStatus{}
-	for cluster, binding := range stack.Bindings {
-		statuses[cluster] = bindings.ClusterStatusOf(binding)
-	}
-	for _, status := range stack.Status.Clusters {
-		if stack.Bindings[status.Name] == nil || status.State == v1alpha1.StatePending {
-			statuses[status.Name] = status
-		}
-	}
-	return statuses
-}
-
-func membersOf(stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding) []Member {
-	dependsOn := map[string][]string{}
+// dependsOn returns, by member, the members of the same stack that its spec depends on.
+func dependsOn(stack Stack) map[string][]string {
+	byMember := map[string][]string{}
 	for _, member := range stack.Spec.Members {
-		for _, edge := range plan.EdgesOf(bindings.StackOf(binding), nil, &v1alpha1.Member{DependsOn: member.DependsOn, Inputs: member.Inputs}, nil) {
-			if edge.To.Stack == edge.From.Stack && !slices.Contains(dependsOn[member.Name], edge.To.Member) {
-				dependsOn[member.Name] = append(dependsOn[member.Name], edge.To.Member)
+		for _, edge := range plan.EdgesOf(stack.Key(), nil, &v1alpha1.Member{DependsOn: member.DependsOn, Inputs: member.Inputs}, nil) {
+			if edge.To.Stack == edge.From.Stack && !slices.Contains(byMember[member.Name], edge.To.Member) {
+				byMember[member.Name] = append(byMember[member.Name], edge.To.Member)
 			}
 		}
 	}
+	return byMember
+}
+
+func membersOf(binding *v1alpha1.StackBinding, dependsOn map[string][]string) []Member {
 	placed := sets.New[string]()
 	for _, status := range binding.Status.Members {
 		placed.Insert(status.Name)

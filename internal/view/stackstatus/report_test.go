@@ -8,56 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/view/viewtest"
 )
-
-// membersByCluster is the status of a stack's members in each of its clusters.
-type membersByCluster map[string][]v1alpha1.MemberStatus
-
-func ready(name string) v1alpha1.MemberStatus {
-	return v1alpha1.MemberStatus{Name: name, State: v1alpha1.StateReady, Applied: true}
-}
-
-func failed(name string) v1alpha1.MemberStatus {
-	return v1alpha1.MemberStatus{Name: name, State: v1alpha1.StateFailed, Message: name + " failed"}
-}
-
-func waiting(name string, awaited v1alpha1.Awaited) v1alpha1.MemberStatus {
-	return v1alpha1.MemberStatus{Name: name, State: v1alpha1.StateWaiting, Message: name + " waits", WaitsFor: &awaited}
-}
-
-func onMember(member string) v1alpha1.Awaited { return v1alpha1.Awaited{Member: member} }
-
-func onStack(stack, member string) v1alpha1.Awaited {
-	return v1alpha1.Awaited{Namespace: "shop", Stack: stack, Member: member}
-}
-
-func inAllClusters(awaited v1alpha1.Awaited) v1alpha1.Awaited {
-	awaited.AllClusters = true
-	return awaited
-}
-
-// newStack returns an observed stack in the namespace "shop". Each cluster has the state of its first member that is not ready.
-func newStack(name string, clusters membersByCluster) Stack {
-	stack := Stack{
-		FederatedStack: &v1alpha1.FederatedStack{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}},
-		Bindings:       map[string]*v1alpha1.StackBinding{},
-	}
-	stack.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: string(v1alpha1.StateWaiting)}}
-	for cluster, members := range clusters {
-		binding := &v1alpha1.StackBinding{ObjectMeta: metav1.ObjectMeta{Namespace: "shop"}}
-		binding.Spec.Stack, binding.Spec.Cluster, binding.Spec.Assignment = name, cluster, &v1alpha1.Assignment{Number: 1}
-		binding.Status.State, binding.Status.ReadyMembers, binding.Status.Members = v1alpha1.StateReady, "some", members
-		if i := slices.IndexFunc(members, func(member v1alpha1.MemberStatus) bool { return member.State != v1alpha1.StateReady }); i >= 0 {
-			binding.Status.State = members[i].State
-		}
-		stack.Bindings[cluster] = binding
-	}
-	return stack
-}
 
 func getFrom(stacks ...Stack) GetStackFunc {
 	return func(key types.NamespacedName) (Stack, error) {
@@ -71,8 +26,8 @@ func getFrom(stacks ...Stack) GetStackFunc {
 }
 
 func TestGroups(t *testing.T) {
-	stack := newStack("app", membersByCluster{
-		"a": {failed("db")}, "b": {ready("db")}, "c": {failed("db")}, "d": {ready("db")}, "newer": {ready("db")}, "pending": {ready("db")},
+	stack := viewtest.NewStack("app", viewtest.Clusters{
+		"a": {viewtest.Failed("db")}, "b": {viewtest.Ready("db")}, "c": {viewtest.Failed("db")}, "d": {viewtest.Ready("db")}, "newer": {viewtest.Ready("db")}, "pending": {viewtest.Ready("db")},
 	})
 	stack.Bindings["newer"].Spec.Assignment.Number = 2
 	stack.Status.Clusters = []v1alpha1.ClusterStatus{
@@ -96,7 +51,7 @@ func TestGroups(t *testing.T) {
 }
 
 func TestAfterNamesTheDependenciesThatArePlacedInTheCluster(t *testing.T) {
-	stack := newStack("app", membersByCluster{"a": {ready("db"), failed("crd"), waiting("web", onMember("crd"))}})
+	stack := viewtest.NewStack("app", viewtest.Clusters{"a": {viewtest.Ready("db"), viewtest.Failed("crd"), viewtest.Waiting("web", viewtest.OnMember("crd"))}})
 	stack.Spec.Members = []v1alpha1.Member{{Name: "web", DependsOn: []string{"db", "elsewhere"}}}
 	got := NewReport(stack, "", getFrom()).Groups[0].Members[2].After
 	if want := []string{"db", "crd"}; !slices.Equal(got, want) {
@@ -105,11 +60,11 @@ func TestAfterNamesTheDependenciesThatArePlacedInTheCluster(t *testing.T) {
 }
 
 func TestReportKeepsItsJSONForm(t *testing.T) {
-	unobserved := newStack("app", nil)
+	unobserved := viewtest.NewStack("app", nil)
 	unobserved.Generation = 1
-	blocked := newStack("app", membersByCluster{"a": {waiting("web", inAllClusters(onStack("base", "")))}})
+	blocked := viewtest.NewStack("app", viewtest.Clusters{"a": {viewtest.Waiting("web", viewtest.InAllClusters(viewtest.OnStack("base", "")))}})
 	blocked.Status.Message, blocked.Status.Revision, blocked.Status.ReadyClusters = "a: web waits", 1, "0/1"
-	base := newStack("base", membersByCluster{"b": {failed("db")}})
+	base := viewtest.NewStack("base", viewtest.Clusters{"b": {viewtest.Failed("db")}})
 	for _, test := range []struct {
 		stack Stack
 		want  string
@@ -128,25 +83,34 @@ func TestReportKeepsItsJSONForm(t *testing.T) {
 }
 
 func TestAdditionalCause(t *testing.T) {
-	base := newStack("base", membersByCluster{"a": {failed("db")}})
+	base := viewtest.NewStack("base", viewtest.Clusters{"a": {viewtest.Failed("db")}})
 	for _, test := range []struct {
 		name     string
-		clusters membersByCluster
+		clusters viewtest.Clusters
 		want     string
 	}{
-		{"all is ready", membersByCluster{"a": {ready("web")}}, ""},
-		{"the stack's message covers it", membersByCluster{"a": {waiting("web", onMember("db")), failed("db")}}, ""},
-		{"it is in another stack", membersByCluster{"a": {waiting("web", onStack("base", ""))}}, "a: stack shop/base, db: db failed"},
-		{"it is in a cluster with another state", membersByCluster{"b": {failed("web")}}, "b: web: web failed"},
+		{"all is ready", viewtest.Clusters{"a": {viewtest.Ready("web")}}, ""},
+		{"the stack's message covers it", viewtest.Clusters{"a": {viewtest.Waiting("web", viewtest.OnMember("db")), viewtest.Failed("db")}}, ""},
+		{"it is in another stack", viewtest.Clusters{"a": {viewtest.Waiting("web", viewtest.OnStack("base", ""))}}, "a: stack shop/base, db: db failed"},
+		{"it is in a cluster with another state", viewtest.Clusters{"b": {viewtest.Failed("web")}}, "b: web: web failed"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			got := ""
-			if cause, clusters, found := NewReport(newStack("app", test.clusters), "", getFrom(base)).AdditionalCause(); found {
+			if cause, clusters, found := NewReport(viewtest.NewStack("app", test.clusters), "", getFrom(base)).AdditionalCause(); found {
 				got = strings.Join(clusters, ", ") + ": " + describeCause(cause)
 			}
 			if got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestClustersBeyondTheListAwaitTheirTurnToo(t *testing.T) {
+	stack := Stack(viewtest.NewStack("app", viewtest.Clusters{"old": {viewtest.Ready("db")}, "new": {viewtest.Ready("db")}}))
+	stack.Bindings["new"].Spec.Assignment.Number, stack.Status.Revision = 2, 2
+	stack.Status.Summary = v1alpha1.Summary{Total: 60, Pending: 59}
+	if got := stack.ClusterStatuses(); got["old"].State != v1alpha1.StatePending || got["new"].State != v1alpha1.StateReady {
+		t.Errorf("got %+v", got)
 	}
 }
