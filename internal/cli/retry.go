@@ -1,28 +1,21 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/core/bindings"
-	"fedstack.io/fedstack/internal/core/decide"
-	"fedstack.io/fedstack/internal/core/renders"
+	"fedstack.io/fedstack/internal/core/rollout"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/util/text"
 )
 
 type retryOptions struct {
 	*globals
-	member  string
-	cluster string
-	render  bool
+	rollout.Retry
 }
 
 func newRetry(g *globals) *cobra.Command {
@@ -50,9 +43,9 @@ Nothing else needs this command. If a cluster rejects an object, FedStack keeps 
 		ValidArgsFunction: g.completeStackName,
 		RunE:              o.run,
 	}
-	g.addMemberFlag(command, &o.member, "Retry only this member.")
-	command.Flags().BoolVar(&o.render, "render", false, "Render the charts again, whether or not they have failed. Jobs are not retried.")
-	g.addClusterFlag(command, &o.cluster, "Retry only in this cluster.")
+	g.addMemberFlag(command, &o.Member, "Retry only this member.")
+	command.Flags().BoolVar(&o.Render, "render", false, "Render the charts again, whether or not they have failed. Jobs are not retried.")
+	g.addClusterFlag(command, &o.Cluster, "Retry only in this cluster.")
 	return command
 }
 
@@ -66,63 +59,14 @@ func (o *retryOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	request, verb := bindings.Retry, "retrying"
-	if o.render {
-		request, verb = bindings.Rerender, "rendering"
-	}
-	var targets []string
-	for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
-		if o.cluster != "" && o.cluster != cluster {
-			continue
-		}
-		for _, target := range o.targetsIn(stack, byCluster[cluster]) {
-			targets = append(targets, target+" in "+cluster)
-		}
-	}
-	switch {
-	case len(targets) == 0 && o.render:
-		return fmt.Errorf("nothing to render: no cluster has a matching chart of stack %s", stack.Name)
-	case len(targets) == 0:
-		return fmt.Errorf("nothing to retry: no matching Job of stack %s has failed, and no chart. To see each member's state, run fedstackctl status", stack.Name)
-	}
-	err = o.updateStack(ctx, stack.Name, func(stack *v1alpha1.FederatedStack) error {
-		request(stack, cmp.Or(o.cluster, v1alpha1.RetryAll), cmp.Or(o.member, v1alpha1.RetryAll), time.Now())
-		return nil
+	var outcome string
+	err = o.updateStack(ctx, stack.Name, func(stack *v1alpha1.FederatedStack) (err error) {
+		outcome, err = o.Request(stack, byCluster, time.Now())
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(command.OutOrStdout(), verb, text.Line(text.List(targets)))
+	fmt.Fprintln(command.OutOrStdout(), text.Line(outcome))
 	return nil
-}
-
-// targetsIn names what the flags select in one cluster.
-func (o *retryOptions) targetsIn(stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding) (targets []string) {
-	failedJob := hasFailedJob(binding)
-	// What is being removed is not among the members, but may be held by a delete hook.
-	if !o.render && failedJob && (binding.Spec.Assignment == nil || binding.Status.State == v1alpha1.StateRemoving) {
-		targets = append(targets, "delete hooks")
-	}
-	for _, member := range binding.Status.Members {
-		isChart, failed := mayBeChart(stack, binding, member.Name), member.State == v1alpha1.StateFailed
-		if (o.member == "" || o.member == member.Name) && (o.render && isChart || !o.render && failed && (failedJob || isChart)) {
-			targets = append(targets, member.Name)
-		}
-	}
-	return targets
-}
-
-// mayBeChart is also true for a member that the spec no longer has, if the cluster is on an earlier revision with charts.
-func mayBeChart(stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding, name string) bool {
-	for _, member := range stack.Spec.Members {
-		if member.Name == name {
-			return member.Chart != nil
-		}
-	}
-	return renders.IsRecorded(binding)
-}
-
-func hasFailedJob(binding *v1alpha1.StackBinding) bool {
-	runs, _ := decide.JobRunsOf(binding) // If the record is damaged, the binding's status says so.
-	return slices.ContainsFunc(runs, func(run decide.JobRun) bool { return run.Failure != "" })
 }
