@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -46,6 +47,21 @@ func (s stage) whyTooSmall() string {
 		return ""
 	}
 	return fmt.Sprintf("has %s, but minClusters is %d: add clusters to the stage, or lower minClusters", text.Count(joined, "cluster"), s.MinClusters)
+}
+
+// Stages returns the stages that a rollout over some clusters goes through, each with the names of its clusters.
+func (s Strategy) Stages(clusters []Participant) iter.Seq2[v1alpha1.Stage, []string] {
+	return func(yield func(v1alpha1.Stage, []string) bool) {
+		for _, stage := range s.groupByStage(clusters) {
+			var names []string
+			for _, cluster := range stage.clusters {
+				names = append(names, cluster.Name)
+			}
+			if !yield(stage.Stage, names) {
+				return
+			}
+		}
+	}
 }
 
 // groupByStage returns the stages with their clusters. It leaves out those that have none and need none.
