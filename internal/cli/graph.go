@@ -11,6 +11,8 @@ import (
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/view/diagram"
+	"fedstack.io/fedstack/internal/view/fleet"
+	"fedstack.io/fedstack/internal/view/mirror"
 )
 
 const (
@@ -20,15 +22,16 @@ const (
 
 type graphOptions struct {
 	*globals
-	files  []string
-	output string
+	files         []string
+	output        string
+	allNamespaces bool
 }
 
 func newGraph(g *globals) *cobra.Command {
 	o := &graphOptions{globals: g}
 	command := &cobra.Command{
-		Use:   "graph STACK | -f FILE",
-		Short: "Print the dependency graph of a stack for Graphviz or Mermaid",
+		Use:   "graph [STACK | -f FILE]",
+		Short: "Print the dependency graph of a stack, or between stacks, for Graphviz or Mermaid",
 		Long: `Print the dependency graph of a stack, before any per-cluster overrides. Each arrow leads from a
 dependency to what waits for it. A dashed arrow is a dependency that FedStack inferred, such as that of
 a custom resource on its CRD. An input's arrow is labeled with the output and the input.
@@ -37,52 +40,85 @@ A chart is drawn with the objects that it has without a cluster. Nothing is fetc
 artifact with a url or a sourceRef has objects only if you may read the stack's revisions on the hub.
 
 With -f, the stack is read from files, and the hub is not contacted. If the files contain several
-stacks, name the one to draw.`,
+stacks, name the one to draw.
+
+Without a stack or a file, print the graph between the stacks of the namespace, or with -A of the hub.
+Each box has the stack's state, and a stack outside those is drawn rounded.`,
 		Example: `  # Render a stack on the hub as an image
   fedstackctl graph shop -n shop | dot -Tsvg > shop.svg
 
   # Print a stack from a file as a Mermaid flowchart, for use in Markdown
-  fedstackctl graph -f shop.yaml -o mermaid`,
+  fedstackctl graph -f shop.yaml -o mermaid
+
+  # Show which stacks depend on which
+  fedstackctl graph -A -o mermaid`,
 		Args:              argsBetween(0, 1),
 		ValidArgsFunction: g.completeStackName,
 		RunE:              o.run,
 	}
 	addFilesFlag(command, &o.files)
-	command.Flags().StringVarP(&o.output, "output", "o", formatDOT, "The output format: dot or mermaid.")
+	command.Flags().StringVarP(&o.output, "output", "o", formatDOT, "The output format: dot, mermaid or json.")
+	addAllNamespacesFlag(command, &o.allNamespaces)
 	return command
 }
 
 func (o *graphOptions) run(command *cobra.Command, args []string) error {
 	defer o.renderer.Close()
-	var compiled partialStack
+	var drawing *diagram.Diagram
 	var err error
 	switch {
-	case o.output != formatDOT && o.output != formatMermaid:
-		return fmt.Errorf("--output must be dot or mermaid, not %q", o.output)
-	case len(o.files) > 0:
-		compiled, err = o.compileFromFiles(command, args)
-	case len(args) > 0:
-		compiled, err = o.compileFromHub(command.Context(), args[0])
+	case o.output != formatDOT && o.output != formatMermaid && o.output != formatJSON:
+		return fmt.Errorf("--output must be dot, mermaid or json, not %q", o.output)
+	case len(o.files)+len(args) == 0:
+		drawing, err = o.drawFleet(command.Context())
+	case o.allNamespaces:
+		return errors.New(errStackInAllNamespaces)
 	default:
-		return errors.New("no stack was given: name one on the hub, or pass a file with -f")
+		drawing, err = o.drawStack(command, args)
 	}
 	if err != nil {
 		return err
 	}
-	unknown := compiled.unknownMembers()
-	for _, note := range unknown {
-		printNote(command.ErrOrStderr(), fmt.Sprintf("member %s is drawn without its objects: %s", note.member, note.reason))
-	}
-	drawing := diagram.New(compiled.outline)
-	for _, note := range unknown {
-		drawing.MarkUnknown(note.member)
-	}
-	if o.output == formatDOT {
+	switch o.output {
+	case formatDOT:
 		drawing.WriteDOT(command.OutOrStdout())
-	} else {
+	case formatMermaid:
 		drawing.WriteMermaid(command.OutOrStdout())
+	default:
+		return printStructured(command.OutOrStdout(), o.output, drawing)
 	}
 	return nil
+}
+
+func (o *graphOptions) drawFleet(ctx context.Context) (*diagram.Diagram, error) {
+	hub, _, err := o.hub()
+	if err != nil {
+		return nil, err
+	}
+	stacks, err := mirror.ListStacks(ctx, hub, o.listedNamespace(o.allNamespaces))
+	if err != nil {
+		return nil, err
+	}
+	return diagram.BetweenStacks(fleet.Join(stacks, nil).Sorted()), nil
+}
+
+func (o *graphOptions) drawStack(command *cobra.Command, args []string) (*diagram.Diagram, error) {
+	var compiled partialStack
+	var err error
+	if len(o.files) > 0 {
+		compiled, err = o.compileFromFiles(command, args)
+	} else {
+		compiled, err = o.compileFromHub(command.Context(), args[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	drawing := diagram.New(compiled.outline)
+	for _, note := range compiled.unknownMembers() {
+		printNote(command.ErrOrStderr(), fmt.Sprintf("member %s is drawn without its objects: %s", note.member, note.reason))
+		drawing.MarkUnknown(note.member)
+	}
+	return drawing, nil
 }
 
 // compileFromFiles compiles the stack that args names, or with no args the only stack in the files.

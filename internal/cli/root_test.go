@@ -34,15 +34,16 @@ func TestEveryVerbHasAnExampleThatUsesItsOwnFlags(t *testing.T) {
 
 func TestUsageErrorsSayWhatToDo(t *testing.T) {
 	for line, want := range map[string]string{
-		"status":                          "got 0 arguments, but the usage is: fedstackctl status STACK [flags]",
+		"status a b":                      "got 2 arguments, but the usage is: fedstackctl status [STACK] [flags]",
 		"rollout undo a b":                "got 2 arguments, but the usage is: fedstackctl rollout undo STACK [flags]",
 		"wait My_App":                     `"My_App" is not a valid stack name: use only lowercase letters, digits, dashes and dots`,
 		"suspend":                         "nothing to suspend: name a stack, a cluster with --cluster, or both",
-		"graph":                           "no stack was given: name one on the hub, or pass a file with -f",
+		"graph app -A":                    errStackInAllNamespaces,
+		"status app -A":                   errStackInAllNamespaces,
 		"render --cluster eu":             "no stack was given: name one on the hub, or pass a file with -f",
 		"render app":                      "no cluster was given: name one with --cluster",
 		"render app --cluster eu -o wide": `--output must be json or yaml, not "wide"`,
-		"graph app -o png":                `--output must be dot or mermaid, not "png"`,
+		"graph app -o png":                `--output must be dot, mermaid or json, not "png"`,
 		"version -o wide":                 `--output must be json or yaml, not "wide"`,
 		"init -o yaml":                    "--output works only together with --dry-run",
 		"init --dry-run=server":           `invalid argument "server" for "--dry-run" flag: it must be true, false, client or none`,

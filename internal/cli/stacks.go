@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,19 +71,35 @@ func getStack(ctx context.Context, hub client.Reader, key client.ObjectKey) (*v1
 	return stack, nil
 }
 
+func getWithBindings(ctx context.Context, hub client.Reader, key client.ObjectKey) (stackstatus.Stack, error) {
+	stack, err := getStack(ctx, hub, key)
+	if err != nil {
+		return stackstatus.Stack{}, err
+	}
+	bindings, err := hubclient.ListBindings(ctx, hub, key)
+	return stackstatus.Stack{FederatedStack: stack, Bindings: bindings}, err
+}
+
 // getReport reads a stack and the stacks that it waits for, and reports on one cluster, or on all if onlyCluster is empty.
 func getReport(ctx context.Context, hub client.Reader, key client.ObjectKey, onlyCluster string) (stackstatus.Report, error) {
-	getWithBindings := func(key client.ObjectKey) (stackstatus.Stack, error) {
-		stack, err := getStack(ctx, hub, key)
-		if err != nil {
-			return stackstatus.Stack{}, err
-		}
-		bindings, err := hubclient.ListBindings(ctx, hub, key)
-		return stackstatus.Stack{FederatedStack: stack, Bindings: bindings}, err
-	}
-	stack, err := getWithBindings(key)
+	get := func(key client.ObjectKey) (stackstatus.Stack, error) { return getWithBindings(ctx, hub, key) }
+	stack, err := get(key)
 	if err != nil {
 		return stackstatus.Report{}, err
 	}
-	return stackstatus.NewReport(stack, onlyCluster, getWithBindings), nil
+	return stackstatus.NewReport(stack, onlyCluster, get), nil
+}
+
+const errStackInAllNamespaces = "a stack cannot be named together with --all-namespaces: give its namespace with -n"
+
+func addAllNamespacesFlag(command *cobra.Command, allNamespaces *bool) {
+	command.Flags().BoolVarP(allNamespaces, "all-namespaces", "A", false, "Cover all namespaces of the hub.")
+}
+
+// listedNamespace returns the namespace to list, which is empty for all of them.
+func (g *globals) listedNamespace(allNamespaces bool) string {
+	if allNamespaces {
+		return metav1.NamespaceAll
+	}
+	return g.namespace()
 }

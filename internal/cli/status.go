@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -15,78 +17,102 @@ import (
 
 type statusOptions struct {
 	*globals
-	cluster string
-	output  string
-	watch   bool
+	cluster       string
+	output        string
+	watch         bool
+	allNamespaces bool
+	all           bool
 }
 
 func newStatus(g *globals) *cobra.Command {
 	o := &statusOptions{globals: g}
 	command := &cobra.Command{
-		Use:   "status STACK",
-		Short: "Show the state of a stack in each cluster, and why it is not ready",
-		Long: `Show the state of each member of a stack, in each cluster. Members are drawn as a tree, with each
+		Use:   "status [STACK]",
+		Short: "Show what is not ready in the fleet or in one stack, and the root cause",
+		Long: `Without a stack, show the problems of all stacks in the namespace, or with -A on the hub. They are grouped
+by root cause, and each says where it is, what it blocks and what to do.
+
+With a stack, show the state of its members in each cluster. Members are drawn as a tree, with each
 member's dependencies below it. Clusters that have exactly the same state share one tree.
 
-If a member is waiting, its dependencies are followed to the root cause. That can be in another stack,
-as long as you have permission to read it.`,
-		Example: `  # Show the stack "shop" in all of its clusters
+If a member is waiting, its dependencies are followed to the root cause. That can be in another stack or
+cluster, as long as you have permission to read that stack.
+
+What is ready is folded into a count, and long lists are cut short, unless you pass --all. JSON and YAML
+are never folded.`,
+		Example: `  # Show what is wrong anywhere
+  fedstackctl status -A
+
+  # Show the stack "shop" in all of its clusters
   fedstackctl status shop -n shop
 
-  # Keep showing it in one cluster as it changes
-  fedstackctl status shop -n shop --cluster eu --watch
+  # Keep showing all of its members in one cluster as they change
+  fedstackctl status shop -n shop --cluster eu --all --watch
 
   # Print the same information for a script
   fedstackctl status shop -n shop -o json`,
-		Args:              exactArgs(1),
+		Args:              argsBetween(0, 1),
 		ValidArgsFunction: g.completeStackName,
 		RunE:              o.run,
 	}
 	g.addClusterFlag(command, &o.cluster, "Show only this cluster.")
+	addAllNamespacesFlag(command, &o.allNamespaces)
+	command.Flags().BoolVar(&o.all, "all", false, "Fold nothing: also list what is ready, and name every cluster.")
 	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "Keep running, and print the status again whenever it changes.")
 	addOutputFlag(command, &o.output)
 	return command
 }
 
 func (o *statusOptions) run(command *cobra.Command, args []string) error {
-	ctx, out := command.Context(), command.OutOrStdout()
-	stack, hub, err := o.loadStack(ctx, args[0])
+	switch {
+	case len(args) == 0:
+		return o.showFleet(command.Context(), command.OutOrStdout())
+	case o.allNamespaces:
+		return errors.New(errStackInAllNamespaces)
+	}
+	return o.showStack(command.Context(), command.OutOrStdout(), args[0])
+}
+
+func (o *statusOptions) showStack(ctx context.Context, out io.Writer, name string) error {
+	stack, hub, err := o.loadStack(ctx, name)
 	if err != nil {
 		return err
 	}
-	key := client.ObjectKeyFromObject(stack)
-	if !o.watch {
+	key, show := client.ObjectKeyFromObject(stack), newStatusPrinter(o, out, printReport)
+	check := func() (bool, error) {
 		report, err := getReport(ctx, hub, key, o.cluster)
 		if err != nil {
-			return err
-		}
-		if o.cluster != "" && len(report.Groups) == 0 {
-			return fmt.Errorf("stack %s is not placed in cluster %s: leave out --cluster to see where it is", key.Name, text.Line(o.cluster))
-		}
-		return o.print(out, report)
-	}
-
-	var previous *stackstatus.Report
-	return watchStack(ctx, hub, key, func() (bool, error) {
-		report, err := getReport(ctx, hub, key, o.cluster)
-		if err != nil || reflect.DeepEqual(&report, previous) {
 			return false, err
 		}
+		if !o.watch && o.cluster != "" && len(report.Groups) == 0 {
+			return false, fmt.Errorf("stack %s is not placed in cluster %s: leave out --cluster to see where it is", key.Name, text.Line(o.cluster))
+		}
+		return false, show(report)
+	}
+	if o.watch {
+		return watchStack(ctx, hub, key, check)
+	}
+	_, err = check()
+	return err
+}
+
+// newStatusPrinter returns a function that prints a report, unless it is the same as the last.
+func newStatusPrinter[R stackstatus.Report | fleetStatus](o *statusOptions, out io.Writer, printText func(io.Writer, statusStyle, R)) func(R) error {
+	var previous *R
+	return func(report R) error {
 		switch {
-		case o.output == "" && terminal.IsTerminal(out):
+		case reflect.DeepEqual(&report, previous):
+			return nil
+		case o.watch && o.output == "" && terminal.IsTerminal(out):
 			fmt.Fprint(out, terminal.ClearScreen)
 		case previous != nil && o.output != formatJSON:
 			fmt.Fprintln(out, documentSeparator)
 		}
 		previous = &report
-		return false, o.print(out, report)
-	})
-}
-
-func (o *statusOptions) print(out io.Writer, report stackstatus.Report) error {
-	if o.output != "" {
-		return printStructured(out, o.output, report)
+		if o.output != "" {
+			return printStructured(out, o.output, report)
+		}
+		printText(out, statusStyle{Painter: terminal.For(out), all: o.all}, report)
+		return nil
 	}
-	printReport(out, terminal.For(out), report)
-	return nil
 }

@@ -25,10 +25,10 @@ const (
 )
 
 // printReport prints a summary of the stack, and then a tree of members for each group of clusters.
-func printReport(out io.Writer, paint terminal.Painter, report stackstatus.Report) {
-	readiness := paint.State(v1alpha1.StateReady, "ready")
+func printReport(out io.Writer, style statusStyle, report stackstatus.Report) {
+	readiness := style.State(v1alpha1.StateReady, "ready")
 	if !report.Ready {
-		readiness = paint.State(v1alpha1.State(report.Reason), "not ready ("+text.Line(report.Reason)+")")
+		readiness = style.State(v1alpha1.State(report.Reason), "not ready ("+text.Line(report.Reason)+")")
 	}
 	fmt.Fprintf(out, "Stack %s/%s is %s: revision %d, %s clusters\n",
 		report.Namespace, report.Name, readiness, report.Revision, text.Line(cmp.Or(report.ReadyClusters, "no")))
@@ -36,43 +36,67 @@ func printReport(out io.Writer, paint terminal.Painter, report stackstatus.Repor
 		fmt.Fprintln(out, text.Line(report.Message))
 	}
 	for _, entry := range report.Warnings {
-		fmt.Fprintln(out, paint.Bold("Warning:"), formatWarning(entry))
+		fmt.Fprintln(out, style.Bold("Warning:"), formatWarning(entry))
 	}
-	for _, group := range report.Groups {
+	groups, folded := report.Groups, []stackstatus.Group(nil)
+	if !style.all {
+		groups, folded = foldGroups(groups)
+	}
+	for _, group := range slices.Concat(folded, groups) {
 		fmt.Fprintln(out)
-		printGroup(out, paint, group)
+		printGroup(out, style, group)
 	}
 }
 
-func printGroup(out io.Writer, paint terminal.Painter, group stackstatus.Group) {
-	title := paint.Bold(text.Line(strings.Join(group.Clusters, ", "))) + "  " + paint.State(group.State, text.Line(string(group.State)))
+func printGroup(out io.Writer, style statusStyle, group stackstatus.Group) {
+	title := style.Bold(style.names(group.Clusters)) + "  " + style.State(group.State, text.Line(string(group.State)))
 	if group.Revision > 0 {
-		title += paint.Faint(fmt.Sprintf("  revision %d", group.Revision))
+		title += style.Faint(fmt.Sprintf("  revision %d", group.Revision))
 	}
 	if len(group.Causes) == 0 && group.Message != "" {
 		title += "  " + text.Line(group.Message)
 	}
 	fmt.Fprintln(out, title)
 
-	rows := treeRows(group.Members)
+	members, counts := group.Members, ""
+	if !style.all {
+		members, counts = foldMembers(members)
+	}
+	rows := treeRows(members)
 	width := 0
 	for _, row := range rows {
 		width = max(width, utf8.RuneCountInString(row.label))
 	}
 	for _, row := range rows {
-		fmt.Fprintf(out, "%-*s  %s\n", width, row.label, row.detail(paint))
+		fmt.Fprintf(out, "%-*s  %s\n", width, row.label, row.detail(style.Painter))
 	}
-	for _, member := range group.Members {
+	if counts != "" {
+		fmt.Fprintln(out, style.Faint(text.Line(counts)))
+	}
+	printValues(out, style, group.Members)
+	for _, cause := range group.Causes {
+		fmt.Fprintln(out, style.Bold("Root cause:"), formatCause(cause))
+		if cause.Remedy != "" {
+			fmt.Fprintln(out, style.Bold("Remedy:"), text.Line(cause.Remedy))
+		}
+	}
+}
+
+func printValues(out io.Writer, style statusStyle, members []stackstatus.Member) {
+	var lines []string
+	for _, member := range members {
 		for _, output := range member.Outputs {
-			fmt.Fprintln(out, text.Line(member.Name+": "+output.String()))
+			lines = append(lines, member.Name+": "+output.String())
 		}
 		for _, input := range member.Inputs {
-			fmt.Fprintln(out, text.Line(member.Name+": "+inputs.Describe(input)))
+			lines = append(lines, member.Name+": "+inputs.Describe(input))
 		}
 	}
-	for _, cause := range group.Causes {
-		fmt.Fprintln(out, paint.Bold("Root cause:"), formatCause(cause))
+	shown := style.shown(len(lines), maxMembersShown)
+	for _, line := range lines[:shown] {
+		fmt.Fprintln(out, text.Line(line))
 	}
+	style.printFolded(out, "", len(lines)-shown, "value")
 }
 
 // formatCause returns a line such as "stack infra/platform → issuer in eu: <message>".

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cli/terminal"
 	"fedstack.io/fedstack/internal/view/stackstatus"
 )
 
@@ -51,7 +50,7 @@ Root cause: applying revision 2
 		t.Run(test.name, func(t *testing.T) {
 			test.group.Clusters, test.group.State = []string{"ap", "eu"}, v1alpha1.StateWaiting
 			var out strings.Builder
-			printGroup(&out, terminal.Painter{}, test.group)
+			printGroup(&out, statusStyle{all: true}, test.group)
 			if want := "ap, eu  Waiting" + test.want; out.String() != want {
 				t.Errorf("got\n%swant\n%s", &out, want)
 			}
