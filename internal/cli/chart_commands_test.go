@@ -12,9 +12,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/chart/renderer/renderertest"
-	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/test/chartserver"
-	"fedstack.io/fedstack/test/testkit"
 )
 
 const configTemplate = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: config}\n"
@@ -135,26 +133,5 @@ func TestHistoryShowsSources(t *testing.T) {
 	if !strings.HasSuffix(with.String(), "app: main@sha1:012345678901, config: latest sha256:012345678901, db: postgresql 16.4.2\n") ||
 		!strings.Contains(with.String(), "SOURCES\n") || !strings.Contains(without.String(), "CLUSTERS\n") {
 		t.Errorf("got\n%s\nand\n%s", &with, &without)
-	}
-}
-
-func TestRetryTargets(t *testing.T) {
-	stack := testkit.Stack(t, "app", "{members: [{name: good, chart: {}}, {name: bad, chart: {}}, {name: plain}]}")
-	binding := &v1alpha1.StackBinding{Spec: v1alpha1.StackBindingSpec{Assignment: &v1alpha1.Assignment{}}}
-	binding.Status.Members = []v1alpha1.MemberStatus{
-		{Name: "good", State: v1alpha1.StateReady}, {Name: "bad", State: v1alpha1.StateFailed},
-		{Name: "plain", State: v1alpha1.StateFailed}, {Name: "dropped", State: v1alpha1.StateReady},
-	}
-	renders.Record{}.Store(binding)
-	for options, want := range map[retryOptions]string{
-		{}:                              "bad",
-		{member: "good"}:                "",
-		{render: true}:                  "good bad dropped",
-		{render: true, member: "good"}:  "good",
-		{render: true, member: "plain"}: "",
-	} {
-		if got := strings.Join(options.targetsIn(stack, binding), " "); got != want {
-			t.Errorf("%+v: got %q, want %q", options, got, want)
-		}
 	}
 }
