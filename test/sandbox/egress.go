@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,8 @@ type egress struct {
 
 	mu     sync.Mutex
 	routes map[client.ObjectKey]route
+	// kubelet is the loopback address of the Node's log server, if there is one.
+	kubelet netip.AddrPort
 }
 
 type route struct {
@@ -107,14 +110,24 @@ func (e *egress) addRoute(service client.ObjectKey, address string) (remove func
 	}), nil
 }
 
-// findRoute looks a route up by its Service's cluster IP, which is what the API server asks for.
-func (e *egress) findRoute(ctx context.Context, clusterIP string) (route, bool) {
+func (e *egress) setKubelet(address netip.AddrPort) {
 	e.mu.Lock()
-	routes := maps.Clone(e.routes)
+	defer e.mu.Unlock()
+	e.kubelet = address
+}
+
+// findRoute looks up what the API server asks for: the kubelet's address, or a Service's cluster IP.
+func (e *egress) findRoute(ctx context.Context, wanted *url.URL) (route, bool) {
+	e.mu.Lock()
+	routes, kubelet := maps.Clone(e.routes), e.kubelet
 	e.mu.Unlock()
+	if kubelet.Addr().IsLoopback() && wanted.Host == kubelet.String() {
+		// The server cuts its own connections when it stops.
+		return route{target: kubelet, onRemoval: func(f func()) func() bool { return context.AfterFunc(ctx, f) }}, true
+	}
 	for key, route := range routes {
 		service := &corev1.Service{}
-		if e.services.Get(ctx, key, service) == nil && service.Spec.ClusterIP == clusterIP {
+		if e.services.Get(ctx, key, service) == nil && service.Spec.ClusterIP == wanted.Hostname() {
 			return route, true
 		}
 	}
@@ -122,7 +135,7 @@ func (e *egress) findRoute(ctx context.Context, clusterIP string) (route, bool) 
 }
 
 func (e *egress) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	route, found := e.findRoute(r.Context(), r.URL.Hostname())
+	route, found := e.findRoute(r.Context(), r.URL)
 	if !found {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return

@@ -30,6 +30,8 @@ type Options struct {
 	// SaveCPU makes the fleet cheaper to run, so that several fit on a small machine. It takes more memory, and has no
 	// API Priority and Fairness and none of the unusedControllers.
 	SaveCPU bool
+	// Logs gives each cluster but the hub a Node, so that pods have logs. See Cluster.StartNode.
+	Logs bool
 	// PodStartup is how long a pod takes to become ready.
 	PodStartup time.Duration
 	// Progress receives a line for each slow step.
@@ -53,6 +55,7 @@ type Fleet struct {
 	all        []*Cluster
 	etcds      []*etcd
 	controller *Controller
+	stopNodes  []func() error
 }
 
 type etcd struct {
@@ -117,7 +120,24 @@ func (f *Fleet) start(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := f.startNodes(ctx); err != nil {
+		return err
+	}
 	return writeKubeconfig(f.Kubeconfig, "", f.all...)
+}
+
+func (f *Fleet) startNodes(ctx context.Context) error {
+	if !f.options.Logs {
+		return nil
+	}
+	for _, cluster := range f.Clusters {
+		stop, err := cluster.StartNode(ctx)
+		if err != nil {
+			return err
+		}
+		f.stopNodes = append(f.stopNodes, stop)
+	}
+	return nil
 }
 
 func (f *Fleet) startEtcd(ctx context.Context, dir string) (*etcd, error) {
@@ -154,6 +174,9 @@ func respondsOK(ctx context.Context, url string) bool {
 // Stop ends every process of the fleet, and removes its files.
 func (f *Fleet) Stop() error {
 	f.StopController()
+	for _, stop := range f.stopNodes {
+		_ = stop() // The cluster may be down already, and its data goes anyway.
+	}
 	for _, cluster := range f.all {
 		cluster.stopKubelet()
 		cluster.Stop()
