@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cli/create"
+	"fedstack.io/fedstack/internal/cli/terminal"
 	"fedstack.io/fedstack/internal/core/assign"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/hubclient"
@@ -39,6 +41,8 @@ type createOptions struct {
 	changeCause     string
 	diff            bool
 	yes             bool
+	wait            bool
+	timeout         time.Duration
 }
 
 func newCreate(g *globals) *cobra.Command {
@@ -80,6 +84,9 @@ the hub, and name it with --values-from.`,
   # Take the placement, the overrides and the rollout from a stack that you have written
   fedstackctl create shop -n shop -k overlays/prod --base shop.yaml
 
+  # Say why the stack changes, and follow it until it is ready
+  fedstackctl create shop -n shop -f manifests/ --change-cause "Raise the memory limit" --wait
+
   # Show what the same command would change in the clusters
   fedstackctl create shop -n shop -k overlays/prod --base shop.yaml --diff
 
@@ -103,6 +110,8 @@ the hub, and name it with --values-from.`,
 	flags.StringVar(&o.changeCause, "change-cause", "", "Why the stack changes, for rollout history. Without it, the new revision has no cause, unless --base has the annotation.")
 	flags.BoolVar(&o.diff, "diff", false, "Change nothing, and show what would change in the clusters. The output and the exit code are those of the diff command.")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "Allow a placement that removes a running stack from every cluster, or an empty selector that puts it in all of them.")
+	flags.BoolVar(&o.wait, "wait", false, "Wait until the stack is ready. The progress and the exit code are those of the wait command.")
+	flags.DurationVar(&o.timeout, "timeout", defaultWaitTimeout, "How long --wait waits.")
 	o.chart.addTo(command)
 	g.addAllowedSourcesFlag(command)
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("member", g.completeMemberName))
@@ -144,6 +153,10 @@ func (o *createOptions) validateFlags(command *cobra.Command) error {
 		return errors.New("only one of --base and -f can read standard input")
 	case flags.Changed("target-namespace") && len(validation.IsDNS1123Label(o.targetNamespace)) > 0:
 		return fmt.Errorf("--target-namespace: %q is not a valid namespace: use only lowercase letters, digits and dashes", o.targetNamespace)
+	case o.wait && (o.diff || o.dryRun.enabled):
+		return errors.New("--wait cannot be used with --diff or --dry-run, which change nothing")
+	case flags.Changed("timeout") && !o.wait:
+		return errors.New("--timeout works only together with --wait")
 	case len(o.changeCause) > v1alpha1.MaxChangeCauseLength:
 		return fmt.Errorf("--change-cause has %d bytes, and a revision keeps at most %d", len(o.changeCause), v1alpha1.MaxChangeCauseLength)
 	case o.dryRun.output != "" && !o.diff && !o.dryRun.enabled:
@@ -178,7 +191,7 @@ func (o *createOptions) run(command *cobra.Command, name string) error {
 		return err
 	}
 	state := &hubState{stack: &v1alpha1.FederatedStack{ObjectMeta: metav1.ObjectMeta{Namespace: input.key.Namespace, Name: name}}}
-	var hub client.Client
+	var hub client.WithWatch
 	if !o.dryRun.enabled {
 		if hub, _, err = o.hub(); err != nil {
 			return err
@@ -196,7 +209,14 @@ func (o *createOptions) run(command *cobra.Command, name string) error {
 	case o.diff:
 		return o.printDiff(command, hub, state, result)
 	}
-	return o.store(command, hub, state, result, input.chart)
+	if err := o.store(command, hub, state, result, input.chart); err != nil || !o.wait {
+		return err
+	}
+	if err := newReadyWaiter(command, hub, input.key).wait(ctx, o.timeout); err != nil {
+		// The explanation is safe to print, and keeps its lines.
+		return &ExitError{Code: 1, Err: err}
+	}
+	return nil
 }
 
 func (o *createOptions) readInput(command *cobra.Command, name string) (input createInput, err error) {
@@ -294,7 +314,9 @@ func (o *createOptions) buildStack(command *cobra.Command, input createInput, st
 	for _, message := range result.Warnings {
 		printWarning(command.ErrOrStderr(), message)
 	}
-	found, err := o.checkStack(command.Context(), result.Stack, result.Bundles, assign.SelectedClusters(spec, state.joined, scheduler.Everywhere()))
+	found, err := terminal.During(command.ErrOrStderr(), "checking stack "+input.key.Name, func() (findings, error) {
+		return o.checkStack(command.Context(), result.Stack, result.Bundles, assign.SelectedClusters(spec, state.joined, scheduler.Everywhere()))
+	})
 	if err != nil {
 		return create.Result{}, fmt.Errorf("stack %s would not be valid: %w", input.key.Name, err)
 	}
@@ -314,7 +336,7 @@ func (o *createOptions) store(command *cobra.Command, hub client.Client, state *
 	if err := o.checkPlacementChange(state.stack.Spec.Placement, result.Stack.Spec.Placement, state.joined); err != nil {
 		return err
 	}
-	changed, err := result.Store(command.Context(), hub)
+	changed, err := terminal.During(command.ErrOrStderr(), "storing stack "+result.Stack.Name, func() (bool, error) { return result.Store(command.Context(), hub) })
 	if err != nil {
 		return err
 	}

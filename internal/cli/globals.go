@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -107,4 +108,12 @@ func loadConfig(loader clientcmd.ClientConfig) (*rest.Config, error) {
 
 func newClient(config *rest.Config) (client.WithWatch, error) {
 	return client.NewWithWatch(config, client.Options{Scheme: hubclient.NewScheme()})
+}
+
+// checkDocumentFormat checks an --output that may only be json or yaml.
+func checkDocumentFormat(format string) error {
+	if format == "" {
+		return nil
+	}
+	return printStructured(io.Discard, format, struct{}{})
 }

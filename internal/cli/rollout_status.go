@@ -45,7 +45,7 @@ With --watch=false or --output, print the current status and exit.`,
 
 func (o *rolloutStatusOptions) run(command *cobra.Command, args []string) error {
 	if o.watch && o.output == "" {
-		return o.waitUntilReady(command, args[0], cmp.Or(o.timeout, noTimeout))
+		return o.waitUntilReady(command, args[0], cmp.Or(o.timeout, noTimeout), "")
 	}
 	stack, _, err := o.loadStack(command.Context(), args[0])
 	if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/cli/terminal"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/kube/kubetest"
 )
@@ -33,6 +35,11 @@ type waitTest struct {
 
 func startWait(t *testing.T, status string, timeout time.Duration) *waitTest {
 	t.Helper()
+	return startWaitOn(t, nil, status, timeout)
+}
+
+func startWaitOn(t *testing.T, screenSize func() terminal.Size, status string, timeout time.Duration) *waitTest {
+	t.Helper()
 	w := &waitTest{T: t, result: make(chan error, 1), hub: kubetest.NewServer(t,
 		kubetest.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind(v1alpha1.StackKind)},
 		kubetest.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("StackBinding")},
@@ -42,7 +49,7 @@ func startWait(t *testing.T, status string, timeout time.Duration) *waitTest {
 	if err != nil {
 		t.Fatal(err)
 	}
-	waiter := &readyWaiter{hub: hub, key: client.ObjectKey{Namespace: "shop", Name: "app"}, out: &w.out, errOut: &w.errOut}
+	waiter := &readyWaiter{hub: hub, key: client.ObjectKey{Namespace: "shop", Name: "app"}, out: &w.out, errOut: &w.errOut, screenSize: screenSize}
 	go func() { w.result <- waiter.wait(t.Context(), timeout) }()
 	synctest.Wait()
 	return w
@@ -79,6 +86,26 @@ func TestWaitPrintsEachChangeOnce(t *testing.T) {
 		const want = "   0s  Waiting 0/1 db is starting\n   5s  Ready 1/1\nstack app is ready in 1/1 clusters at revision 3\n"
 		if got := w.out.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestWaitRedrawsOnATerminal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const waiting = statusWaiting + ", summary: {total: 1, ready: 0, waiting: 1}, clusters: [{name: eu, state: Waiting, message: db is starting}]"
+		w := startWaitOn(t, func() terminal.Size { return terminal.Size{Width: 200, Height: 24} }, waiting, time.Minute)
+		w.expectAfter(time.Second, "still waiting")
+		w.hub.Intercept(func(kubetest.Request) error { return errors.New("no route") })
+		w.expectAfter(2*resyncInterval, "still waiting")
+		w.hub.Intercept(nil)
+		w.setStatus(statusReady + ", summary: {total: 1, ready: 1}, clusters: [{name: eu, state: Ready}]")
+		w.expectAfter(debounceInterval, "ready")
+
+		frames := strings.Split(regexp.MustCompile(`\x1b\[[?0-9]*[lhJK]`).ReplaceAllString(w.out.String(), ""), "\r")
+		const first = "⠙ Waiting  app  0/1 ready ░░░░░░░░░░░░░░░░░░░░  revision 0  0s\n  Waiting  1  eu\n      db is starting\n\x1b[3A"
+		const last = "✓ Ready  app  1/1 ready ████████████████████  revision 3  5s\n  Ready  1  eu\nstack app is ready in 1/1 clusters at revision 3\n"
+		if frames[1] != first || frames[len(frames)-1] != last || !strings.Contains(frames[len(frames)-3], "cannot read stack app") || w.errOut.Len() > 0 {
+			t.Errorf("got the frames %q, and the warnings %q", frames, &w.errOut)
 		}
 	})
 }

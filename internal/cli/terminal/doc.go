@@ -1,4 +1,5 @@
-// Package terminal adds color to output that goes to a terminal, and leaves all other output plain.
+// Package terminal adds color to output that goes to a terminal and redraws progress there, and leaves all other
+// output plain.
 //
-// It reads the TERM and NO_COLOR environment variables, and touches nothing else.
+// It reads the TERM and NO_COLOR environment variables and the terminal's size, and touches nothing else.
 package terminal

@@ -24,11 +24,17 @@ const (
 
 // IsTerminal reports whether out is a terminal that understands escape sequences.
 func IsTerminal(out io.Writer) bool {
+	file := fileOf(out)
+	return file != nil && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// fileOf returns nil if out is not a file.
+func fileOf(out io.Writer) *os.File {
 	if wrapper, wraps := out.(interface{ Unwrap() io.Writer }); wraps {
 		out = wrapper.Unwrap()
 	}
-	file, isFile := out.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	file, _ := out.(*os.File)
+	return file
 }
 
 // Painter colors text. The zero value leaves it plain.
