@@ -67,8 +67,21 @@ func (l *listWatcher) sendList(ctx context.Context, options metav1.ListOptions) 
 		list.Items = nil
 		list.SetContinue("")
 	}
+	if l.key.Trim != nil {
+		// Each page is trimmed as it arrives, so that the whole list is never in memory.
+		list.Items = trimAll(list.Items, *l.key.Trim)
+	}
 	l.watchDeadline, l.needsRelist = time.Time{}, false
 	return list, nil
+}
+
+func trimAll(items []unstructured.Unstructured, trim Trimmer) (kept []unstructured.Unstructured) {
+	for _, item := range items {
+		if trimmed := trim(&item); trimmed != nil {
+			kept = append(kept, *trimmed)
+		}
+	}
+	return kept
 }
 
 // relist refills the cache, and returns the list's resource version. Returning an error to the reflector would

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -25,7 +26,15 @@ type Query struct {
 	Namespace string
 	// Fields and Labels are selectors. They keep memory in proportion to the objects that are managed or waited for.
 	Fields, Labels string
+	// User, if set, is impersonated. The watch then shows only what that user may read.
+	User string
+	// Trim, if set, says what is kept of each object. Callers share a watch only if they use the same pointer.
+	Trim *Trimmer
 }
+
+// Trimmer returns the part of an object to keep, with its name and namespace, or nil to keep none of it. Callers are
+// notified only when that part changes.
+type Trimmer func(*unstructured.Unstructured) *unstructured.Unstructured
 
 // Options configure a Pool.
 type Options struct {
@@ -59,7 +68,9 @@ func NewPool(ctx context.Context, config *rest.Config, httpClient *http.Client, 
 	if options.Timers == nil {
 		options.Timers = timing.Default()
 	}
-	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), httpClient)
+	impersonating := *httpClient
+	impersonating.Transport = impersonator{next: cmp.Or(httpClient.Transport, http.DefaultTransport)}
+	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), &impersonating)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,9 @@ var allObjects types.NamespacedName
 // store caches the objects of one watch, and notifies their subscribers. Unlike an informer's store, it also takes
 // the responses to our own requests, and never replaces one of those with an older event.
 type store struct {
+	// trim is applied to events. Lists arrive trimmed.
+	trim *Trimmer
+
 	mu      sync.RWMutex
 	entries map[types.NamespacedName]entry
 	// version is the resource version that the watch has reached. A kind that cannot be watched may have none.
@@ -189,16 +192,25 @@ func (s *store) handleEvent(item any, exists bool) error {
 	if err != nil {
 		return err
 	}
-	sharedInterner.internObject(object)
+	key, version := keyOf(object), object.GetResourceVersion()
+	if s.trim != nil {
+		object = (*s.trim)(object)
+	}
+	if exists && object != nil {
+		sharedInterner.internObject(object)
+	} else {
+		object = nil
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := keyOf(object)
-	s.version = object.GetResourceVersion()
+	s.version = version
 	switch {
 	case s.entries[key].isAheadOf(s.version):
 		return nil
-	case exists:
+	case s.trim != nil && reflect.DeepEqual(s.entries[key].object, object):
+		return nil
+	case object != nil:
 		s.entries[key] = entry{object: object}
 	default:
 		delete(s.entries, key)

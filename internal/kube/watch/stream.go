@@ -16,6 +16,9 @@ import (
 // retryBackoff spaces out the retries of a failed get, list or watch. Each user takes a copy.
 var retryBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 10 * time.Second, Steps: math.MaxInt32}
 
+// userRetryCap is for an impersonated user, who may well lack the right for good.
+const userRetryCap = time.Minute
+
 // stream is one running watch, with the cache that it fills.
 type stream struct {
 	key   streamKey
@@ -64,7 +67,7 @@ func (s *stream) store() *store {
 
 func (p *Pool) startStream(key streamKey) *stream {
 	// Failures reach users through statuses. The reflector would log each one again on every retry.
-	ctx, stop := context.WithCancel(logr.NewContext(p.lifetime, logr.Discard()))
+	ctx, stop := context.WithCancel(logr.NewContext(asUser(p.lifetime, key.User), logr.Discard()))
 	clock := p.options.Timers.Clock
 
 	s := &stream{key: key, stop: stop}
@@ -72,14 +75,19 @@ func (p *Pool) startStream(key streamKey) *stream {
 		reader := &nameReader{pool: p, query: key.Query}
 		s.cache = newNameCache(ctx, clock, reader.read)
 	} else {
-		s.cache = newStore()
+		store := newStore()
+		store.trim, s.cache = key.Trim, store
+	}
+	backoff := retryBackoff
+	if key.User != "" {
+		backoff.Cap = userRetryCap
 	}
 
 	source := &listWatcher{pool: p, key: key, cache: s.cache}
 	listWatch := &cache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch}
 	reflector := cache.NewReflectorWithOptions(
 		cache.ToListWatcherWithWatchListSemantics(listWatch, source), &unstructured.Unstructured{}, s.cache,
-		cache.ReflectorOptions{Name: key.Resource.String(), Backoff: new(retryBackoff), Clock: clock})
+		cache.ReflectorOptions{Name: key.Resource.String(), Backoff: &backoff, Clock: clock})
 	go reflector.RunWithContext(ctx)
 	return s
 }
