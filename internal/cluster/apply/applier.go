@@ -40,8 +40,9 @@ type Applier struct {
 	notify       func()
 	slots        *semaphore.Weighted
 	expectations *Expectations
-	// outputs is used only by Run.
-	outputs map[plan.OutputName]outputState
+	// outputs and diagnoses are used only by Run.
+	outputs   map[plan.OutputName]outputState
+	diagnoses diagnoses
 	// namespaceRechecked is true from when a refusal has had the tenant namespace checked, until a request succeeds.
 	namespaceRechecked atomic.Bool
 
@@ -106,6 +107,7 @@ func (a *Applier) Run(ctx context.Context, input Input) (Result, error) {
 		a.waitForActions(ctx)
 		snapshot, ownsAny := a.observe(&input)
 		snapshot.Outputs = a.evaluateOutputs(ctx, &input, snapshot.Objects)
+		snapshot.Diagnoses = a.diagnose(&input, snapshot.Objects)
 		actions, report, frontier := decide.WithFrontier(input.Plan, snapshot)
 		if ownsAny || slices.ContainsFunc(actions, isWrite) {
 			if err := input.BeforeWrite(); err != nil {
@@ -199,6 +201,10 @@ func (a *Applier) result(report decide.Report, snapshot decide.Snapshot, started
 			retryBy(output.retryAt)
 		}
 	}
+	if !a.diagnoses.nextChange.IsZero() {
+		retryBy(a.diagnoses.nextChange)
+	}
+	result.Transient = result.Transient || a.diagnoses.loading
 	busy := startedActions
 	for id, state := range a.objects {
 		observed := snapshot.Objects[id]

@@ -24,6 +24,8 @@ type Input struct {
 	RenderFailures map[string]decide.RenderFailure
 	// LastApplied has, by member, the ID of the assignment that it was last applied from.
 	LastApplied map[string]string
+	// Diagnosed has the objects whose cause the last report named, as plan.ID words them.
+	Diagnosed map[string]bool
 
 	decide.Constraints
 

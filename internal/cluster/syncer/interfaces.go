@@ -78,6 +78,7 @@ type WorkItem struct {
 	Retries     map[string]int64
 	InConflict  map[string]bool
 	LastApplied map[string]string
+	Diagnosed   map[string]bool
 
 	RenderFailures map[string]decide.RenderFailure
 
@@ -113,6 +114,7 @@ func (item *WorkItem) input(ctx context.Context, budget *apply.CELBudget) (input
 		Retries:     item.Retries,
 		InConflict:  item.InConflict,
 		LastApplied: item.LastApplied,
+		Diagnosed:   item.Diagnosed,
 		Constraints: constraints,
 		CEL:         budget,
 

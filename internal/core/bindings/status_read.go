@@ -110,13 +110,13 @@ func OutputOf(status *v1alpha1.StackBindingStatus, name plan.OutputName) *v1alph
 	return nil
 }
 
-// DiffersOnlyInDetails reports whether two statuses are the same to other stacks and clusters: they differ at most in
-// their messages, their warnings and the values of their inputs.
+// DiffersOnlyInDetails reports whether two statuses are the same to the dependencies of other stacks and clusters: they
+// differ at most in their messages, their causes, their warnings and the values of their inputs.
 func DiffersOnlyInDetails(a, b v1alpha1.StackBindingStatus) bool {
 	withoutDetails := func(status v1alpha1.StackBindingStatus) v1alpha1.StackBindingStatus {
 		status.Message, status.Warnings, status.Inputs, status.Members = "", nil, nil, slices.Clone(status.Members)
 		for i := range status.Members {
-			status.Members[i].Message, status.Members[i].WaitsFor = "", nil
+			status.Members[i].Message, status.Members[i].WaitsFor, status.Members[i].Cause = "", nil, v1alpha1.Cause{}
 		}
 		return status
 	}

@@ -63,7 +63,7 @@ func (d *decision) memberNamed(name string) *memberStatus {
 func (d *decision) evaluateAll(dependencies []plan.Dependency) (status dependenciesStatus) {
 	for _, dependency := range dependencies {
 		wait, unmet := d.evaluate(dependency)
-		if unmet && (!status.unmet || worse(wait.state, status.wait.state)) {
+		if unmet && (!status.unmet || wait.outranks(status.wait)) {
 			status.wait, status.unmet = wait, true
 		}
 		status.inherited = status.inherited.merge(wait.inherited)
@@ -103,10 +103,15 @@ func (d *decision) evaluate(dependency plan.Dependency) (wait objectStatus, unme
 func waitingOn(target objectStatus, name, member string) objectStatus {
 	wait := waiting(name, "")
 	wait.reason.Awaited.Member, wait.inherited = member, target.inherited
+	wait.reason.leadTo(target.reason)
+	wait.reason.quotesCause = target.reason.Object != nil && target.reason.namesFault()
 	switch {
 	case target.state == v1alpha1.StateReady:
 	case target.reason.IsWait():
 		wait.reason.Detail = "waits for " + target.reason.WaitsFor
+		if root := wait.reason.describeCulprit(); root != "" {
+			wait.reason.Detail, wait.reason.quotesCause = wait.reason.Detail+": "+root, true
+		}
 	case target.reason.Object == nil:
 		wait.reason.Detail = target.reason.Detail
 	default:
@@ -135,6 +140,9 @@ func (d *decision) evaluateExternal(dependency plan.Dependency) (wait objectStat
 	}
 	d.report.Loading = d.report.Loading || status.Message == ""
 	wait.reason.Detail = cmp.Or(status.Message, "being looked up")
+	if status.Root != "" {
+		wait.reason.Detail, wait.reason.quotesCause = wait.reason.Detail+": "+status.Root, true
+	}
 	if status.Permanent {
 		wait.state = v1alpha1.StateFailed
 	}

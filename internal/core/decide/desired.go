@@ -93,7 +93,7 @@ func (d *decision) decideMissing(node *plan.Node, observed Observed, dependencie
 		return d.read(node)
 	}
 	if outcome, ran := d.recordedOutcome(node); ran {
-		return statusFromHealth(node, outcome)
+		return outcome.status(node)
 	}
 	exclusive := node.Policy.Ownership == v1alpha1.OwnershipExclusive
 	if dependencies.blockNewContent() {
@@ -129,7 +129,7 @@ func (d *decision) decidePresent(node *plan.Node, observed Observed, dependencie
 	liveRun := observed.Ownership.Claim.JobRunHash
 	switch {
 	case ran && (terminating || liveRun != node.JobRunHash && liveRun != ""):
-		return statusFromHealth(node, outcome)
+		return outcome.status(node)
 	case terminating:
 		return progressing(node, terminatingDetail(observed))
 	case d.shouldRetryJob(node, observed):
@@ -165,9 +165,9 @@ func (d *decision) decidePresent(node *plan.Node, observed Observed, dependencie
 	case observed.InFlight:
 		return progressing(node, "is being applied")
 	case ran:
-		return statusFromHealth(node, outcome)
+		return outcome.status(node)
 	}
-	status := d.obstacles.explainUnready(node, statusFromHealth(node, observed.Health))
+	status := d.obstacles.explainUnready(node, d.diagnosedStatus(node, observed.Health, observed.Live))
 	// A CRD's kind can be used only once the CRD is established.
 	status.applied = node.ID.GroupKind != plan.CRDKind || health.Exists(observed.Live).State == health.Ready
 	return status
@@ -179,7 +179,7 @@ func (d *decision) checkOwnership(node *plan.Node, observed Observed) (status ob
 	exclusive, notOwned := mode == v1alpha1.OwnershipExclusive, owned.State == ownership.NotOwned
 	switch {
 	case node.Policy.IsSource:
-		return statusFromHealth(node, observed.Health), true
+		return d.diagnosedStatus(node, observed.Health, observed.Live), true
 	case owned.InheritedFromKubeFed:
 		return status, false
 	case usesCRDAsItIs(node, observed):

@@ -173,6 +173,8 @@ func gateFor(hooks string, cause objectStatus) objectStatus {
 	gate := waiting(hooks, "starting")
 	if cause.state != "" {
 		gate.reason.Detail, gate.reason.Awaited = cause.message(), cause.reason.Awaited
+		gate.reason.leadTo(cause.reason)
+		gate.reason.quotesCause = cause.reason.namesFault()
 	}
 	if object := cause.reason.Object; object != nil {
 		gate.reason.Awaited.Member = object.Member

@@ -50,10 +50,10 @@ func (d *decision) decideHook(group *hookGroup, hook *plan.Node, dependencies de
 func (d *decision) runToCompletion(run *plan.Node, observed Observed) objectStatus {
 	liveRun := observed.Ownership.Claim.JobRunHash
 	if outcome, ran := d.recordedOutcome(run); ran {
-		if outcome.State == health.Failed && run.Hook.DeleteOnFailure && liveRun == run.JobRunHash && d.mayDeleteHook(run.ID) {
+		if outcome.Failure != "" && run.Hook.DeleteOnFailure && liveRun == run.JobRunHash && d.mayDeleteHook(run.ID) {
 			d.act(Action{Verb: Delete, Node: run}, "")
 		}
-		return statusFromHealth(run, outcome)
+		return outcome.status(run)
 	}
 	if observed.Presence != Present {
 		return d.decideObject(run, dependenciesStatus{})
@@ -75,7 +75,7 @@ func (d *decision) runToCompletion(run *plan.Node, observed Observed) objectStat
 	case d.shouldRetryJob(run, observed):
 		return d.act(Action{Verb: Delete, Node: run}, "is being run again")
 	case liveRun == run.JobRunHash:
-		return statusFromHealth(run, outcome)
+		return d.diagnosedStatus(run, outcome, observed.Live)
 	case !finished && (isRunning(observed.Live) || observed.Ownership.Claim.Hash == run.Hash):
 		// One that cannot start gives way to new content, or a revision that fixes it would wait for ever.
 		return waiting("the earlier run of "+run.ID.String(), "has not finished")
@@ -135,7 +135,7 @@ func (d *decision) decideIdleHook(group *hookGroup, hook *plan.Node) objectStatu
 	case observed.Presence == Present:
 		d.repairAppliedVersion(observed)
 		if hook.IsCurrent(observed.Applied) {
-			return statusFromHealth(hook, observed.Health)
+			return d.diagnosedStatus(hook, observed.Health, observed.Live)
 		}
 	case observed.Presence != Unserved && slices.Contains(group.record.Staying, stayingKey(hook.ID)):
 		version := hook

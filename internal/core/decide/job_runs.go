@@ -29,6 +29,9 @@ type JobRun struct {
 	// The UID may be shortened: compare it with isOf.
 	UID   types.UID `json:"uid,omitempty"`
 	Retry int64     `json:"retry,omitempty"`
+	// Cause and Subject are as in v1alpha1.Cause. The packed form drops them.
+	Cause   v1alpha1.CauseReason `json:"cause,omitempty"`
+	Subject string               `json:"subject,omitempty"`
 
 	// packedKey replaces Job and Hash in a run that was read from the packed form.
 	packedKey runKey
@@ -96,6 +99,15 @@ func (r JobRun) outcome() health.Result {
 		return health.Result{State: health.Failed, Message: r.Failure}
 	}
 	return health.Result{State: health.Ready}
+}
+
+// status returns that of the run's Job. The failure was redacted when it was recorded.
+func (r JobRun) status(node *plan.Node) objectStatus {
+	status := statusFromHealth(node, r.outcome())
+	if r.Cause != "" {
+		status.reason.Detail, status.reason.cause, status.reason.subject = r.Failure, r.Cause, r.Subject
+	}
+	return status
 }
 
 // With returns the record with some finished runs added. A failure is forgotten once its Job has run with another

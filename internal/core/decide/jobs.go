@@ -10,9 +10,9 @@ import (
 
 // recordedOutcome returns how a Job ended with its current spec. A failure stops counting once a user
 // has asked for a retry.
-func (d *decision) recordedOutcome(node *plan.Node) (outcome health.Result, ran bool) {
+func (d *decision) recordedOutcome(node *plan.Node) (outcome JobRun, ran bool) {
 	run, found := d.snapshot.JobRuns.find(node.ID, node.JobRunHash)
-	return run.outcome(), found && (run.Failure == "" || run.Retry >= d.lastRetryRequest(node))
+	return run, found && (run.Failure == "" || run.Retry >= d.lastRetryRequest(node))
 }
 
 func (d *decision) lastRetryRequest(node *plan.Node) int64 {
@@ -38,8 +38,14 @@ func (d *decision) finishJob(node *plan.Node, observed Observed) (status objectS
 	if finished && !recorded {
 		run := JobRun{Job: jobName(node.ID), Hash: withoutAttempt(hash)}
 		if outcome.State == health.Failed {
-			run.Hash = hash
-			run.Failure, run.UID, run.Retry = text.Line(node.Redact(outcome.Message, observed.Live)), observed.Live.GetUID(), d.lastRetryRequest(node)
+			// The pods may soon be gone, and the record is written only once.
+			diagnosis := d.snapshot.Diagnoses[node.ID]
+			if diagnosis.Loading {
+				return progressing(node, "has finished"), true
+			}
+			run.Hash, run.UID, run.Retry = hash, observed.Live.GetUID(), d.lastRetryRequest(node)
+			run.Failure = text.Line(withFinding(outcome.State, node.Redact(outcome.Message, observed.Live), diagnosis.Finding))
+			run.Cause, run.Subject = diagnosis.Reason, diagnosis.Subject
 		}
 		d.report.FinishedJobs = append(d.report.FinishedJobs, run)
 		return progressing(node, "has finished"), true

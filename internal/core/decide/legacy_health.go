@@ -22,7 +22,7 @@ func (d *decision) reportHealthConcerns() {
 		member, status := &d.report.Members[i], progressing(node, concern)
 		member.State, member.ReadyByLegacyRules = status.state, true
 		if i < maxMemberMessages {
-			member.Message = text.Line(status.message())
+			member.Message, member.Cause = text.Line(status.message()), status.reason.causeIn(node.Member)
 		}
 		if d.report.State == v1alpha1.StateReady {
 			d.report.State, d.report.Reason = status.state, status.reason

@@ -28,7 +28,10 @@ func TestAHealthConcernShowsButHoldsNoDependent(t *testing.T) {
 	}
 	actions, report := Decide(p, Snapshot{Objects: objects})
 	message := p.Desired[0].ID.String() + " is not Healthy"
-	db := v1alpha1.MemberStatus{Name: "db", State: v1alpha1.StateProgressing, Message: message, Applied: true, ReadyByLegacyRules: true}
+	db := v1alpha1.MemberStatus{
+		Name: "db", State: v1alpha1.StateProgressing, Message: message, Applied: true, ReadyByLegacyRules: true,
+		Cause: v1alpha1.Cause{Object: "ConfigMap shop/db"},
+	}
 	web := v1alpha1.MemberStatus{Name: "web", State: v1alpha1.StateReady, Applied: true}
 	if len(actions) > 0 || report.State != v1alpha1.StateProgressing || report.Message != "db: "+message || report.Members[0] != db || report.Members[1] != web {
 		t.Errorf("got %v and %+v", actions, report)

@@ -18,6 +18,14 @@ type Reason struct {
 	Awaited v1alpha1.Awaited
 	// Detail is worded to follow the name of the object, or of the dependency.
 	Detail string
+
+	// culprit is the object that a wait within the plan leads to, if there is one.
+	culprit *plan.Node
+	// cause and subject are as in v1alpha1.Cause, for the Object or the culprit.
+	cause   v1alpha1.CauseReason
+	subject string
+	// quotesCause is true for a wait whose Detail names a fault.
+	quotesCause bool
 }
 
 // IsWait reports whether the reason is a dependency that is not met.

@@ -85,7 +85,7 @@ func (d *decision) reportMembers() {
 		status := v1alpha1.MemberStatus{Name: spec.Name, State: member.worst.state, Applied: member.applied}
 		if status.State != v1alpha1.StateReady && messages < maxMemberMessages {
 			messages++
-			status.Message = text.Line(member.message())
+			status.Message, status.Cause = text.Line(member.message()), reason.causeIn(spec.Name)
 			if awaited := reason.Awaited; awaited != (v1alpha1.Awaited{}) && awaited != (v1alpha1.Awaited{Member: spec.Name}) {
 				status.WaitsFor = &awaited
 			}

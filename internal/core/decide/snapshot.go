@@ -18,6 +18,8 @@ type Snapshot struct {
 	Outputs OutputResults
 	// PendingPods has the pending pods of each divided workload.
 	PendingPods map[plan.ID][]*unstructured.Unstructured
+	// Diagnoses has what is known of the objects for which NeedsDiagnosis is true.
+	Diagnoses map[plan.ID]Diagnosis
 
 	// Holds says which dependent holds the removal of an object.
 	Holds map[plan.ID]Hold
@@ -102,6 +104,8 @@ type DependencyStatus struct {
 	Met bool
 	// Message says why the dependency is not met.
 	Message string
+	// Root names the fault that keeps the target from being ready, if that is known. It follows the Message.
+	Root string
 	// Permanent is true when the dependency cannot be met as it is written.
 	Permanent bool
 	// Outdated says why the target's latest revision is not in the cluster. That blocks only new content.

@@ -38,7 +38,13 @@ type objectStatus struct {
 
 // outranks reports whether a status says more about a group than another does.
 func (s objectStatus) outranks(other objectStatus) bool {
-	return worse(s.state, other.state) || s.state == other.state && other.secondary && !s.secondary
+	switch {
+	case s.state != other.state:
+		return worse(s.state, other.state)
+	case s.secondary != other.secondary:
+		return other.secondary
+	}
+	return s.reason.namesFault() && !other.reason.namesFault()
 }
 
 // inherited is what an object passes on to its direct and indirect dependents, even while it is ready.

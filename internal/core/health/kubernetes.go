@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -56,6 +57,11 @@ func withReplicaFailure(object *unstructured.Unstructured, result Result) Result
 		result.Message += failure.detail()
 	}
 	return result
+}
+
+// WithoutReplicaFailure returns a result's message for a caller that words the ReplicaFailure condition itself.
+func WithoutReplicaFailure(object *unstructured.Unstructured, message string) string {
+	return strings.TrimSuffix(message, conditionOf(object, "ReplicaFailure").detail())
 }
 
 // stuckPodAdvice is for a StatefulSet with a pod of an earlier template that is not ready. Its controller waits for
