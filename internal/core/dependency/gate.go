@@ -10,6 +10,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/scheduler"
 )
 
@@ -37,6 +38,8 @@ type gateTarget struct {
 	target Target
 	// mutual is true if the target depends on the gated stack in turn. Neither may then wait for the other to go first.
 	mutual bool
+	// root is as in decide.DependencyStatus, once it has been traced.
+	root *string
 }
 
 type outdatedKey struct {
@@ -63,10 +66,31 @@ func (g *RolloutGate) WhyBlocked(cluster string, omit []string) string {
 			continue
 		}
 		if message := g.whyOutdated(found.target, edge, cluster); message != "" {
-			return fmt.Sprintf("waits for %s (%s)", edge.To, message)
+			if root := g.rootOf(found); root != "" {
+				message += ": " + root
+			}
+			return text.Line(fmt.Sprintf("waits for %s (%s)", edge.To, message))
 		}
 	}
 	return ""
+}
+
+// rootOf says which fault holds up a target's rollout. A gate does not know whether its stack is confined, so it stays
+// within the namespace.
+func (g *RolloutGate) rootOf(found *gateTarget) string {
+	read := func(key types.NamespacedName, cluster string) (map[string]*v1alpha1.StackBinding, bool) {
+		stack := g.GetStack(key)
+		if stack == nil {
+			return nil, false
+		}
+		byCluster := maps.Clone(g.Target(stack).Bindings)
+		maps.DeleteFunc(byCluster, func(name string, _ *v1alpha1.StackBinding) bool { return cluster != "" && name != cluster })
+		return byCluster, true
+	}
+	if found.root == nil {
+		found.root = new(Tracer{Namespace: g.Stack.Namespace, Confined: true, Read: read}.rootOfRollout(found.target))
+	}
+	return *found.root
 }
 
 func (g *RolloutGate) readTargets() {

@@ -60,6 +60,7 @@ func (s *Sync) ForBinding(ctx context.Context, binding *v1alpha1.StackBinding, s
 		Retries:      binding.Spec.Retries,
 		InConflict:   membersInConflict(binding),
 		LastApplied:  bindings.LastApplied(binding),
+		Diagnosed:    diagnosedObjects(binding),
 		Dependencies: s,
 	}
 	return s.item, nil
@@ -70,6 +71,16 @@ func (s *Sync) LostRevisions() []v1alpha1.Assignment { return s.lost }
 
 // Renders returns the renders that the plan was made with.
 func (s *Sync) Renders() renders.Opened { return s.renders }
+
+func diagnosedObjects(binding *v1alpha1.StackBinding) map[string]bool {
+	diagnosed := map[string]bool{}
+	for _, member := range binding.Status.Members {
+		if member.Cause.Reason != "" {
+			diagnosed[member.Cause.Object] = true
+		}
+	}
+	return diagnosed
+}
 
 func membersInConflict(binding *v1alpha1.StackBinding) map[string]bool {
 	inConflict := map[string]bool{}

@@ -25,7 +25,7 @@ import (
 // Evaluate implements syncer.Dependencies.
 func (s *Sync) Evaluate(ctx context.Context, on plan.Dependency, inCluster apply.Evaluator, budget *apply.CELBudget) decide.DependencyStatus {
 	if on.Input != nil {
-		return s.evaluateInput(ctx, on)
+		return s.withRoot(ctx, on, s.evaluateInput(ctx, on))
 	}
 	key, isStack := on.Stack()
 	if !isStack {
@@ -36,7 +36,7 @@ func (s *Sync) Evaluate(ctx context.Context, on plan.Dependency, inCluster apply
 		s.request.RetryAfter(pollInterval)
 		return decide.DependencyStatus{Message: "cannot be read: " + err.Error()}
 	}
-	return status
+	return s.withRoot(ctx, on, status)
 }
 
 func (s *Sync) evaluateStack(ctx context.Context, key types.NamespacedName, on plan.Dependency, budget *apply.CELBudget) (decide.DependencyStatus, error) {

@@ -53,6 +53,10 @@ func (r *Reader) bindingChanged(before, after *v1alpha1.StackBinding) {
 		r.tracker.changed(reference{part: oneBinding, stack: stack, name: cluster})
 		r.tracker.changed(reference{part: allBindings, stack: stack})
 	}
+	if dependency.TraceChanged(before, after) {
+		r.tracker.changed(reference{part: bindingFaults, stack: stack, name: cluster})
+		r.tracker.changed(reference{part: bindingFaults, stack: stack})
+	}
 }
 
 func (r *Reader) stackChanged(before, after *v1alpha1.FederatedStack) {

@@ -21,6 +21,8 @@ const (
 	// oneBinding and allBindings leave out the details of a status, which no dependent reads.
 	oneBinding
 	allBindings
+	// bindingFaults is what a trace reads of one binding, or without a name of all.
+	bindingFaults
 	// clusterPlans is the spec of every binding to a cluster, and its planners.
 	clusterPlans
 	// namespaceMetadata is the labels and annotations of the stack's namespace.
