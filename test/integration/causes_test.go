@@ -132,7 +132,7 @@ var _ = Describe("The cause", func() {
 			},
 		}
 		stack := deployFaults(faults)
-		Expect(podWatches(a)).To(Equal(2), "all workloads share a watch of pods and one of Events")
+		Eventually(podWatches).WithArguments(a).Should(Equal(2), "all workloads share a watch of pods and one of Events")
 		Expect(run("kubectl get fstack,sbind -o yaml -n " + ns)).NotTo(ContainSubstring("hunter2"))
 
 		written := bindingsOf(stack)[0].ResourceVersion
@@ -189,7 +189,7 @@ var _ = Describe("The cause", func() {
 
 	It("is that of the current pods, reaches the stacks that wait, and stays in the message of a failed rollout", runsLong, func() {
 		// It has the same labels, and sorts first.
-		create(a, with(deployment("db", "a:"+sandbox.MissingTag), "other", "metadata", "name"))
+		createForSpec(a, with(deployment("db", "a:"+sandbox.MissingTag), "other", "metadata", "name"))
 		db := createStack("db", Spec{Placement: on(a), Members: []Member{member(deployment("db", "b:"+sandbox.MissingTag))}})
 		api := createStack("api", Spec{Placement: on(b), Dependencies: onStackEverywhere("db"), Members: []Member{member(configMap("api", "1"))}})
 		web := createStack("web", Spec{Placement: on(b), Dependencies: onStack("api"), Members: []Member{member(configMap("web", "1"))}})

@@ -17,7 +17,7 @@ const (
 
 	// A fault that repeats takes a step each second, until it stays in back-off after lastStep.
 	stepInterval = time.Second
-	lastStep     = 59
+	lastStep     = 179
 	// stepsPerRestart are running, terminated and back-off.
 	stepsPerRestart = 3
 )
@@ -104,7 +104,7 @@ func (r *podRun) play(ctx context.Context, clientset kubernetes.Interface) error
 	case asked == PodOutOfMemory:
 		r.crash(first, 137, "OOMKilled")
 	case asked == PodFailReadiness:
-		first.Ready, first.State = false, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: r.at(-lastStep)}}
+		first.Ready, first.State = false, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: r.at(-60)}}
 		r.warn("Unhealthy", first, "Readiness probe failed: HTTP probe failed with statuscode: 503")
 	case asked == PodFailLiveness:
 		r.crash(first, 137, "Error")
@@ -205,7 +205,7 @@ func (r *podRun) crash(container *corev1.ContainerStatus, code int32, reason str
 		container.State = r.terminated(code, reason, start)
 	default:
 		pod := fmt.Sprintf("%s_%s(%s)", r.pod.Name, r.pod.Namespace, r.pod.UID)
-		backoff := min(10*time.Second<<restarts, 5*time.Minute)
+		backoff := min(10*time.Second<<min(restarts, 5), 5*time.Minute)
 		container.State = waiting("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", backoff, container.Name, pod))
 		container.LastTerminationState = r.terminated(code, reason, start)
 		r.warn("BackOff", container, fmt.Sprintf("Back-off restarting failed container %s in pod %s", container.Name, pod))

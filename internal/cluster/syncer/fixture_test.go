@@ -3,6 +3,7 @@ package syncer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,6 +62,10 @@ type scriptedSource struct {
 	hubDependency  decide.DependencyStatus
 	beforeWriteErr error
 
+	diagnosed map[string]bool
+
+	// messages has that of each result that was not transient, without repeats.
+	messages []string
 	// result is the last one that was not transient.
 	result               SyncResult
 	begun, ended, forgot int
@@ -139,7 +144,7 @@ func (s *scriptedSource) WorkItem(_ context.Context, request *Request) (*WorkIte
 		s.input.Cluster, s.input.Catalog = request.Cluster, catalog
 		s.plan = plan.Render(s.input)
 	}
-	return &WorkItem{Plan: s.plan, Catalog: s.input.Catalog, Dependencies: s, Sink: s}, nil
+	return &WorkItem{Plan: s.plan, Catalog: s.input.Catalog, Diagnosed: s.diagnosed, Dependencies: s, Sink: s}, nil
 }
 
 func (s *scriptedSource) EndSync(Key) {
@@ -176,7 +181,7 @@ func (s *scriptedSource) Report(_ context.Context, result SyncResult) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !result.Transient {
-		s.result = result
+		s.result, s.messages = result, slices.Compact(append(s.messages, result.Message))
 	}
 	return nil
 }
