@@ -220,8 +220,17 @@ var _ = Describe("The cause", func() {
 		awaitReady(db, api, web, outsider)
 	})
 
-	It("is read with the stack's own rights", func() {
+	It("is read with the stack's own rights, and has no value of a Secret", func() {
 		revokeClusterAccess()
+		createClusterNamespace(c, ns)
+		rejoinAfterwards(c)
+		run("fedstackctl unjoin c")
+		run("fedstackctl join c --namespaces " + ns)
+		create(hub, secret("values", "registry: s3cr3t-host"))
+		chart := archivedChart("web", "1.0.0", map[string]string{"templates/web.yaml": manifests(deployment("web", "{{ .Values.registry }}/app:"+sandbox.MissingTag))})
+		chart.Chart.ValuesFrom = []v1alpha1.ValuesReference{{Kind: "Secret", Name: "values", Key: "value"}}
+		sensitive := createStack("sensitive", Spec{Placement: on(c), Members: []Member{chart}})
+
 		create(a, parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: blind}, rules: [{apiGroups: [apps], resources: ["*"], verbs: ["*"]}]}`))
 		create(a, with(roleBinding("blind", "blind", "{kind: ServiceAccount, name: blind, namespace: "+ns+"}"), "Role", "roleRef", "kind"))
 		blind := createStack("blind", Spec{Placement: on(a), ServiceAccountName: "blind", Members: []Member{member(deployment("blind", missingImage))}})
@@ -229,11 +238,16 @@ var _ = Describe("The cause", func() {
 		tenant := deploy(member(deployment("web", missingImage)))
 		awaitState(tenant, a, v1alpha1.StateProgressing, "cannot pull image")
 
+		awaitState(sensitive, c, v1alpha1.StateProgressing, "cannot pull image [redacted]: not found")
+		Expect(run("kubectl get fstack,sbind,events -o yaml -n " + ns)).NotTo(ContainSubstring("s3cr3t"))
+
 		awaitSync(blind)
 		Expect(membersOf(blind)(Default)).To(ConsistOf(And(
 			HaveField("Message", "Deployment "+ns+"/blind 0/1 ready"), HaveField("Cause", v1alpha1.Cause{Object: "Deployment " + ns + "/blind"}),
 		)))
 		setMembers(blind, member(deployment("blind", "v2")))
 		awaitReady(blind)
+		deleteStack(sensitive)
+		awaitGone(sensitive)
 	})
 })
