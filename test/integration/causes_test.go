@@ -220,6 +220,18 @@ var _ = Describe("The cause", func() {
 		awaitReady(db, api, web, outsider)
 	})
 
+	It("of a stuck canary reaches the stacks that wait for the rollout, in any shard", func() {
+		runControllerWith("--sharded")
+		db := createStack("db", stagedSpec("", "", "", member(deployment("db", "v1"))))
+		awaitReady(db)
+		setMembers(db, member(with(deployment("db", missingImage), int64(1), "spec", "progressDeadlineSeconds")))
+		api := createStack("api", Spec{Placement: on(b), Dependencies: onStack("db"), Members: []Member{member(configMap("api", "1"))}})
+		web := createStack("web", Spec{Placement: on(b), Dependencies: onStack("api"), Members: []Member{member(configMap("web", "1"))}})
+		root := "Deployment " + ns + "/db: cannot pull image " + missingImage
+		awaitState(api, b, v1alpha1.StateWaiting, "(its latest revision has yet to reach b: in a, "+root)
+		awaitState(web, b, v1alpha1.StateWaiting, "(not ready: stack "+ns+"/db in a: "+root)
+	})
+
 	It("is read with the stack's own rights, and has no value of a Secret", func() {
 		revokeClusterAccess()
 		createClusterNamespace(c, ns)

@@ -126,7 +126,14 @@ func (d *decision) evaluateExternal(dependency plan.Dependency) (wait objectStat
 	if status.Met && status.Outdated == "" {
 		return wait, false
 	}
-	wait = waiting(dependency.String(), status.Outdated)
+	withRoot := func(detail string) string {
+		if status.Root == "" {
+			return detail
+		}
+		return detail + ": " + status.Root
+	}
+	wait = waiting(dependency.String(), withRoot(status.Outdated))
+	wait.reason.quotesCause = status.Root != ""
 	if stack, isStack := dependency.Stack(); isStack {
 		wait.reason.Awaited = v1alpha1.Awaited{
 			Namespace: stack.Namespace, Stack: stack.Name, Member: dependency.Member, AllClusters: dependency.AllClusters,
@@ -139,10 +146,7 @@ func (d *decision) evaluateExternal(dependency plan.Dependency) (wait objectStat
 		return wait, false
 	}
 	d.report.Loading = d.report.Loading || status.Message == ""
-	wait.reason.Detail = cmp.Or(status.Message, "being looked up")
-	if status.Root != "" {
-		wait.reason.Detail, wait.reason.quotesCause = wait.reason.Detail+": "+status.Root, true
-	}
+	wait.reason.Detail = withRoot(cmp.Or(status.Message, "being looked up"))
 	if status.Permanent {
 		wait.state = v1alpha1.StateFailed
 	}

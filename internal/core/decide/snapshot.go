@@ -104,7 +104,7 @@ type DependencyStatus struct {
 	Met bool
 	// Message says why the dependency is not met.
 	Message string
-	// Root names the fault that keeps the target from being ready, if that is known. It follows the Message.
+	// Root names the fault that is behind the Message or Outdated, if that is known.
 	Root string
 	// Permanent is true when the dependency cannot be met as it is written.
 	Permanent bool

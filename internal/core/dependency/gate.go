@@ -66,7 +66,7 @@ func (g *RolloutGate) WhyBlocked(cluster string, omit []string) string {
 			continue
 		}
 		if message := g.whyOutdated(found.target, edge, cluster); message != "" {
-			if root := g.rootOf(found); root != "" {
+			if root := g.rootOf(edge.To.Stack, found); root != "" {
 				message += ": " + root
 			}
 			return text.Line(fmt.Sprintf("waits for %s (%s)", edge.To, message))
@@ -77,18 +77,19 @@ func (g *RolloutGate) WhyBlocked(cluster string, omit []string) string {
 
 // rootOf says which fault holds up a target's rollout. A gate does not know whether its stack is confined, so it stays
 // within the namespace.
-func (g *RolloutGate) rootOf(found *gateTarget) string {
-	read := func(key types.NamespacedName, cluster string) (map[string]*v1alpha1.StackBinding, bool) {
+func (g *RolloutGate) rootOf(key types.NamespacedName, found *gateTarget) string {
+	getBindings := func(key types.NamespacedName, cluster string) map[string]*v1alpha1.StackBinding {
 		stack := g.GetStack(key)
 		if stack == nil {
-			return nil, false
+			return nil
 		}
 		byCluster := maps.Clone(g.Target(stack).Bindings)
 		maps.DeleteFunc(byCluster, func(name string, _ *v1alpha1.StackBinding) bool { return cluster != "" && name != cluster })
-		return byCluster, true
+		return byCluster
 	}
 	if found.root == nil {
-		found.root = new(Tracer{Namespace: g.Stack.Namespace, Confined: true, Read: read}.rootOfRollout(found.target))
+		tracer := Tracer{Namespace: g.Stack.Namespace, Confined: true, GetStack: g.GetStack, GetBindings: getBindings}
+		found.root = new(tracer.start(key).followRollout(key))
 	}
 	return *found.root
 }

@@ -15,8 +15,12 @@ import (
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
-// maxTraceReads bounds how many times one trace reads another stack, and so how far it follows a chain of waits.
-const maxTraceReads = 16
+const (
+	// maxTraceReads bounds how many times one trace reads bindings, and so how far it follows a chain of waits.
+	maxTraceReads = 16
+	// busyClustersPerState is how many clusters in each state are looked at for what holds up a rollout.
+	busyClustersPerState = 2
+)
 
 // Tracer follows a wait through members, stacks and clusters to the fault at its root.
 //
@@ -27,39 +31,47 @@ type Tracer struct {
 	Namespace string
 	Confined  bool
 	// Cluster is that of the waiting member.
-	Cluster string
-	// Read returns a stack's bindings by cluster: to one cluster, or with the empty name to all.
-	Read func(stack types.NamespacedName, cluster string) (byCluster map[string]*v1alpha1.StackBinding, exists bool)
+	Cluster  string
+	GetStack StackGetter
+	// GetBindings returns a stack's binding to one cluster, or with the empty name to all. The map may be changed.
+	GetBindings func(stack types.NamespacedName, cluster string) map[string]*v1alpha1.StackBinding
 }
 
-// Root says which fault keeps a dependency on a stack from being met. It is empty if none is known.
-func (t Tracer) Root(on plan.Dependency) string {
+// Root says which fault keeps a dependency on a stack from being met. It is empty if none is known. outdated is true if
+// the dependency waits for the stack's latest revision.
+func (t Tracer) Root(on plan.Dependency, outdated bool) string {
 	stack, _ := on.Stack()
-	if !plan.MayAffect(t.Namespace, t.Confined, stack.Namespace) {
-		return ""
-	}
 	search := t.start(stack)
 	search.implied = scopeOf(on.AllClusters, t.Cluster)
-	byCluster, _ := t.Read(stack, search.implied)
-	byCluster = maps.Clone(byCluster)
-	maps.DeleteFunc(byCluster, func(_ string, binding *v1alpha1.StackBinding) bool {
+	blocking := search.read(stack, search.implied)
+	maps.DeleteFunc(blocking, func(_ string, binding *v1alpha1.StackBinding) bool {
 		return !bindings.Places(binding, on.Member) || bindings.Satisfies(binding, on.Member, on.Until)
 	})
-	if len(byCluster) == 1 {
-		search.implied = slices.Collect(maps.Keys(byCluster))[0]
+	if len(blocking) == 1 && !outdated {
+		search.implied = slices.Collect(maps.Keys(blocking))[0]
 	}
-	return search.followBindings(byCluster, on.Member, on.Until)
+	if outdated {
+		if root := search.followRollout(stack); root != "" {
+			return root
+		}
+	}
+	return search.followBindings(blocking, on.Member, on.Until)
 }
 
-// rootOfRollout says which fault keeps a stack's latest revision from the clusters that lack it.
-func (t Tracer) rootOfRollout(target Target) string {
-	stack, latest := types.NamespacedName{Namespace: target.Namespace, Name: target.Name}, LatestRevision(target.FederatedStack)
-	if !plan.MayAffect(t.Namespace, t.Confined, stack.Namespace) {
-		return ""
+// BusyClusters returns a few of the clusters that may hold up a stack's rollout. Looking at all of them would wake each
+// cluster that waits for the rollout whenever any other moves.
+func BusyClusters(stack *v1alpha1.FederatedStack) (clusters []string) {
+	room := map[v1alpha1.State]int{
+		v1alpha1.StateFailed: busyClustersPerState, v1alpha1.StateConflict: busyClustersPerState,
+		v1alpha1.StateProgressing: busyClustersPerState, v1alpha1.StateWaiting: busyClustersPerState,
 	}
-	updated := maps.Clone(target.Bindings)
-	maps.DeleteFunc(updated, func(_ string, binding *v1alpha1.StackBinding) bool { return !hasRevision(binding, latest) })
-	return t.start(stack).followBindings(updated, bindings.WholeStack, v1alpha1.LevelReady)
+	for _, row := range stack.Status.Clusters {
+		if room[row.State] > 0 {
+			room[row.State]--
+			clusters = append(clusters, row.Name)
+		}
+	}
+	return clusters
 }
 
 // trace is the working state of one search.
@@ -81,16 +93,51 @@ func (t Tracer) start(target types.NamespacedName) *trace {
 	return &trace{Tracer: t, target: target, visited: sets.New[placedMember]()}
 }
 
-func (t *trace) followStack(stack types.NamespacedName, member, cluster string) string {
-	if t.reads == maxTraceReads || !plan.MayAffect(t.Namespace, t.Confined, stack.Namespace) {
-		return ""
+func (t *trace) mayRead(stack types.NamespacedName) bool {
+	return t.reads < maxTraceReads && plan.MayAffect(t.Namespace, t.Confined, stack.Namespace)
+}
+
+func (t *trace) read(stack types.NamespacedName, cluster string) map[string]*v1alpha1.StackBinding {
+	if !t.mayRead(stack) {
+		return nil
 	}
 	t.reads++
-	byCluster, exists := t.Read(stack, cluster)
-	if !exists {
-		return "stack " + stack.String() + " does not exist"
+	return t.GetBindings(stack, cluster)
+}
+
+func (t *trace) followStack(key types.NamespacedName, member, cluster string) string {
+	if !t.mayRead(key) {
+		return ""
 	}
-	return t.followBindings(byCluster, member, v1alpha1.LevelReady)
+	stack := t.GetStack(key)
+	if stack == nil {
+		return "stack " + key.String() + " does not exist"
+	}
+	byCluster := t.read(key, cluster)
+	root := t.followBindings(byCluster, member, v1alpha1.LevelReady)
+	if root == "" && cluster != "" && !hasRevision(byCluster[cluster], LatestRevision(stack)) {
+		return t.followRollout(key)
+	}
+	return root
+}
+
+// followRollout finds the fault that keeps a stack's latest revision from the clusters that lack it.
+func (t *trace) followRollout(key types.NamespacedName) string {
+	if !t.mayRead(key) {
+		return ""
+	}
+	stack := t.GetStack(key)
+	if stack == nil {
+		return ""
+	}
+	for _, cluster := range BusyClusters(stack) {
+		if byCluster := t.read(key, cluster); hasRevision(byCluster[cluster], LatestRevision(stack)) {
+			if root := t.followBindings(byCluster, bindings.WholeStack, v1alpha1.LevelReady); root != "" {
+				return root
+			}
+		}
+	}
+	return ""
 }
 
 func (t *trace) followBindings(byCluster map[string]*v1alpha1.StackBinding, member string, until v1alpha1.Level) string {

@@ -2,7 +2,9 @@ package dependency
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,7 +12,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/core/bindings"
 )
 
 const (
@@ -18,7 +19,8 @@ const (
 	imageRoot = "Deployment shop/db: cannot pull image db:2"
 )
 
-// boundStacks has the members of each binding in YAML, by NAMESPACE/STACK/CLUSTER.
+// boundStacks has the members of each binding in YAML, by NAMESPACE/STACK/CLUSTER. "old " before them stands for an
+// earlier revision.
 type boundStacks map[string]string
 
 func bindingWith(t *testing.T, key, members string) *v1alpha1.StackBinding {
@@ -26,6 +28,9 @@ func bindingWith(t *testing.T, key, members string) *v1alpha1.StackBinding {
 	parts := strings.Split(key, "/")
 	binding := &v1alpha1.StackBinding{Spec: v1alpha1.StackBindingSpec{Stack: parts[1], Cluster: parts[2], Assignment: &v1alpha1.Assignment{Revision: "new"}}}
 	binding.Namespace = parts[0]
+	if rest, isOld := strings.CutPrefix(members, "old "); isOld {
+		members, binding.Spec.Assignment.Revision = rest, "old"
+	}
 	if members == "unreachable" {
 		binding.Status.State = v1alpha1.StateUnreachable
 	} else if err := yaml.UnmarshalStrict([]byte("{readyMembers: 0/1, members: ["+members+"]}"), &binding.Status); err != nil {
@@ -37,19 +42,32 @@ func bindingWith(t *testing.T, key, members string) *v1alpha1.StackBinding {
 // tracer is for a stack of the namespace shop, in the cluster eu.
 func (b boundStacks) tracer(t *testing.T, confined bool, reads *int) Tracer {
 	t.Helper()
-	read := func(stack types.NamespacedName, cluster string) (byCluster map[string]*v1alpha1.StackBinding, exists bool) {
-		*reads++
-		byCluster = map[string]*v1alpha1.StackBinding{}
+	bindingsOf := func(stack types.NamespacedName, cluster string) map[string]*v1alpha1.StackBinding {
+		byCluster := map[string]*v1alpha1.StackBinding{}
 		for key, members := range b {
-			if name, found := strings.CutPrefix(key, stack.String()+"/"); found {
-				if exists = true; cluster == "" || cluster == name {
-					byCluster[name] = bindingWith(t, key, members)
-				}
+			if name, found := strings.CutPrefix(key, stack.String()+"/"); found && (cluster == "" || cluster == name) {
+				byCluster[name] = bindingWith(t, key, members)
 			}
 		}
-		return byCluster, exists
+		return byCluster
 	}
-	return Tracer{Namespace: "shop", Confined: confined, Cluster: "eu", Read: read}
+	return Tracer{
+		Namespace: "shop", Confined: confined, Cluster: "eu",
+		GetStack: func(key types.NamespacedName) *v1alpha1.FederatedStack {
+			stack := &v1alpha1.FederatedStack{Status: v1alpha1.FederatedStackStatus{History: []v1alpha1.RevisionStatus{{Revision: "new"}}}}
+			for _, cluster := range slices.Sorted(maps.Keys(bindingsOf(key, ""))) {
+				stack.Status.Clusters = append(stack.Status.Clusters, v1alpha1.ClusterStatus{Name: cluster, State: v1alpha1.StateProgressing})
+			}
+			if len(stack.Status.Clusters) == 0 {
+				return nil
+			}
+			return stack
+		},
+		GetBindings: func(stack types.NamespacedName, cluster string) map[string]*v1alpha1.StackBinding {
+			*reads++
+			return bindingsOf(stack, cluster)
+		},
+	}
 }
 
 func waitsFor(name, awaited string) string {
@@ -60,10 +78,10 @@ func TestRoot(t *testing.T) {
 	const starting = "{name: web, state: Progressing, applied: true, message: 0/3 ready, cause: {object: Deployment shop/web}}"
 	onDisk := waitsFor("db", "namespace: platform, stack: disk")
 	for name, test := range map[string]struct {
-		stacks                        boundStacks
-		member                        string
-		confined, everywhere, applied bool
-		want                          string
+		stacks                                  boundStacks
+		member                                  string
+		confined, everywhere, applied, outdated bool
+		want                                    string
 	}{
 		"in the target":            {stacks: boundStacks{"shop/db/eu": starting + "," + badImage}, want: imageRoot},
 		"only on its way":          {stacks: boundStacks{"shop/db/eu": starting}},
@@ -82,6 +100,12 @@ func TestRoot(t *testing.T) {
 		"a suspension":             {stacks: boundStacks{"shop/db/eu": "{name: db, state: Suspended}"}, want: "it is suspended"},
 		"a wait for an object":     {stacks: boundStacks{"shop/db/eu": "{name: db, state: Waiting, message: waits for Secret x}"}, want: "member db waits for Secret x"},
 		"a cycle":                  {stacks: boundStacks{"shop/db/eu": onDisk, "platform/disk/eu": waitsFor("disk", "namespace: shop, stack: db")}},
+		"in a canary":              {stacks: boundStacks{"shop/db/eu": "old ", "shop/db/canary": badImage}, outdated: true, want: "in canary, " + imageRoot},
+		"not in a canary":          {stacks: boundStacks{"shop/db/eu": "old ", "shop/db/asia": "old " + badImage}, outdated: true},
+		"in a further canary": {
+			stacks: boundStacks{"shop/db/eu": onDisk, "platform/disk/eu": "old ", "platform/disk/canary": badImage},
+			want:   "stack platform/disk in canary: " + imageRoot,
+		},
 		"a further stack and cluster": {
 			stacks: boundStacks{"shop/db/eu": waitsFor("db", "namespace: shop, stack: disk, allClusters: true"), "shop/disk/us": badImage},
 			want:   "stack shop/disk in us: " + imageRoot,
@@ -92,7 +116,7 @@ func TestRoot(t *testing.T) {
 		if test.applied {
 			on.Until = v1alpha1.LevelApplied
 		}
-		if got := test.stacks.tracer(t, test.confined, new(0)).Root(on); got != test.want {
+		if got := test.stacks.tracer(t, test.confined, new(0)).Root(on, test.outdated); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
@@ -116,8 +140,8 @@ func TestATraceIsBoundedAndKeepsToItsNamespace(t *testing.T) {
 			stacks[fmt.Sprintf("%s/s%d/eu", namespaceOf(i), i)] = strings.Join(members, ",")
 		}
 		reads := 0
-		root := stacks.tracer(t, true, &reads).Root(dependencyOn("s0"))
-		if reads > maxTraceReads+1 || strings.Contains(root, "other") || strings.Contains(root, "waits") {
+		root := stacks.tracer(t, true, &reads).Root(dependencyOn("s0"), false)
+		if reads > maxTraceReads || strings.Contains(root, "other") || strings.Contains(root, "waits") {
 			t.Fatalf("got %q after %d reads of %v", root, reads, stacks)
 		}
 		if root != "" {
@@ -126,21 +150,6 @@ func TestATraceIsBoundedAndKeepsToItsNamespace(t *testing.T) {
 	}
 	if found == 0 {
 		t.Error("no trace found a fault")
-	}
-}
-
-func TestTheRootOfARolloutIsInAClusterWithTheLatestRevision(t *testing.T) {
-	stack := &v1alpha1.FederatedStack{}
-	stack.Namespace, stack.Name = "shop", "db"
-	stack.Annotations = map[string]string{v1alpha1.RolloutAnnotation: bindings.EncodeRollout(v1alpha1.RolloutState{Revision: "new", Stable: "old"})}
-	target := Target{FederatedStack: stack, Bindings: map[string]*v1alpha1.StackBinding{
-		"asia": bindingWith(t, "shop/db/asia", "unreachable"), "canary": bindingWith(t, "shop/db/canary", badImage),
-	}}
-	target.Bindings["asia"].Spec.Assignment.Revision = "old"
-	for namespace, want := range map[string]string{"shop": "in canary, " + imageRoot, "tenant": ""} {
-		if got := (Tracer{Namespace: namespace, Confined: true}).rootOfRollout(target); got != want {
-			t.Errorf("from %s: got %q, want %q", namespace, got, want)
-		}
 	}
 }
 

@@ -35,6 +35,8 @@ type Row struct {
 	settled bool
 	// tolerated is true if it is settled only through spec.maxUnreachable.
 	tolerated bool
+	// diagnosed is true if a member's cause is known.
+	diagnosed bool
 	// rank is the row's place in the sorted status, before names are compared.
 	rank int
 	// warnings are those of the binding's status, even if that is for an earlier spec.
@@ -60,6 +62,8 @@ func bindingRow(binding *v1alpha1.StackBinding, decision assign.Decision) Row {
 		state, message := pendingState(decision)
 		row.State, row.Message = state, text.Line(fmt.Sprintf("%s, at revision %d", message, binding.Spec.Assignment.Number))
 	}
+	row.diagnosed = bindings.StatusIsCurrent(binding) &&
+		slices.ContainsFunc(binding.Status.Members, func(member v1alpha1.MemberStatus) bool { return member.Cause.Reason != "" })
 	suspendedButDone := row.State == v1alpha1.StateSuspended && row.placed && !decision.Pending &&
 		binding.Status.Pruned && bindings.Reached(binding, bindings.WholeStack, v1alpha1.LevelReady)
 	row.settled = delayed || row.State == v1alpha1.StateReady || suspendedButDone
@@ -123,14 +127,18 @@ func sortedRows(stack *v1alpha1.FederatedStack, byCluster map[string]Row) []Row 
 	return rows
 }
 
-// rankOf puts unsettled rows first, then orders by state, and then puts rows with a message first.
+// rankOf puts unsettled rows first, then orders by state, and then by how much the message says.
 func rankOf(row Row) int {
-	rank := 2 * slices.Index(statesByUrgency, row.State)
-	if row.Message == "" {
+	const ranksPerState = 3
+	rank := ranksPerState * slices.Index(statesByUrgency, row.State)
+	switch {
+	case row.Message == "":
+		rank += 2
+	case !row.diagnosed:
 		rank++
 	}
 	if row.settled {
-		rank += 2 * len(statesByUrgency)
+		rank += ranksPerState * len(statesByUrgency)
 	}
 	return rank
 }

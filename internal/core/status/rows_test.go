@@ -69,3 +69,12 @@ func TestWhichClustersAStoredStatusShowsAsBound(t *testing.T) {
 		t.Error("a cluster that a truncated list may have left out counts as never bound")
 	}
 }
+
+func TestAClusterWithACauseComesBeforeOneThatIsOnlySlow(t *testing.T) {
+	slow, broken := binding("eu", v1alpha1.StateProgressing, "0/3 ready"), binding("us", v1alpha1.StateProgressing, "cannot pull image x")
+	broken.Status.Members = []v1alpha1.MemberStatus{{Cause: v1alpha1.Cause{Reason: v1alpha1.CauseImagePull}}}
+	rows := sortedRows(&v1alpha1.FederatedStack{}, map[string]Row{"eu": bindingRow(slow, assign.Decision{}), "us": bindingRow(broken, assign.Decision{})})
+	if got := headline(rows); got != "us: cannot pull image x" {
+		t.Errorf("got %q", got)
+	}
+}

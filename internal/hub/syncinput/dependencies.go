@@ -104,7 +104,7 @@ func (s *Sync) trackBindings(ctx context.Context, stack types.NamespacedName, al
 		s.track(reference{part: oneBinding, stack: stack, name: s.request.Cluster})
 		byCluster, err = hubclient.GetBindings(ctx, s.options.Cache, stack, s.request.Cluster)
 	case s.options.Sharded:
-		return s.watchBindings(stack)
+		return s.watchBindings(stack, "")
 	default:
 		s.track(reference{part: allBindings, stack: stack})
 		byCluster, err = hubclient.ListBindings(ctx, s.options.Cache, stack)
@@ -112,12 +112,17 @@ func (s *Sync) trackBindings(ctx context.Context, stack types.NamespacedName, al
 	return byCluster, true, err
 }
 
-// watchBindings is for a shard, whose cache lacks the bindings to other shards' clusters.
-func (s *Sync) watchBindings(stack types.NamespacedName) (byCluster map[string]*v1alpha1.StackBinding, loaded bool, err error) {
+// watchBindings is for a shard, whose cache lacks the bindings to other shards' clusters. The empty name stands
+// for all clusters.
+func (s *Sync) watchBindings(stack types.NamespacedName, cluster string) (byCluster map[string]*v1alpha1.StackBinding, loaded bool, err error) {
+	selector := hubclient.BindingStackField + "=" + fields.EscapeValue(stack.Name)
+	if cluster != "" {
+		selector += "," + hubclient.BindingClusterField + "=" + fields.EscapeValue(cluster)
+	}
 	objects, result := s.hubWatcher().List(watch.Query{
 		Resource:  v1alpha1.GroupVersion.WithResource("stackbindings"),
 		Namespace: stack.Namespace,
-		Fields:    hubclient.BindingStackField + "=" + fields.EscapeValue(stack.Name),
+		Fields:    selector,
 	})
 	byCluster = make(map[string]*v1alpha1.StackBinding, len(objects))
 	for _, object := range objects {

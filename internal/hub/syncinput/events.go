@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -64,6 +65,9 @@ func (r *Reader) stackChanged(before, after *v1alpha1.FederatedStack) {
 	r.tracker.changed(reference{part: wholeStack, stack: stack})
 	if hubclient.SpecChanged(before, after) || rolloutChanged(before, after) {
 		r.tracker.changed(reference{part: stackSpec, stack: stack})
+	}
+	if before != nil && after != nil && !slices.Equal(dependency.BusyClusters(before), dependency.BusyClusters(after)) {
+		r.tracker.changed(reference{part: busyClusters, stack: stack})
 	}
 	if after == nil || !dependency.RolloutInProgress(after) {
 		r.upcoming.Delete(stack)

@@ -2,7 +2,6 @@ package syncinput
 
 import (
 	"context"
-	"maps"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,20 +14,23 @@ import (
 
 // withRoot adds to a wait for a stack the fault that is behind it. What cannot be read only leaves that out.
 func (s *Sync) withRoot(ctx context.Context, on plan.Dependency, status decide.DependencyStatus) decide.DependencyStatus {
-	if _, isStack := on.Stack(); !isStack || s.binding == nil || status.Met || status.Permanent || status.Message == "" {
+	waits := status.Outdated != "" || !status.Met && status.Message != ""
+	if _, isStack := on.Stack(); !isStack || !waits || status.Permanent || s.binding == nil {
 		return status
 	}
 	status.Root = dependency.Tracer{
 		Namespace: s.binding.Namespace,
 		Confined:  s.item.Plan.Access.Confined,
 		Cluster:   s.request.Cluster,
-		Read: func(stack types.NamespacedName, cluster string) (map[string]*v1alpha1.StackBinding, bool) {
-			if found, err := s.TrackStack(ctx, stack); found == nil {
-				return nil, err != nil
-			}
-			return s.trackFaults(ctx, stack, cluster), true
+		GetStack: func(key types.NamespacedName) *v1alpha1.FederatedStack {
+			s.track(reference{part: busyClusters, stack: key})
+			stack, _ := s.TrackStack(ctx, key) // The cache fails only as it stops.
+			return stack
 		},
-	}.Root(on)
+		GetBindings: func(stack types.NamespacedName, cluster string) map[string]*v1alpha1.StackBinding {
+			return s.trackFaults(ctx, stack, cluster)
+		},
+	}.Root(on, status.Outdated != "")
 	return status
 }
 
@@ -37,8 +39,7 @@ func (s *Sync) trackFaults(ctx context.Context, stack types.NamespacedName, clus
 	s.track(reference{part: bindingFaults, stack: stack, name: cluster})
 	switch {
 	case s.options.Sharded && cluster != s.request.Cluster:
-		byCluster, _, _ = s.watchBindings(stack)
-		maps.DeleteFunc(byCluster, func(name string, _ *v1alpha1.StackBinding) bool { return cluster != "" && name != cluster })
+		byCluster, _, _ = s.watchBindings(stack, cluster)
 	case cluster == "":
 		byCluster, _ = hubclient.ListBindings(ctx, s.options.Cache, stack)
 	default:

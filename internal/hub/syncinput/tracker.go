@@ -23,6 +23,8 @@ const (
 	allBindings
 	// bindingFaults is what a trace reads of one binding, or without a name of all.
 	bindingFaults
+	// busyClusters is dependency.BusyClusters of a stack.
+	busyClusters
 	// clusterPlans is the spec of every binding to a cluster, and its planners.
 	clusterPlans
 	// namespaceMetadata is the labels and annotations of the stack's namespace.
