@@ -9,6 +9,7 @@ resources:
 - chart/crds/scheduling.kubefed.io_replicaschedulingpreferences.yaml
 - chart/manifests/fedstack.io_federatedstacks.yaml
 - chart/manifests/fedstack.io_stackbindings.yaml
+- chart/manifests/fedstack.io_stackqueries.yaml
 - chart/manifests/rbac.yaml
 - chart/manifests/deployment.yaml
 - chart/manifests/disruption-budget.yaml

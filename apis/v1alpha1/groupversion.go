@@ -20,6 +20,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&FederatedStack{}, &FederatedStackList{},
 		&StackBinding{}, &StackBindingList{},
+		&StackQuery{}, &StackQueryList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

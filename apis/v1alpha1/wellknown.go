@@ -3,6 +3,10 @@ package v1alpha1
 const (
 	// StackKind is the kind of a FederatedStack.
 	StackKind = "FederatedStack"
+	// QueryKind is the kind of a StackQuery.
+	QueryKind = "StackQuery"
+	// QueryResource is the resource of StackQueries, as roles name it.
+	QueryResource = "stackqueries"
 
 	// DefaultSystemNamespace is the namespace on the hub that contains the KubeFedClusters, their credentials
 	// and all revisions.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,16 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/chart/fetch"
 	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/core/plan"
-	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/hub/tenancy"
+	"fedstack.io/fedstack/internal/view/query"
 )
 
 // partialStack is a stack that is compiled as the controller would, with those of its sources that are at hand.
@@ -97,65 +94,13 @@ func whyUnloaded(member *v1alpha1.Member, pending *source.PendingError) string {
 	return fmt.Sprintf("%s: %v", pending.Source, pending.Err)
 }
 
-// compileForHub returns the revision that the controller would make of a stack. It fetches a chart or an artifact only
-// if the stack's newest revision does not have it.
-func (g *globals) compileForHub(ctx context.Context, hub client.Client, stack *v1alpha1.FederatedStack, sources source.FileHub) (*plan.Revision, error) {
-	var found source.Found
-	if source.UsesPackages(stack) {
-		env, err := g.sourceEnvironment(ctx, hub, stack)
-		if err != nil {
-			return nil, err
-		}
-		loader := source.Loader{Renderer: g.renderer, Fetcher: fetch.New(fetch.Options{Renderer: g.renderer, Clock: clock.RealClock{}})}
-		if found, err = loader.Load(ctx, stack, sources, env); err != nil {
-			return nil, err
-		}
-	} else {
-		found = source.Find(stack, sources)
-	}
-	revision, err := found.Compile()
-	if _, isRefused := errors.AsType[*fetch.RefusedError](err); isRefused && g.allowedSources == "" {
-		return nil, fmt.Errorf("%w. If the controller's flag allows it, pass the same flag to this command", err)
-	}
-	return revision, cmp.Or(err, found.Err)
-}
-
-// sourceEnvironment cannot read the controller's --allowed-sources. So it also allows each URL that the controller has
-// fetched for the stack's newest revision.
-func (g *globals) sourceEnvironment(ctx context.Context, hub client.Client, stack *v1alpha1.FederatedStack) (source.Environment, error) {
-	tenant, err := tenancy.Get(ctx, hub, stack.Namespace, g.systemNamespace)
-	if err != nil {
-		return source.Environment{}, err
-	}
-	key, store := client.ObjectKeyFromObject(stack), revisionstore.NewReader(hub, g.systemNamespace)
-	history, err := store.History(ctx, key)
-	if err != nil {
-		return source.Environment{}, fmt.Errorf("reading the revisions of %s: %w", key, err)
-	}
-	env := source.Environment{Tenant: tenant, AllowedSources: g.allowedSources, Revisions: store}
-	if len(history.Revisions) == 0 || tenant.ClusterAccess {
-		return env, nil
-	}
-	newest, err := store.Open(ctx, key, history.Revisions[0].Hash)
-	if err != nil {
-		return source.Environment{}, fmt.Errorf("reading revision %d of %s: %w", history.Revisions[0].Number, key, err)
-	}
-	live := &v1alpha1.FederatedStack{}
-	if err := hub.Get(ctx, key, live); client.IgnoreNotFound(err) != nil {
-		return source.Environment{}, fmt.Errorf("reading stack %s: %w", key, err)
-	}
-	for _, member := range slices.Concat(live.Spec.Members, stack.Spec.Members) {
-		if location := plan.LocationOf(&member); location != nil && location.URL != "" {
-			if _, _, pinned := newest.Pinned(&member); pinned {
-				env.AllowedSources += "," + location.URL
-			}
-		}
-	}
-	return env, nil
+// queryClient returns the client for the questions that need the system namespace.
+func (g *globals) queryClient(hub client.WithWatch) *query.Client {
+	return query.NewClient(hub, g.systemNamespace, g.renderer).WithAllowedSources(g.allowedSources)
 }
 
 // addAllowedSourcesFlag is for the commands that fetch as the controller would.
 func (g *globals) addAllowedSourcesFlag(command *cobra.Command) {
 	command.Flags().StringVar(&g.allowedSources, "allowed-sources", "",
-		"The value of the controller's flag of this name. Needed to compare or render a chart from a new URL that only that flag allows.")
+		"The value of the controller's flag of this name. If you can read the system namespace, you need it for a chart from a new URL that only that flag allows.")
 }

@@ -40,6 +40,7 @@ type createOptions struct {
 	selectorGiven   bool
 	changeCause     string
 	diff            bool
+	summary         bool
 	yes             bool
 	wait            bool
 	timeout         time.Duration
@@ -109,6 +110,7 @@ the hub, and name it with --values-from.`,
 	flags.StringVar(&o.clusterSelector, "cluster-selector", "", `Place the stack in the clusters that match this label selector. "" matches all clusters.`)
 	flags.StringVar(&o.changeCause, "change-cause", "", "Why the stack changes, for rollout history. Without it, the new revision has no cause, unless --base has the annotation.")
 	flags.BoolVar(&o.diff, "diff", false, "Change nothing, and show what would change in the clusters. The output and the exit code are those of the diff command.")
+	addSummaryFlag(command, &o.summary)
 	flags.BoolVarP(&o.yes, "yes", "y", false, "Allow a placement that removes a running stack from every cluster, or an empty selector that puts it in all of them.")
 	flags.BoolVar(&o.wait, "wait", false, "Wait until the stack is ready. The progress and the exit code are those of the wait command.")
 	flags.DurationVar(&o.timeout, "timeout", defaultWaitTimeout, "How long --wait waits.")
@@ -147,6 +149,8 @@ func (o *createOptions) validateFlags(command *cobra.Command) error {
 	switch {
 	case o.diff && o.dryRun.enabled:
 		return errors.New("--diff cannot be used with --dry-run: it changes nothing anyway")
+	case o.summary && !o.diff:
+		return errors.New("--summary works only together with --diff")
 	case flags.Changed("base") && o.baseFile == "":
 		return errors.New("--base needs the name of a file")
 	case o.baseFile == "-" && slices.Contains(o.files, "-"):
@@ -207,7 +211,7 @@ func (o *createOptions) run(command *cobra.Command, name string) error {
 	case o.dryRun.enabled:
 		return o.dryRun.printStack(command.OutOrStdout(), result)
 	case o.diff:
-		return o.printDiff(command, hub, state, result)
+		return o.printDiff(command, state, result)
 	}
 	if err := o.store(command, hub, state, result, input.chart); err != nil || !o.wait {
 		return err
@@ -352,9 +356,9 @@ func (o *createOptions) store(command *cobra.Command, hub client.Client, state *
 }
 
 // printDiff also names the settings that would change, because some of them change no object.
-func (o *createOptions) printDiff(command *cobra.Command, hub client.Client, state *hubState, result create.Result) error {
-	differences, errs := o.compareStack(command, hub, result.Stack, result.Bundles)
-	errs = append(errs, printDifferences(command.OutOrStdout(), o.dryRun.output, differences))
+func (o *createOptions) printDiff(command *cobra.Command, state *hubState, result create.Result) error {
+	differences, errs := o.compareStack(command, result.Stack, result.Bundles)
+	errs = append(errs, printDifferences(command.OutOrStdout(), o.dryRun.output, o.summary, differences))
 	settings := result.ChangedSettings()
 	if len(settings) > 0 && state.stack.UID != "" {
 		fmt.Fprintln(command.ErrOrStderr(), text.Line("these settings of the stack would change: "+strings.Join(settings, ", ")))

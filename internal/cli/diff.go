@@ -2,18 +2,12 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cli/diff"
-	"fedstack.io/fedstack/internal/cli/terminal"
-	"fedstack.io/fedstack/internal/hub/source"
+	"fedstack.io/fedstack/internal/view/query"
 )
 
 // These are the exit codes of kubectl diff.
@@ -24,8 +18,9 @@ const (
 
 type diffOptions struct {
 	*globals
-	files  []string
-	output string
+	files   []string
+	output  string
+	summary bool
 }
 
 func newDiff(g *globals) *cobra.Command {
@@ -47,16 +42,21 @@ of the live stack into account.
 
 The exit code is 0 if there are no differences, 1 if there are, and 2 if an error occurred.
 
-The comparison uses the hub's own credentials. You need permission to read the Secrets in the system
-namespace, and the clusters' API endpoints must be reachable from where you run it.`,
+You need the edit role in the stack's namespace, and the controller compares for you, with that
+namespace's rights. If you can read the Secrets in the system namespace, the command connects to the
+clusters itself instead, with the hub's credentials.`,
 		Example: `  # Preview a change before you apply it
-  fedstackctl diff -f shop.yaml`,
+  fedstackctl diff -f shop.yaml
+
+  # List the objects that would change, one on each line
+  fedstackctl diff -f shop.yaml --summary`,
 		Args: o.validateArgs,
 		RunE: o.run,
 	}
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return asDiffError(err) })
 	addFilesFlag(command, &o.files)
 	addOutputFlag(command, &o.output)
+	addSummaryFlag(command, &o.summary)
 	g.addAllowedSourcesFlag(command)
 	return command
 }
@@ -80,7 +80,7 @@ func (o *diffOptions) validateArgs(command *cobra.Command, args []string) error 
 func (o *diffOptions) run(command *cobra.Command, _ []string) error {
 	defer o.renderer.Close()
 	differences, compareErr := o.compare(command)
-	printErr := printDifferences(command.OutOrStdout(), o.output, differences)
+	printErr := printDifferences(command.OutOrStdout(), o.output, o.summary, differences)
 	if err := errors.Join(compareErr, printErr); err != nil {
 		return asDiffError(err)
 	}
@@ -91,23 +91,19 @@ func (o *diffOptions) run(command *cobra.Command, _ []string) error {
 }
 
 // compare returns the differences that it found, along with an error for each cluster that it could not compare.
-func (o *diffOptions) compare(command *cobra.Command) ([]diff.Difference, error) {
+func (o *diffOptions) compare(command *cobra.Command) ([]query.Difference, error) {
 	content, err := readStacks(command, o.files)
 	if err != nil {
 		return nil, err
 	}
-	hub, _, err := o.hub()
-	if err != nil {
-		return nil, err
-	}
-	var differences []diff.Difference
+	var differences []query.Difference
 	var errs []error
 	for _, document := range content.stacks {
 		stack, err := document.Stack(o.namespace())
 		if err != nil {
 			return nil, inDocument(document, err)
 		}
-		found, stackErrs := o.compareStack(command, hub, stack, content.others)
+		found, stackErrs := o.compareStack(command, stack, content.others)
 		differences = append(differences, found...)
 		for _, err := range stackErrs {
 			errs = append(errs, inDocument(document, err))
@@ -117,41 +113,14 @@ func (o *diffOptions) compare(command *cobra.Command) ([]diff.Difference, error)
 }
 
 // compareStack returns what applying a stack and some of its sources would change. It goes on after an error in one cluster.
-func (g *globals) compareStack(command *cobra.Command, hub client.Client, stack *v1alpha1.FederatedStack, sources []*unstructured.Unstructured) ([]diff.Difference, []error) {
-	ctx := command.Context()
-	revision, err := g.compileForHub(ctx, hub, stack, source.NewFileHub(ctx, hub, stack.Namespace, sources))
+func (g *globals) compareStack(command *cobra.Command, stack *v1alpha1.FederatedStack, sources []*unstructured.Unstructured) ([]query.Difference, []error) {
+	hub, _, err := g.hub()
 	if err != nil {
 		return nil, []error{err}
 	}
-	clusters, err := g.diffHub(hub).Compare(ctx, stack, revision)
-	if err != nil {
-		return nil, []error{err}
-	}
-	var errs []error
-	warnings := sets.New[string]()
-	for _, cluster := range clusters {
-		warnings.Insert(cluster.Warnings...)
-		if cluster.Err != nil {
-			errs = append(errs, fmt.Errorf("cluster %s: %w", cluster.Name, cluster.Err))
-		}
-	}
-	for _, message := range sets.List(warnings) {
+	differences, warnings, errs := g.queryClient(hub).Diff(command.Context(), query.Proposal{Stack: stack, Sources: sources})
+	for _, message := range warnings {
 		printWarning(command.ErrOrStderr(), message)
 	}
-	return diff.Differences(client.ObjectKeyFromObject(stack), clusters), errs
-}
-
-func (g *globals) diffHub(hub client.Client) diff.Hub {
-	return diff.Hub{Client: hub, Namespace: g.systemNamespace, Renderer: g.renderer}
-}
-
-func printDifferences(out io.Writer, format string, differences []diff.Difference) error {
-	if format != "" {
-		// No differences must be printed as an empty list, not as null.
-		return printStructured(out, format, append([]diff.Difference{}, differences...))
-	}
-	for _, difference := range differences {
-		difference.Print(out, terminal.For(out))
-	}
-	return nil
+	return differences, errs
 }

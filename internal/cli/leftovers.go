@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"fedstack.io/fedstack/internal/cli/leftovers"
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/hub/leftovers"
 	"fedstack.io/fedstack/internal/util/text"
 )
 
@@ -40,8 +41,9 @@ one of two statuses:
 not have deleted an object, such as a Namespace or one that it did not create, that is marked as kept instead.
 So is a Secret that may be a chart's, in a namespace that has volume claims.
 
-The search uses the hub's own credentials. You need permission to read the Secrets in the system
-namespace, and the clusters' API endpoints must be reachable from where you run it.`,
+If you can read the Secrets in the system namespace, the command connects to the clusters itself, and finds
+the leftovers of all namespaces. Otherwise you need the view role in one namespace. The controller then
+searches for the leftovers of that namespace's stacks, and --delete is not available.`,
 		Example: `  # List the leftovers in all clusters
   fedstackctl leftovers
 
@@ -65,9 +67,13 @@ func (o *leftoversOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	out := command.OutOrStdout()
+	ctx, out, queries := command.Context(), command.OutOrStdout(), o.queryClient(hub)
+	if o.remove && !queries.AnswersItself(ctx, o.namespace(), v1alpha1.QuestionLeftovers) {
+		return fmt.Errorf("--delete needs permission to read the Secrets in namespace %s: leave it out to list the leftovers, and ask the hub's administrator to delete them", o.systemNamespace)
+	}
 	// What was found in some clusters is handled even if others could not be searched.
-	found, searchErr := leftovers.Find(command.Context(), hub, o.systemNamespace, o.cluster)
+	found, errs := queries.Leftovers(ctx, o.namespace(), o.cluster)
+	searchErr := errors.Join(errs...)
 	if o.output != "" {
 		return errors.Join(printStructured(out, o.output, found), searchErr)
 	}

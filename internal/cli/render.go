@@ -7,12 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cli/diff"
-	"fedstack.io/fedstack/internal/core/bindings"
-	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/util/tree"
+	"fedstack.io/fedstack/internal/view/diff"
+	"fedstack.io/fedstack/internal/view/query"
 )
 
 type renderOptions struct {
@@ -41,8 +39,9 @@ files contain several stacks, name one.
 The values of Secrets are masked. Where a chart reads a Secret or generates a password, every value that
 may come from that is masked too, in any object. So the output is for reading, not for applying.
 
-This command uses the hub's own credentials. You need permission to read the Secrets in the system
-namespace, and the cluster's API endpoint must be reachable from where you run it.`,
+You need the view role in the stack's namespace, and the controller renders for you. It takes the edit
+role to use -f, or to see a member whose source the view role cannot read, such as a bundle in a Secret.
+If you can read the Secrets in the system namespace, the command connects to the cluster itself instead.`,
 		Example: `  # Print what the cluster eu gets from the stack "shop"
   fedstackctl render shop -n shop --cluster eu
 
@@ -113,37 +112,18 @@ func (o *renderOptions) renderFromFiles(command *cobra.Command, args []string) (
 	if err != nil {
 		return diff.Rendered{}, err
 	}
-	rendered, err := o.renderSpec(command, hub, stack, source.NewFileHub(command.Context(), hub, stack.Namespace, content.others))
+	rendered, err := o.queryClient(hub).RenderProposal(command.Context(), query.Proposal{Stack: stack, Sources: content.others}, o.cluster, o.member)
 	return rendered, inDocument(document, err)
 }
 
 func (o *renderOptions) renderFromHub(command *cobra.Command, name string) (diff.Rendered, error) {
-	ctx := command.Context()
-	stack, hub, err := o.loadStack(ctx, name)
+	stack, hub, err := o.loadStack(command.Context(), name)
 	if err != nil {
 		return diff.Rendered{}, err
 	}
-	binding := &v1alpha1.StackBinding{}
-	if err := hub.Get(ctx, bindings.Key(client.ObjectKeyFromObject(stack), o.cluster), binding); client.IgnoreNotFound(err) != nil {
-		return diff.Rendered{}, fmt.Errorf("reading the binding of stack %s for cluster %s: %w", name, o.cluster, err)
+	rendered, notes, err := o.queryClient(hub).Render(command.Context(), client.ObjectKeyFromObject(stack), o.cluster, o.member)
+	for _, note := range notes {
+		printNote(command.ErrOrStderr(), note)
 	}
-	assignment := binding.Spec.Assignment
-	switch {
-	case !stack.DeletionTimestamp.IsZero():
-		return diff.Rendered{}, fmt.Errorf("stack %s is being deleted, so no cluster gets anything from it", name)
-	// The controller has yet to act on the spec, or the rollout has yet to reach the cluster.
-	case assignment == nil || stack.Status.ObservedGeneration != stack.Generation:
-		return o.renderSpec(command, hub, stack, source.NewFileHub(ctx, hub, stack.Namespace, nil))
-	case assignment.Number != stack.Status.Revision:
-		printNote(command.ErrOrStderr(), fmt.Sprintf("cluster %s is assigned revision %d, and the latest is %d", o.cluster, assignment.Number, stack.Status.Revision))
-	}
-	return o.diffHub(hub).RenderAssigned(ctx, stack, binding, o.member)
-}
-
-func (o *renderOptions) renderSpec(command *cobra.Command, hub client.Client, stack *v1alpha1.FederatedStack, sources source.FileHub) (diff.Rendered, error) {
-	revision, err := o.compileForHub(command.Context(), hub, stack, sources)
-	if err != nil {
-		return diff.Rendered{}, err
-	}
-	return o.diffHub(hub).RenderLatest(command.Context(), stack, revision, o.cluster, o.member)
+	return rendered, err
 }

@@ -28,8 +28,10 @@ import (
 // process is what all controllers of one process share.
 type process struct {
 	Options
-	config   *rest.Config
-	restores *restoreDetector
+	config *rest.Config
+	// queryConfig is config with a limit on requests of its own, so that queries take none from syncs.
+	queryConfig *rest.Config
+	restores    *restoreDetector
 	// renderer starts no child process until a chart or an artifact needs one.
 	renderer *renderer.Pool
 

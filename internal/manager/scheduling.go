@@ -7,6 +7,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"fedstack.io/fedstack/controllers/clusterprofile"
+	"fedstack.io/fedstack/controllers/query"
 	"fedstack.io/fedstack/controllers/stack"
 	"fedstack.io/fedstack/internal/chart/fetch"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
@@ -14,7 +15,7 @@ import (
 	"fedstack.io/fedstack/internal/metrics"
 )
 
-// addScheduling adds the half that works on the hub alone. recentlyReachable is nil if this half runs apart from
+// addScheduling adds the half that writes only to the hub. recentlyReachable is nil if this half runs apart from
 // the connections to clusters.
 func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revisions *revisionstore.Store, recentlyReachable func(string) bool) error {
 	fetcher := fetch.New(fetch.Options{Renderer: p.renderer, Clock: p.Timers.Clock})
@@ -28,6 +29,7 @@ func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revis
 			AllowedSources:    p.AllowedSources,
 			RecentlyReachable: recentlyReachable,
 		}),
+		query.Setup(manager, query.Options{Timers: p.Timers, Namespace: p.Namespace, AllowedSources: p.AllowedSources, Config: p.queryConfig, HubWatches: p.hubWatches}),
 		clusterprofile.Setup(manager, p.direct, p.hubWatches, p.Timers),
 		manager.Add(&revisionstore.RenderSweeper{Store: revisions, Timers: p.Timers}),
 		manager.Add(&metrics.StateCollector{Cache: manager.GetCache()}),

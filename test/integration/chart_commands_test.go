@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cli/leftovers"
+	"fedstack.io/fedstack/internal/hub/leftovers"
 	"fedstack.io/fedstack/internal/util/tree"
 	"fedstack.io/fedstack/test/chartserver"
 )

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cli/leftovers"
+	"fedstack.io/fedstack/internal/hub/leftovers"
 )
 
 var _ = Describe("Cleaning up", func() {

@@ -18,6 +18,13 @@ rules:
 - apiGroups: [fedstack.io]
   resources: [federatedstacks/status, stackbindings/status]
   verbs: [update]
+# A query is patched only to remove finalizers.
+- apiGroups: [fedstack.io]
+  resources: [stackqueries]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [fedstack.io]
+  resources: [stackqueries/status]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
@@ -131,6 +138,10 @@ rules:
 - apiGroups: [fedstack.io]
   resources: [federatedstacks, stackbindings]
   verbs: [get, list, watch]
+# A query only asks the controller a question. Do not add patch or update: they make the asker count as an editor.
+- apiGroups: [fedstack.io]
+  resources: [stackqueries]
+  verbs: [get, list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -148,3 +159,6 @@ rules:
 - apiGroups: [fedstack.io]
   resources: [stackbindings]
   verbs: [get, list, watch]
+- apiGroups: [fedstack.io]
+  resources: [stackqueries]
+  verbs: [get, list, watch, create, patch, delete]

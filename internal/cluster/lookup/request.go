@@ -117,15 +117,19 @@ func (r *Reader) grantsTenantRole(binding *rbacv1.RoleBinding) bool {
 }
 
 func (q query) isAllowedBy(rule rbacv1.PolicyRule) bool {
+	if q.id.Name == "" {
+		return RuleAllows(rule, "list", q.resource, "")
+	}
+	return RuleAllows(rule, "get", q.resource, q.id.Name)
+}
+
+// RuleAllows reports whether a rule of a role allows a request. name is empty for a request that names no object.
+func RuleAllows(rule rbacv1.PolicyRule, verb string, resource schema.GroupVersionResource, name string) bool {
 	has := func(list []string, value string) bool {
 		return slices.Contains(list, value) || slices.Contains(list, "*")
 	}
-	verb := "get"
-	if q.id.Name == "" {
-		verb = "list"
-	}
-	return has(rule.Verbs, verb) && has(rule.APIGroups, q.resource.Group) && has(rule.Resources, q.resource.Resource) &&
-		(len(rule.ResourceNames) == 0 || q.id.Name != "" && slices.Contains(rule.ResourceNames, q.id.Name))
+	return has(rule.Verbs, verb) && has(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Resource) &&
+		(len(rule.ResourceNames) == 0 || name != "" && slices.Contains(rule.ResourceNames, name))
 }
 
 // failureMessage leaves out what the server said, which may quote a name that was built from a sensitive value.

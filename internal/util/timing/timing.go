@@ -68,6 +68,13 @@ type Timers struct {
 	// SourceRetryBase is the first pause after a failed fetch. It doubles up to the member's interval.
 	SourceRetryBase time.Duration
 
+	// QueryHeartbeat is how often the status of an unanswered StackQuery is written.
+	QueryHeartbeat time.Duration
+	// QuerySilence is how long either side of a query waits to hear from the other. It outlasts a change of leader.
+	QuerySilence time.Duration
+	// QueryTTL is how long after its creation a query is deleted, whether or not it has been answered.
+	QueryTTL time.Duration
+
 	// LeaseDuration, RenewDeadline and RetryPeriod are as in client-go's leader election. They hold for the
 	// leader's Lease and for those of the shards.
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
@@ -108,6 +115,10 @@ func Default() *Timers {
 		ValuesSettle:      3 * time.Second,
 		MinSourceInterval: 5 * time.Second,
 		SourceRetryBase:   time.Second,
+
+		QueryHeartbeat: 3 * time.Second,
+		QuerySilence:   25 * time.Second,
+		QueryTTL:       10 * time.Minute,
 
 		LeaseDuration: 15 * time.Second,
 		RenewDeadline: 10 * time.Second,

@@ -71,19 +71,17 @@ func ClusterOf(record *kubefedv1.KubeFedCluster) Cluster {
 	return cluster
 }
 
-// Clusters returns the joined clusters that the stacks of a namespace may use, sorted by name. For the empty namespace
-// it returns all of them, which takes the right to list KubeFedClusters. The list is never nil.
-func (c *Client) Clusters(ctx context.Context, namespace string) ([]Cluster, error) {
+func (a Answerer) clusters(ctx context.Context, namespace string) ([]Cluster, error) {
 	permitted := scheduler.Everywhere()
 	if namespace != "" {
-		tenant, err := tenancy.Get(ctx, c.hub, namespace, c.systemNamespace)
+		tenant, err := tenancy.Get(ctx, a, namespace, a.Namespace)
 		if err != nil {
 			return nil, err
 		}
 		permitted = tenant.Clusters
 	}
 	var list kubefedv1.KubeFedClusterList
-	if err := c.hub.List(ctx, &list, client.InNamespace(c.systemNamespace)); err != nil {
+	if err := a.List(ctx, &list, client.InNamespace(a.Namespace)); err != nil {
 		return nil, fmt.Errorf("listing clusters: %w", err)
 	}
 	clusters := []Cluster{}

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,52 +11,50 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cli/mask"
 	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/decide"
 	"fedstack.io/fedstack/internal/core/plan"
-	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/predict"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
-	"fedstack.io/fedstack/internal/util/timing"
+	"fedstack.io/fedstack/internal/view/mask"
+	"fedstack.io/fedstack/scheduler"
 )
 
 // Rendered is what one cluster gets from a stack.
 type Rendered struct {
 	// Objects are masked, and in dependency order. The list is never nil, so that it is a list in JSON.
-	Objects []*unstructured.Unstructured
+	Objects []*unstructured.Unstructured `json:"objects"`
 	// Inputs says which value each input has or waits for, and from which clusters.
-	Inputs   []string
-	Warnings []string
+	Inputs   []string `json:"inputs,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // RenderLatest returns what a cluster gets once a stack is applied, and all its stages and delays are over. latest is
 // the stack's compiled revision. member is empty for all members.
 func (h Hub) RenderLatest(ctx context.Context, stack *v1alpha1.FederatedStack, latest *plan.Revision, cluster, member string) (Rendered, error) {
-	timers, store := timing.Default(), revisionstore.NewReader(h, h.Namespace)
-	predicted, err := h.predictBindings(ctx, store, predict.Input{Now: timers.Clock.Now(), Stack: stack, Latest: latest})
+	store := revisionstore.NewReader(h, h.Namespace)
+	predicted, tenant, err := h.predictBindings(ctx, store, stack, latest)
 	if err != nil {
 		return Rendered{}, err
 	}
 	if binding := predicted.Bindings[cluster]; binding != nil && binding.Spec.Assignment != nil {
-		return h.render(ctx, newPredictedSource(h, timers, store, stack, predicted), cluster, member)
+		return h.render(ctx, newPredictedSource(h, store, stack, predicted), cluster, member)
 	}
-	joined, err := hubclient.ListClusters(ctx, h, h.Namespace)
-	if err != nil {
+	if _, err := h.joinedCluster(ctx, cluster); err != nil {
 		return Rendered{}, err
 	}
-	if _, isJoined := joined[cluster]; !isJoined {
-		return Rendered{}, fmt.Errorf("cluster %s is not joined: list the clusters with kubectl get kubefedclusters -n %s", cluster, h.Namespace)
+	if predicted.Decisions[cluster].Verdict == scheduler.Refuse {
+		return Rendered{}, fmt.Errorf("cluster %s: %s", cluster, tenant.DeniedMessage)
 	}
-	return Rendered{}, fmt.Errorf("the stack is not placed in cluster %s, which gets nothing from it", cluster)
+	return Rendered{}, notPlaced(cluster)
 }
 
 // RenderAssigned returns what a cluster gets from the revision that its binding has now. member is empty for all members.
 func (h Hub) RenderAssigned(ctx context.Context, stack *v1alpha1.FederatedStack, binding *v1alpha1.StackBinding, member string) (Rendered, error) {
 	store, cluster := revisionstore.NewReader(h, h.Namespace), binding.Spec.Cluster
 	live := predict.Result{Bindings: map[string]*v1alpha1.StackBinding{cluster: binding.DeepCopy()}, Open: store.Opener(ctx, client.ObjectKeyFromObject(stack))}
-	return h.render(ctx, newPredictedSource(h, timing.Default(), store, stack, live), cluster, member)
+	return h.render(ctx, newPredictedSource(h, store, stack, live), cluster, member)
 }
 
 func (h Hub) render(ctx context.Context, source predictedSource, name, member string) (rendered Rendered, err error) {
@@ -66,10 +65,17 @@ func (h Hub) render(ctx context.Context, source predictedSource, name, member st
 			return err
 		case len(current.RenderErrors) > 0:
 			return errors.New(decide.RenderErrorReport(current).Message)
-		case member != "" && !slices.ContainsFunc(current.Members, func(placed *plan.Member) bool { return placed.Name == member }):
-			return fmt.Errorf("it gets no member %s from this stack", member)
 		}
-		objects, warnings := h.masked(ctx, cluster, current, desiredObjects(current, member))
+		withheld, err := source.withheldMembers(name)
+		if err := cmp.Or(err, checkMember(current, member)); err != nil {
+			return err
+		}
+		objects, warnings := h.masked(ctx, cluster, current, desiredObjects(current, member, withheld))
+		for _, placed := range current.Members {
+			if why := withheld[placed.Name]; why != "" && (member == "" || member == placed.Name) {
+				warnings = append(warnings, fmt.Sprintf("member %s is left out: %s", placed.Name, why))
+			}
+		}
 		rendered = Rendered{
 			Objects: []*unstructured.Unstructured{}, Inputs: source.inputNotes(name, current).ofMembers(member), Warnings: append(warnings, inputFailures(current)...),
 		}
@@ -87,18 +93,30 @@ func (h Hub) render(ctx context.Context, source predictedSource, name, member st
 	return rendered, nil
 }
 
-// desiredObjects returns copies that have the namespaces to which they are applied.
-func desiredObjects(of *plan.Plan, member string) (objects []mask.Object) {
+// checkMember accepts the empty name, which stands for all members.
+func checkMember(of *plan.Plan, member string) error {
+	if member != "" && !slices.ContainsFunc(of.Members, func(placed *plan.Member) bool { return placed.Name == member }) {
+		return fmt.Errorf("it gets no member %s from this stack", member)
+	}
+	return nil
+}
+
+func desiredObjects(of *plan.Plan, member string, withheld map[string]string) (objects []mask.Object) {
 	for _, node := range of.Desired {
 		// A chart that waits for an input has only placeholders.
-		if member != "" && node.Member != member || node.Policy.Placeholder {
-			continue
+		if (member == "" || node.Member == member) && !node.Policy.Placeholder && withheld[node.Member] == "" {
+			objects = append(objects, versionsToApply(node)...)
 		}
-		for _, version := range append([]*plan.Node{node}, node.OtherHooks...) {
-			object := version.Object.DeepCopy()
-			object.SetNamespace(node.ID.Namespace)
-			objects = append(objects, mask.Object{ID: node.ID, After: object.Object, Message: node.Policy.DeniedMessage})
-		}
+	}
+	return objects
+}
+
+// versionsToApply returns copies that have the namespace to which they are applied. Only a hook can have several.
+func versionsToApply(node *plan.Node) (objects []mask.Object) {
+	for _, version := range append([]*plan.Node{node}, node.OtherHooks...) {
+		object := version.Object.DeepCopy()
+		object.SetNamespace(node.ID.Namespace)
+		objects = append(objects, mask.Object{ID: node.ID, After: object.Object, Message: node.Policy.DeniedMessage})
 	}
 	return objects
 }

@@ -3,7 +3,6 @@ package leftovers
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,15 +24,16 @@ const requestTimeout = 30 * time.Second
 
 // listClaimed returns a candidate for every claim of this hub in a cluster. If some resources cannot be listed, it
 // returns the rest along with an error.
-func listClaimed(ctx context.Context, hub client.Client, cluster *kubefedv1.KubeFedCluster) ([]Leftover, error) {
+func listClaimed(ctx context.Context, hub client.Client, cluster *kubefedv1.KubeFedCluster, scope Scope) ([]Leftover, error) {
 	target, err := hubclient.GetTarget(ctx, hub, cluster)
 	if err != nil {
 		return nil, err
 	}
-	config, _, err := target.Config()
+	config, transport, err := target.Config()
 	if err != nil {
 		return nil, err
 	}
+	defer transport.CloseIdleConnections()
 	config.Timeout = requestTimeout
 	dynamicClient, err := dynamic.NewForConfig(config)
 	if err != nil {
@@ -47,8 +47,7 @@ func listClaimed(ctx context.Context, hub client.Client, cluster *kubefedv1.Kube
 	var candidates []Leftover
 	unsearched := catalog.Undiscovered()
 	for _, resource := range catalog.Preferred() {
-		// For a cluster that is joined with full access, the one namespace is "", which stands for all.
-		for namespace := range strings.SplitSeq(target.Namespaces, ",") {
+		for _, namespace := range scope.namespacesIn(target) {
 			if namespace != metav1.NamespaceAll && !resource.Namespaced {
 				continue
 			}

@@ -1,9 +1,6 @@
 package diff
 
 import (
-	"cmp"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -11,8 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"fedstack.io/fedstack/internal/cli/terminal"
-	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
@@ -63,20 +58,4 @@ func linesOf(object tree.Map) []string {
 	}
 	encoded, _ := yaml.Marshal(object) // It was decoded from JSON. Control characters come out escaped.
 	return slices.Collect(strings.Lines(string(encoded)))
-}
-
-// Print writes a difference for people.
-func (d Difference) Print(out io.Writer, paint terminal.Painter) {
-	title := fmt.Sprintf("%s: %s %s", strings.Join(d.Clusters, ", "), cmp.Or(d.Action, "leave"), d.Object)
-	if d.Obstacle != "" {
-		title += ", which " + d.Obstacle
-	}
-	fmt.Fprintln(out, paint.Bold(text.Line(title)))
-	for _, input := range d.Inputs {
-		fmt.Fprintln(out, paint.Faint("# "+text.Line(input)))
-	}
-	for line := range strings.Lines(d.Diff) {
-		fmt.Fprintln(out, paint.DiffLine(strings.TrimSuffix(line, "\n")))
-	}
-	fmt.Fprintln(out)
 }

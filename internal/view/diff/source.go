@@ -18,7 +18,6 @@ import (
 	"fedstack.io/fedstack/internal/hub/predict"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/syncinput"
-	"fedstack.io/fedstack/internal/util/timing"
 )
 
 // predictedSource is a syncer.Source for bindings that are predicted, not stored. All else is read from the hub.
@@ -28,21 +27,21 @@ type predictedSource struct {
 	// bindings has the predicted ones, and live those on the hub.
 	bindings, live map[string]*v1alpha1.StackBinding
 	revisions      predictedRevisions
-	renderer       resolve.Renderer
+	hub            Hub
 }
 
-func newPredictedSource(hub Hub, timers *timing.Timers, store *revisionstore.Store, stack *v1alpha1.FederatedStack, predicted predict.Result) predictedSource {
+func newPredictedSource(hub Hub, store *revisionstore.Store, stack *v1alpha1.FederatedStack, predicted predict.Result) predictedSource {
 	revisions := predictedRevisions{Store: store, stack: client.ObjectKeyFromObject(stack), predicted: predicted, unstored: &sync.Map{}}
 	reader := syncinput.NewReader(syncinput.Options{
-		Timers:       timers,
+		Timers:       hub.Timers,
 		Namespace:    hub.Namespace,
 		Client:       hub,
 		Cache:        hub,
 		Fresh:        hub,
 		Revisions:    revisions,
-		ListRollouts: hub.listRollouts,
+		ListRollouts: hub.rolloutLister(),
 	})
-	return predictedSource{Reader: reader, stack: stack, bindings: predicted.Bindings, live: predicted.Live, revisions: revisions, renderer: hub.Renderer}
+	return predictedSource{Reader: reader, stack: stack, bindings: predicted.Bindings, live: predicted.Live, revisions: revisions, hub: hub}
 }
 
 func (s predictedSource) WorkItem(ctx context.Context, request *syncer.Request) (*syncer.WorkItem, error) {
@@ -76,7 +75,7 @@ func (s predictedSource) renderCharts(ctx context.Context, request *syncer.Reque
 		}
 	}
 	resolver := resolve.Resolver{
-		Renderer: s.renderer, Cluster: resolve.Connected(request.Connection), Plan: current,
+		Renderer: s.hub.Renderer, Cluster: resolve.Connected(request.Connection), Plan: current,
 		Open: s.revisions.RenderOpener(ctx, s.revisions.stack), Key: s.revisions.HashKey,
 	}
 	for _, task := range tasks {
@@ -91,6 +90,15 @@ func (s predictedSource) renderCharts(ctx context.Context, request *syncer.Reque
 	}
 	record.Store(binding)
 	return nil
+}
+
+// withheldMembers is Hub.withheldMembers for the revision that a cluster is assigned.
+func (s predictedSource) withheldMembers(cluster string) (map[string]string, error) {
+	revision, err := s.revisions.predicted.Open(s.bindings[cluster].Spec.Assignment.Revision)
+	if err != nil {
+		return nil, err
+	}
+	return s.hub.withheldMembers(revision), nil
 }
 
 // predictedRevisions adds the revisions, renders and values that the controller would store for the stack.
@@ -125,10 +133,17 @@ func (r predictedRevisions) OpenValue(ctx context.Context, stack types.Namespace
 	return r.Store.OpenValue(ctx, stack, hash)
 }
 
-func (h Hub) listRollouts(ctx context.Context) ([]v1alpha1.FederatedStack, error) {
-	var stacks v1alpha1.FederatedStackList
-	if err := h.List(ctx, &stacks); err != nil {
-		return nil, err
+// rolloutLister lists the hub's stacks at most once, however many clusters ask.
+func (h Hub) rolloutLister() func(context.Context) ([]v1alpha1.FederatedStack, error) {
+	var once sync.Once
+	var rollouts []v1alpha1.FederatedStack
+	var err error
+	return func(ctx context.Context) ([]v1alpha1.FederatedStack, error) {
+		once.Do(func() {
+			var stacks v1alpha1.FederatedStackList
+			err = h.List(ctx, &stacks)
+			rollouts = slices.DeleteFunc(stacks.Items, func(stack v1alpha1.FederatedStack) bool { return !dependency.RolloutInProgress(&stack) })
+		})
+		return rollouts, err
 	}
-	return slices.DeleteFunc(stacks.Items, func(stack v1alpha1.FederatedStack) bool { return !dependency.RolloutInProgress(&stack) }), nil
 }
