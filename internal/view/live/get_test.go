@@ -114,6 +114,18 @@ func TestClustersWithTheSameObjectsShareAnInventory(t *testing.T) {
 	}
 }
 
+func TestAStackIsReadWithoutAnInventoryThatTakesTooLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		scope := NewScope(appStack, map[string]*v1alpha1.StackBinding{"eu": {}}, "", func(ctx context.Context, _ string) ([]plan.ID, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		})
+		got := record(t, newTestCluster(t), GetRequest{Kinds: []string{"pods"}, Scope: scope}.Read, nameOf)
+		kubetest.Advance(inventoryPatience)
+		got.expect(t, webPod, "note: only namespace shop is searched (see --all-namespaces), because the hub cannot say where the stack has objects: no answer within 5s")
+	})
+}
+
 func TestAWatchOutlastsAnOutageAndAnExpiredVersion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newTestCluster(t)

@@ -1,11 +1,13 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
@@ -18,8 +20,12 @@ import (
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
-// maxInventoryReads bounds the load on the hub.
-const maxInventoryReads = 4
+const (
+	// maxInventoryReads bounds the load on the hub.
+	maxInventoryReads = 4
+	// inventoryPatience bounds the wait for the inventory of a whole stack, for which the claims can stand in.
+	inventoryPatience = 5 * time.Second
+)
 
 // InventoryFunc returns the objects that a stack, or the member of a Scope, has in a cluster.
 type InventoryFunc func(ctx context.Context, cluster string) ([]plan.ID, error)
@@ -74,7 +80,11 @@ func NewScope(stack *v1alpha1.FederatedStack, bindings map[string]*v1alpha1.Stac
 	return s
 }
 
+// countApplied is 0 for a cluster that the hub cannot reach, since the controller would wait for it before it answers.
 func countApplied(binding *v1alpha1.StackBinding) (count int) {
+	if binding.Status.State == v1alpha1.StateUnreachable {
+		return 0
+	}
 	for _, member := range binding.Status.Members {
 		if member.Applied {
 			count++
@@ -94,8 +104,17 @@ func (s *Scope) inventory(ctx context.Context, cluster string) (sets.Set[plan.ID
 			return
 		}
 		defer s.reads.Release(1)
-		ids, err := s.read(ctx, shared.from)
-		shared.ids, shared.err = sets.New(ids...), err
+		readCtx, cancel := ctx, func() {}
+		if s.member == "" {
+			readCtx, cancel = context.WithTimeoutCause(ctx, inventoryPatience, &TimeoutError{After: inventoryPatience})
+		}
+		defer cancel()
+		ids, err := s.read(readCtx, shared.from)
+		if err != nil {
+			shared.err = cmp.Or(context.Cause(readCtx), err)
+			return
+		}
+		shared.ids = sets.New(ids...)
 	})
 	return shared.ids, shared.err
 }
@@ -118,12 +137,20 @@ func (s *Scope) open(ctx context.Context, cluster *Cluster, note func(string)) (
 	}
 	selected := &selection{cluster: cluster, listed: inventory, isRoot: func(object *unstructured.Unstructured) bool {
 		isClaimed := slices.ContainsFunc(ownership.Claims(object), func(claim ownership.Claim) bool { return claim.Stack == s.stack.String() })
-		return isClaimed && (s.member == "" || inventory.Has(plan.IDOf(object)))
+		return isClaimed && (s.member == "" || isListed(inventory, plan.IDOf(object)))
 	}}
 	if s.AllNamespaces {
 		return selected, []searchedNamespace{{}}, nil
 	}
 	return selected, namespacesOf(inventory, s.stack.Namespace), nil
+}
+
+// isListed allows for the namespace that the hub gives an object whose kind it does not know to be cluster-scoped.
+func isListed(inventory sets.Set[plan.ID], id plan.ID) bool {
+	if inventory.Has(id) || id.Namespace != "" {
+		return inventory.Has(id)
+	}
+	return slices.ContainsFunc(inventory.UnsortedList(), func(listed plan.ID) bool { return listed.GroupKind == id.GroupKind && listed.Name == id.Name })
 }
 
 // namespacesOf always includes the stack's own namespace, where an earlier revision may still have objects.
