@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,6 +27,8 @@ type partialStack struct {
 	unloaded []memberNote
 	// lackValues has the charts whose valuesFrom is incomplete.
 	lackValues sets.Set[string]
+	// forbidden is true if a source is missing because the user may not read it.
+	forbidden bool
 }
 
 type memberNote struct{ member, reason string }
@@ -66,6 +69,7 @@ func (g *globals) compileOffline(ctx context.Context, stack *v1alpha1.FederatedS
 	if result.revision, err = found.Compile(); err != nil {
 		return result, err
 	}
+	result.forbidden = slices.ContainsFunc(found.Pending, func(pending *source.PendingError) bool { return apierrors.IsForbidden(pending.Err) })
 	for i := range stack.Spec.Members {
 		member := &stack.Spec.Members[i]
 		index := slices.IndexFunc(found.Pending, func(pending *source.PendingError) bool { return pending.Member == member.Name })

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 	"fedstack.io/fedstack/internal/hub/source"
@@ -37,7 +39,8 @@ dependency to what waits for it. A dashed arrow is a dependency that FedStack in
 a custom resource on its CRD. An input's arrow is labeled with the output and the input.
 
 A chart is drawn with the objects that it has without a cluster. Nothing is fetched: a chart or an
-artifact with a url or a sourceRef has objects only if you may read the stack's revisions on the hub.
+artifact with a url or a sourceRef has objects only once the hub has stored it. If you may not read that,
+or another source, the controller draws the stack's newest revision for you.
 
 With -f, the stack is read from files, and the hub is not contacted. If the files contain several
 stacks, name the one to draw.
@@ -73,8 +76,10 @@ func (o *graphOptions) run(command *cobra.Command, args []string) error {
 		drawing, err = o.drawFleet(command.Context())
 	case o.allNamespaces:
 		return errors.New(errStackInAllNamespaces)
+	case len(o.files) > 0:
+		drawing, err = o.drawFromFiles(command, args)
 	default:
-		drawing, err = o.drawStack(command, args)
+		drawing, err = o.drawFromHub(command.Context(), command.ErrOrStderr(), args[0])
 	}
 	if err != nil {
 		return err
@@ -102,56 +107,60 @@ func (o *graphOptions) drawFleet(ctx context.Context) (*diagram.Diagram, error) 
 	return diagram.BetweenStacks(fleet.Join(stacks, nil).Sorted()), nil
 }
 
-func (o *graphOptions) drawStack(command *cobra.Command, args []string) (*diagram.Diagram, error) {
-	var compiled partialStack
-	var err error
-	if len(o.files) > 0 {
-		compiled, err = o.compileFromFiles(command, args)
-	} else {
-		compiled, err = o.compileFromHub(command.Context(), args[0])
+func drawCompiled(errOut io.Writer, compiled partialStack) *diagram.Diagram {
+	drawing := diagram.New(compiled.outline)
+	for _, note := range compiled.unknownMembers() {
+		printNote(errOut, fmt.Sprintf("member %s is drawn without its objects: %s", note.member, note.reason))
+		drawing.MarkUnknown(note.member)
 	}
+	return drawing
+}
+
+// drawFromFiles draws the stack that args names, or with no args the only stack in the files.
+func (o *graphOptions) drawFromFiles(command *cobra.Command, args []string) (*diagram.Diagram, error) {
+	content, err := readStacks(command, o.files)
 	if err != nil {
 		return nil, err
 	}
-	drawing := diagram.New(compiled.outline)
-	for _, note := range compiled.unknownMembers() {
-		printNote(command.ErrOrStderr(), fmt.Sprintf("member %s is drawn without its objects: %s", note.member, note.reason))
-		drawing.MarkUnknown(note.member)
-	}
-	return drawing, nil
-}
-
-// compileFromFiles compiles the stack that args names, or with no args the only stack in the files.
-func (o *graphOptions) compileFromFiles(command *cobra.Command, args []string) (partialStack, error) {
-	content, err := readStacks(command, o.files)
-	if err != nil {
-		return partialStack{}, err
-	}
 	document, err := content.choose(args, "draw")
 	if err != nil {
-		return partialStack{}, err
+		return nil, err
 	}
 	stack, err := document.Stack(o.namespace())
 	if err != nil {
-		return partialStack{}, inDocument(document, err)
+		return nil, inDocument(document, err)
 	}
 	compiled, err := o.compileOffline(command.Context(), stack, source.FileHub{Namespace: stack.Namespace, Objects: content.others}, nil)
-	return compiled, inDocument(document, err)
+	if err != nil {
+		return nil, inDocument(document, err)
+	}
+	return drawCompiled(command.ErrOrStderr(), compiled), nil
 }
 
-func (o *graphOptions) compileFromHub(ctx context.Context, name string) (partialStack, error) {
+func (o *graphOptions) drawFromHub(ctx context.Context, errOut io.Writer, name string) (*diagram.Diagram, error) {
 	stack, hub, err := o.loadStack(ctx, name)
 	if err != nil {
-		return partialStack{}, err
+		return nil, err
 	}
 	sources := source.NewFileHub(ctx, hub, stack.Namespace, nil)
 	compiled, err := o.compileOffline(ctx, stack, sources, revisionstore.NewReader(hub, o.systemNamespace))
 	// A tenant may not read the stored revisions.
 	if apierrors.IsForbidden(err) {
 		compiled, err = o.compileOffline(ctx, stack, sources, nil)
+		compiled.forbidden = len(compiled.unloaded) > 0 || compiled.forbidden
 	}
 	if err != nil {
-		return partialStack{}, oneLine(fmt.Errorf("stack %s is not valid: %w", name, err))
+		return nil, oneLine(fmt.Errorf("stack %s is not valid: %w", name, err))
 	}
-	return compiled, nil
+	if compiled.forbidden {
+		drawing, notes, err := o.queryClient(hub).Graph(ctx, client.ObjectKeyFromObject(stack))
+		for _, note := range notes {
+			printNote(errOut, note)
+		}
+		if err == nil {
+			return drawing, nil
+		}
+		printNote(errOut, "the sources that you may not read are left out: "+err.Error())
+	}
+	return drawCompiled(errOut, compiled), nil
 }

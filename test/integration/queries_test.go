@@ -170,8 +170,7 @@ var _ = Describe("A tenant with only the built-in roles", func() {
 		))
 		Expect(queries.CompareRevisions(ctx, key, 1, 9, "c")).Error().To(MatchError(ContainSubstring("has no revision 9")))
 		Expect(runAs(viewer, "", "render app --cluster c")).To(And(ContainSubstring("member chart is left out"), Not(ContainSubstring("large")), succeed))
-		drawing, _, err := queries.Graph(ctx, key)
-		Expect(string(raw(drawing).Raw), err).To(ContainSubstring("charted"))
+		Expect(runAs(viewer, "", "graph app -o mermaid")).To(And(ContainSubstring("charted"), succeed))
 
 		By("falling back on what the hub has while the cluster is unreachable")
 		disconnect(c)
