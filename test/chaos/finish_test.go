@@ -112,14 +112,14 @@ func (r *round) checkHub(wantReady bool) []model.Violation {
 	var secrets, rendered corev1.SecretList
 	Expect(fleet.Hub.Client.List(ctx, &rendered, renders)).To(Succeed())
 	Expect(fleet.Hub.Client.List(ctx, &secrets, revisions)).To(Succeed())
-	bound, policies := len(stackBindings()), 0
+	bound, asked, policies := len(stackBindings()), r.openQueries(), 0
 	for _, cluster := range fleet.Clusters {
 		var list admissionv1.ValidatingAdmissionPolicyList
 		Expect(cluster.Client.List(ctx, &list)).To(Succeed())
 		policies += len(list.Items)
 	}
-	if len(secrets.Items)+len(rendered.Items)+bound+policies > 0 {
-		left := fmt.Sprintf("%d revisions, %d renders, %d bindings and %d admission policies", len(secrets.Items), len(rendered.Items), bound, policies)
+	if len(secrets.Items)+len(rendered.Items)+bound+asked+policies > 0 {
+		left := fmt.Sprintf("%d revisions, %d renders, %d bindings, %d queries and %d admission policies", len(secrets.Items), len(rendered.Items), bound, asked, policies)
 		return []model.Violation{{Type: model.Leaked, Detail: left}}
 	}
 	return nil

@@ -30,6 +30,8 @@ const (
 	editGap = 180 * time.Millisecond
 	// A controller finishes no removal in its first three seconds, so some must live longer.
 	longLife, longLifeEvery = 3300 * time.Millisecond, 7
+	// Every askEvery-th controller is given a query.
+	askEvery = 4
 )
 
 // round is independent of all others: it has its own namespaces, and its own seed.
@@ -91,6 +93,9 @@ func (r *round) runWithFaults(kills int) {
 		span := 100*time.Millisecond + time.Duration(r.random.Int64N(int64(500*time.Millisecond)))
 		if kill%longLifeEvery == 0 {
 			span += longLife
+		}
+		if kill%askEvery == 0 {
+			r.ask(kill)
 		}
 		r.editFor(span)
 		fleet.replicas[r.random.IntN(r.replicas)].Stop(syscall.SIGKILL)
