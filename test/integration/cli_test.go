@@ -25,7 +25,7 @@ var _ = Describe("fedstackctl", func() {
 		stack := createStack("app", Spec{Placement: on(a, b, c), Members: []Member{db, member(configMap("web", "1"), "db"), member(configMap("docs", "1"))}})
 		openGate(b, "issuer", "1")
 		awaitState(stack, b, v1alpha1.StateReady)
-		Eventually(run).WithArguments("fedstackctl status app -n " + ns).Should(Equal(strings.ReplaceAll(`Stack NS/app is not ready (Waiting): revision 1, 1/3 clusters
+		Eventually(run).WithArguments("fedstackctl status app --all -n " + ns).Should(Equal(strings.ReplaceAll(`Stack NS/app is not ready (Waiting): revision 1, 1/3 clusters
 a, c: db waits for ingress of stack NS/platform (not ready)
 
 b  Ready  revision 1
@@ -38,6 +38,7 @@ a, c  Waiting  revision 1
 │  └─ db  Waiting      waits for ingress of stack NS/platform (not ready)
 └─ docs   Ready
 Root cause: stack NS/platform → issuer: ConfigMap NS/issuer does not meet readyWhen: self.data.opened == self.data.value`, "NS", ns)))
+		Expect(quietCtl("status app")).To(And(ContainSubstring("revision 1\n3 members Ready\n"), ContainSubstring("\n1 more member Ready\n"), Not(ContainSubstring("docs"))))
 		var report stackstatus.Report
 		Expect(json.Unmarshal([]byte(run("fedstackctl status app --cluster c -o json -n "+ns)), &report)).To(Succeed())
 		Expect(report.Groups).To(HaveExactElements(HaveField("Causes", HaveExactElements(HaveField("Path", ContainElement("issuer"))))))
