@@ -12,7 +12,6 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cli/terminal"
-	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/view/stackstatus"
 )
@@ -85,11 +84,8 @@ func printGroup(out io.Writer, style statusStyle, group stackstatus.Group) {
 func printValues(out io.Writer, style statusStyle, members []stackstatus.Member) {
 	var lines []string
 	for _, member := range members {
-		for _, output := range member.Outputs {
-			lines = append(lines, member.Name+": "+output.String())
-		}
-		for _, input := range member.Inputs {
-			lines = append(lines, member.Name+": "+inputs.Describe(input))
+		for _, value := range member.Values() {
+			lines = append(lines, member.Name+": "+value)
 		}
 	}
 	shown := style.shown(len(lines), maxMembersShown)

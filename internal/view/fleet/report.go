@@ -51,7 +51,7 @@ type Placement struct {
 func NewReport(stacks []stackstatus.Stack, inCluster func(name string) bool, getStack stackstatus.GetStackFunc) Report {
 	report, problems, tracer := Report{Stacks: []Stack{}}, problemSet{}, stackstatus.NewTracer(getStack)
 	for _, stack := range stacks {
-		row := summarize(stack, inCluster)
+		row := Summarize(stack, inCluster)
 		if inCluster != nil && len(row.Clusters) == 0 {
 			continue
 		}
@@ -72,7 +72,8 @@ func NewReport(stacks []stackstatus.Stack, inCluster func(name string) bool, get
 	return report
 }
 
-func summarize(stack stackstatus.Stack, inCluster func(name string) bool) Stack {
+// Summarize returns one row of a report. inCluster may be nil.
+func Summarize(stack stackstatus.Stack, inCluster func(name string) bool) Stack {
 	ready, _ := stackstatus.ReadyCondition(stack.FederatedStack)
 	row := Stack{
 		Namespace: stack.Namespace, Name: stack.Name, Ready: ready.Status == metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message,

@@ -24,13 +24,13 @@ func List(ctx context.Context, hub client.Reader, namespace string) (fleet.Stack
 		return nil, err
 	}
 	bindings, _, err := list[*v1alpha1.StackBinding](ctx, hub, &v1alpha1.StackBindingList{}, namespace)
-	return fleet.Join(stacks, bindings), explain(err, namespace)
+	return fleet.Join(stacks, bindings), Explain(err, namespace)
 }
 
 // ListStacks is List without the bindings.
 func ListStacks(ctx context.Context, hub client.Reader, namespace string) ([]*v1alpha1.FederatedStack, error) {
 	stacks, _, err := list[*v1alpha1.FederatedStack](ctx, hub, &v1alpha1.FederatedStackList{}, namespace)
-	return stacks, explain(err, namespace)
+	return stacks, Explain(err, namespace)
 }
 
 // list reads all pages. empty is a list of the kind, which is not changed.
@@ -70,16 +70,16 @@ func trim(object client.Object) {
 	}
 }
 
-// ErrNotInstalled means that the cluster does not serve FedStack's kinds.
-var ErrNotInstalled = errors.New("FedStack is not installed in this cluster: point --context at the hub")
+// errNotInstalled means that the cluster does not serve FedStack's kinds.
+var errNotInstalled = errors.New("FedStack is not installed in this cluster: point --context at the hub")
 
-// explain adds what to do about an error of a list. It returns nil for nil.
-func explain(err error, namespace string) error {
+// Explain adds what to do about an error of a list. It returns nil for nil.
+func Explain(err error, namespace string) error {
 	switch {
 	case err == nil:
 		return nil
 	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
-		return ErrNotInstalled
+		return errNotInstalled
 	case apierrors.IsForbidden(err) && namespace == "":
 		return fmt.Errorf("you may not list the stacks of all namespaces, so name one with -n: %w", err)
 	case apierrors.IsForbidden(err):

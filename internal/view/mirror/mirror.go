@@ -69,7 +69,7 @@ func New(hub client.WithWatch, options Options) *Mirror {
 func (m *Mirror) Run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := m.follow(ctx); ctx.Err() == nil && !isExpired(err) {
-			m.update(func() { m.err = explain(err, m.options.Namespace) })
+			m.update(func() { m.err = Explain(err, m.options.Namespace) })
 		}
 	}, reconnectInterval)
 }

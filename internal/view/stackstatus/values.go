@@ -5,6 +5,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/inputs"
 	"fedstack.io/fedstack/internal/core/plan"
 )
 
@@ -60,4 +61,22 @@ func (o Output) String() string {
 		return "output " + o.Name + " is missing, and was " + value
 	}
 	return "output " + o.Name + " = " + value
+}
+
+// ValuesIn returns the members in a binding's cluster, with their inputs and outputs.
+func ValuesIn(stack Stack, binding *v1alpha1.StackBinding) []Member {
+	members := membersOf(binding, nil)
+	addValues(members, stack.FederatedStack, binding, true)
+	return members
+}
+
+// Values words the member's outputs and inputs for people.
+func (m Member) Values() (lines []string) {
+	for _, output := range m.Outputs {
+		lines = append(lines, output.String())
+	}
+	for _, input := range m.Inputs {
+		lines = append(lines, inputs.Describe(input))
+	}
+	return lines
 }

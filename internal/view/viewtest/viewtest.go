@@ -133,3 +133,25 @@ func Chain(count, failed int) (spec []v1alpha1.Member, status []v1alpha1.MemberS
 
 // explainedMembers is how many members of a binding have a message.
 const explainedMembers = 200
+
+// LargeFleet returns 50 stacks in 500 clusters, of which some are broken in different ways, and the stack "deep", which
+// has a chain of 2,000 members in one cluster.
+func LargeFleet() (stacks []Stack) {
+	for i := range 50 {
+		stacks = append(stacks, NewStack(fmt.Sprintf("app-%02d", i), Numbered(500, func(cluster int) []v1alpha1.MemberStatus {
+			switch {
+			case i == 7 && cluster%10 == 3:
+				return []v1alpha1.MemberStatus{Ready("db"), Faulty("web", v1alpha1.CauseImagePull, "example.com/web:2")}
+			case i == 8 && cluster%10 == 3:
+				return []v1alpha1.MemberStatus{Ready("db"), Waiting("web", OnStack("app-07", ""))}
+			case i%3 == 0 && cluster == 11*i:
+				return []v1alpha1.MemberStatus{Failed("db"), Waiting("web", OnMember("db"))}
+			}
+			return []v1alpha1.MemberStatus{Ready("db"), Ready("web")}
+		})))
+	}
+	spec, status := Chain(2000, 700)
+	deep := NewStack("deep", Clusters{"c000": status})
+	deep.Spec.Members = spec
+	return append(stacks, deep)
+}
