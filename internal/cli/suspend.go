@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +13,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
+	"fedstack.io/fedstack/internal/core/rollout"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/util/text"
 )
@@ -110,21 +110,14 @@ func (o *suspendOptions) setOnStack(command *cobra.Command, name string) error {
 	ctx := command.Context()
 	var suspendedIn []string
 	err := o.updateStack(ctx, name, func(stack *v1alpha1.FederatedStack) error {
-		clusters := bindings.RequestsOf(stack).Suspended
-		switch {
-		case o.cluster == "":
-			stack.Spec.Suspend = o.suspend
-		case o.suspend:
-			// This catches a misspelled name. A tenant may not be allowed to read clusters, and can still suspend its stack.
+		// This catches a misspelled name. A tenant may not be allowed to read clusters, and can still suspend its stack.
+		if o.cluster != "" && o.suspend {
 			if _, _, err := o.loadCluster(ctx); err != nil && !apierrors.IsForbidden(err) {
 				return err
 			}
-			clusters.Insert(o.cluster)
-		default:
-			clusters.Delete(o.cluster)
 		}
-		suspendedIn = sets.List(clusters)
-		hubclient.SetAnnotation(stack, v1alpha1.SuspendedClustersAnnotation, strings.Join(suspendedIn, ","))
+		rollout.SetSuspended(stack, o.cluster, o.suspend)
+		suspendedIn = sets.List(bindings.RequestsOf(stack).Suspended)
 		if stack.Spec.Suspend {
 			suspendedIn = []string{"all clusters"}
 		}
