@@ -91,8 +91,9 @@ linters:
           files: ["**/internal/{kube,chart,cluster,kubefed,hub,view}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/controllers/, desc: imports go one way}
+          - {pkg: fedstack.io/fedstack/internal/dashboard, desc: imports go one way}
         controllers:
-          files: ["**/controllers/**", "**/internal/{kube,chart,cluster,kubefed,hub,view}/**", "!$test"]
+          files: ["**/controllers/**", "**/internal/{kube,chart,cluster,kubefed,hub,view,dashboard}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/internal/cli, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/manager, desc: imports go one way}

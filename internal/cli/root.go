@@ -37,7 +37,7 @@ dependency order, and records each change to their content as a numbered revisio
 	g := newGlobals(root)
 	addGroup(root, "Writing stacks:", newCreate(g), newValidate(g), newGraph(g), newRender(g), newDiff(g), newHealth())
 	addGroup(root, "Operating stacks:", newWait(g), newRollout(g), newSuspend(g), newResume(g), newRetry(g))
-	addGroup(root, "Finding out what is wrong:", newStatus(g), newClusters(g), newGet(g), newLogs(g), newEvents(g))
+	addGroup(root, "Finding out what is wrong:", newStatus(g), newDashboard(g), newClusters(g), newGet(g), newLogs(g), newEvents(g))
 	addGroup(root, "Managing the hub and its clusters:", newInit(g), newJoin(g), newUnjoin(g), newAbandon(g), newLeftovers(g))
 	addGroup(root, "Working with KubeFed objects:", newEnable(g), newDisable(g), newFederate(g), newOrphaning(g), newMigrate(g))
 	root.AddCommand(newVersion())

@@ -58,6 +58,11 @@ The fleet is running. In another terminal:
   export PATH=%s:$PATH
   kubectl apply -f %s
   kubectl get fedstack -n shop
+  fedstackctl status -A
+
+To see it in a browser:
+
+  fedstackctl dashboard
 
 The contexts are hub (the current one), eu, us and ap. The controller logs to %s.
 Press Ctrl-C to shut it all down.
