@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -8,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/view/live"
 	"fedstack.io/fedstack/internal/view/query"
 	"fedstack.io/fedstack/internal/view/stackstatus"
@@ -60,8 +60,11 @@ func (s *Server) getEvents(r request) (excerpt[live.Event], error) {
 
 func (s *Server) stackEvents(r request, stack stackstatus.Stack) (events []live.Event, err error) {
 	own := live.EventsRequest{Scope: live.NewScope(stack.FederatedStack, nil, "", nil)}
-	err = own.ReadHub(r.Context(), s.HubEvents, func(update live.Update[live.Event]) { events = append(events, update.Items...) })
-	return events, err
+	var refusal error
+	err = own.ReadHub(r.Context(), s.HubEvents, func(update live.Update[live.Event]) {
+		events, refusal = append(events, update.Items...), cmp.Or(refusal, update.Err)
+	})
+	return events, cmp.Or(err, refusal)
 }
 
 func (s *Server) objectEvents(r request, stack stackstatus.Stack) ([]live.Event, error) {
@@ -73,8 +76,7 @@ func (s *Server) objectEvents(r request, stack stackstatus.Stack) ([]live.Event,
 	}
 	object := objects[index]
 	ref := live.ObjectRef{Group: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
-	isPlain := slices.ContainsFunc(stack.Spec.Members, func(member v1alpha1.Member) bool { return member.Name == object.Member && member.Chart == nil })
-	events, err := s.Connect(s.viewOf(r).clusters.value).ObjectEvents(r.Context(), cluster, ref, !isPlain)
+	events, err := s.Connect(s.viewOf(r).clusters.value).ObjectEvents(r.Context(), cluster, ref, object.Sensitive)
 	if _, lacksContext := errors.AsType[*live.NoContextError](err); lacksContext {
 		return nil, failure(http.StatusNotFound, "Events are read with your own credentials, but %v. Add a context named %s, and start the dashboard again", err, cluster)
 	}

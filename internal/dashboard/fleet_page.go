@@ -100,7 +100,7 @@ func matchesStack(row fleet.Stack, params url.Values) bool {
 	}
 	texts := sets.New(row.Namespace+"/"+row.Name, row.Reason, row.Message)
 	for _, placement := range row.Clusters {
-		texts.Insert(placement.Name, string(placement.Reason), placement.Message)
+		texts.Insert(placement.Name, string(placement.Cause), placement.Message)
 	}
 	return hasAllWords(params.Get("q"), texts.UnsortedList()...)
 }

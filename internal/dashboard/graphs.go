@@ -44,10 +44,11 @@ func stackNode(stacks fleet.Stacks, key types.NamespacedName, cluster string) no
 		return result
 	}
 	row := fleet.Summarize(stack, nil)
-	result.State, result.Severity, result.Message, result.Link = row.Reason, row.Severity, row.Message, &link{Namespace: key.Namespace, Stack: key.Name}
+	result.State, result.Severity, result.Message = cmp.Or(string(row.Cause), row.Reason), row.Severity, row.Message
+	result.Link = &link{Namespace: key.Namespace, Stack: key.Name}
 	if i := slices.IndexFunc(row.Clusters, func(placement fleet.Placement) bool { return placement.Name == cluster }); i >= 0 {
 		placement := row.Clusters[i]
-		result.State, result.Severity, result.Message = cmp.Or(string(placement.Reason), string(placement.State)), placement.Severity, placement.Message
+		result.State, result.Severity, result.Message = cmp.Or(string(placement.Cause), string(placement.State)), placement.Severity, placement.Message
 		result.Link.Cluster = cluster
 	}
 	return result

@@ -72,7 +72,7 @@ func columnsOf(cells map[string][]*fleet.Placement, fold bool) (columns []matrix
 		severity := fleet.SeverityNone
 		for _, cell := range cells[cluster] {
 			if cell != nil {
-				states.WriteString(cmp.Or(string(cell.Reason), string(cell.State)))
+				states.WriteString(cmp.Or(string(cell.Cause), string(cell.State)))
 				severity = severity.Max(cell.Severity)
 			}
 			states.WriteByte(',')

@@ -162,7 +162,8 @@ var _ = Describe("A tenant with only the built-in roles", func() {
 		}
 
 		queries := queriesAs(viewer)
-		Expect(queries.Objects(ctx, key, "c", "chart")).To(ConsistOf(HaveField("ID", id("charted"))))
+		Expect(queries.Objects(ctx, key, "c", "chart")).To(ConsistOf(And(HaveField("ID", id("charted")), HaveField("Sensitive", true))))
+		Expect(queries.Objects(ctx, key, "c", "x")).To(ConsistOf(HaveField("Sensitive", false)))
 		Expect(queries.Manifest(ctx, key, "c", id("x"))).To(ContainSubstring(`"2"`))
 		Expect(queries.Manifest(ctx, key, "c", id("charted"))).Error().To(MatchError(ContainSubstring("it takes the edit role")))
 		Expect(queries.CompareRevisions(ctx, key, 2, 1, "c")).To(And(

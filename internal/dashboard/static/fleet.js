@@ -58,9 +58,13 @@ function matrix({ rows, columns }) {
     h('tbody', rows.items.map(row => h('tr',
       h('th', { scope: 'row' }, h('a', { href: stackHref({ namespace: row.namespace, stack: row.name }) }, row.name),
         h('small', `${row.namespace} · revision ${row.revision}`, row.warnings > 0 && ' · ' + count(row.warnings, 'warning'))),
-      h('td', badge(row.severity, row.reason), h('span.muted', ' ' + row.readyClusters)),
-      row.cells.map(placement => h('td.cluster', placement ? cell(row, placement) : h('span.muted', { title: 'Not placed here' }, '–'))))))));
+      h('td', badge(row.severity, stateOf(row)), h('span.muted', ' ' + row.readyClusters)),
+      row.cells.map((placement, index) => placement
+        ? h('td.cluster', { 'data-heading': headingOf(columns[index]) }, cell(row, placement))
+        : h('td.cluster.absent', h('span.muted', { title: 'Not placed here' }, '–'))))))));
 }
+
+const headingOf = ({ cluster, count }) => count > 1 ? `${cluster} +${count - 1}` : cluster;
 
 function cell(row, placement) {
   return h('a.cell', {

@@ -78,7 +78,8 @@ function content() {
     403: 'Ask an administrator for the view role in a namespace of the hub, and start fedstackctl dashboard with -n.',
     404: h('a', { href: hrefTo('/') }, 'Go to the fleet'),
   };
-  return h('div.card', notice('Warning', titles[status] ?? 'This cannot be shown now', [capitalized(error), h('br'), advice[status]]));
+  const explanation = status === 403 ? [advice[status], h('small', capitalized(error))] : [capitalized(error), h('br'), advice[status]];
+  return h('div.card', notice('Warning', titles[status] ?? 'This cannot be shown now', explanation));
 }
 
 function topBar() {

@@ -3,7 +3,7 @@ import { h } from './dom.js';
 import { drawGraph, listedCard, nodeList } from './graph.js';
 import { clusterHref, hrefWith, stackHref, stackPath } from './route.js';
 import { stackHeader } from './stack_header.js';
-import { age, badge, capitalized, card, choice, icon, loaded, more, note, notice, remedy, search, stateOf, table, tone } from './widgets.js';
+import { age, badge, card, choice, icon, loaded, more, note, notice, remedy, search, stateOf, table, tone } from './widgets.js';
 
 const maxClusterButtons = 6;
 const minNodesForSearch = 12;
@@ -91,7 +91,7 @@ function events(result) {
 
 function warnings(all) {
   return all.length > 0 && card('Warnings', [],
-    table(['Reason', 'Member', 'Message'], all.map(({ reason, member, message }) => [badge('Warning', reason), member, capitalized(message)])));
+    table(['Reason', 'Member', 'Message'], all.map(({ reason, member, message }) => [badge('Warning', reason), member ?? '–', message])));
 }
 
 function values(all) {

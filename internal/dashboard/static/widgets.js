@@ -21,8 +21,8 @@ export function icon(severity, position) {
 
 export const badge = (severity, text) => h('span.badge', { class: tone(severity) }, icon(severity), text);
 
-// stateOf names a placement by the fault of its pods, if they have one.
-export const stateOf = placement => placement.reason || placement.state;
+// stateOf names a stack or a placement by the fault of its pods, if they have one.
+export const stateOf = ({ cause, state, reason }) => cause || state || reason;
 
 export const count = (number, noun) => `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
 
@@ -62,9 +62,9 @@ export function loaded({ data, error, status }, draw) {
 
 // table takes headings, and a list of cells for each row.
 export function table(headings, rows) {
-  return h('div.scroll', { tabindex: 0 }, h('table',
+  return h('div.scroll', { tabindex: 0 }, h('table.list',
     h('thead', h('tr', headings.map(heading => h('th', { scope: 'col' }, heading)))),
-    h('tbody', rows.map(cells => h('tr', cells.map(cell => h('td', cell)))))));
+    h('tbody', rows.map(cells => h('tr', cells.map((cell, index) => h('td', { 'data-heading': headings[index] }, h('div', cell))))))));
 }
 
 // search and choice are controls for one parameter of the URL.

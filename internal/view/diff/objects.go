@@ -32,6 +32,8 @@ type Object struct {
 	State   v1alpha1.State `json:"state,omitempty"`
 	Message string         `json:"message,omitempty"`
 	Hook    bool           `json:"hook,omitempty"`
+	// Sensitive is true if a chart may have copied a secret value into the object.
+	Sensitive bool `json:"sensitive,omitempty"`
 	// After has the IDs of the stack's objects that this one depends on directly, by declaration or by inference. They
 	// may be another member's. A whole member or sync wave is represented by at most 16 of its objects, of which those
 	// that are not ready come first.
@@ -101,7 +103,8 @@ func describeObjects(of *plan.Plan, states map[plan.ID]decide.ObjectState, onlyM
 		}
 		objects = append(objects, Object{
 			ID: node.ID.String(), APIVersion: node.Object.GetAPIVersion(), Kind: node.ID.Kind, Namespace: node.ID.Namespace, Name: node.ID.Name,
-			Member: node.Member, State: states[node.ID].State, Message: states[node.ID].Message, Hook: node.Hook != nil, After: order.after(node),
+			Member: node.Member, State: states[node.ID].State, Message: states[node.ID].Message,
+			Hook: node.Hook != nil, Sensitive: node.Policy.Sensitive, After: order.after(node),
 		})
 	}
 	return objects

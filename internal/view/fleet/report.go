@@ -29,6 +29,8 @@ type Stack struct {
 	Message       string   `json:"message,omitempty"`
 	Revision      int64    `json:"revision"`
 	ReadyClusters string   `json:"readyClusters"`
+	// Cause is that of the first cluster that has one, if Reason is only Waiting or Progressing.
+	Cause v1alpha1.CauseReason `json:"cause,omitempty"`
 	// Warnings counts those in the stack's status.
 	Warnings int `json:"warnings,omitempty"`
 	// Clusters is sorted by name.
@@ -40,8 +42,8 @@ type Placement struct {
 	Name     string         `json:"name"`
 	State    v1alpha1.State `json:"state"`
 	Severity Severity       `json:"severity"`
-	// Reason is set if the pods of one of the stack's workloads show a fault.
-	Reason   v1alpha1.CauseReason `json:"reason,omitempty"`
+	// Cause is set if the pods of one of the stack's workloads show a fault.
+	Cause    v1alpha1.CauseReason `json:"cause,omitempty"`
 	Message  string               `json:"message,omitempty"`
 	Revision int64                `json:"revision,omitempty"`
 }
@@ -89,6 +91,9 @@ func Summarize(stack stackstatus.Stack, inCluster func(name string) bool) Stack 
 			placement := placementOf(statuses[name], stack.Bindings[name])
 			row.Severity = row.Severity.Max(placement.Severity)
 			row.Clusters = append(row.Clusters, placement)
+			if state := v1alpha1.State(ready.Reason); state == v1alpha1.StateWaiting || state == v1alpha1.StateProgressing {
+				row.Cause = cmp.Or(row.Cause, placement.Cause)
+			}
 		}
 	}
 	return row
@@ -101,10 +106,10 @@ func placementOf(status v1alpha1.ClusterStatus, binding *v1alpha1.StackBinding) 
 	}
 	if membersExplain(binding, placement.State) {
 		for _, member := range binding.Status.Members {
-			placement.Reason = cmp.Or(placement.Reason, member.Cause.Reason)
+			placement.Cause = cmp.Or(placement.Cause, member.Cause.Reason)
 		}
 	}
-	placement.Severity = SeverityOf(placement.State, placement.Reason)
+	placement.Severity = SeverityOf(placement.State, placement.Cause)
 	return placement
 }
 

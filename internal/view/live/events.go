@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -83,8 +84,8 @@ func (r EventsRequest) ReadHub(ctx context.Context, hub *Cluster, report Reporte
 // ObjectEvents returns the Events of an object in a cluster and those of its ReplicaSets, Jobs and pods, oldest first.
 // The list is never nil. If there is no context for the cluster, the error is a *NoContextError.
 //
-// The message of an Event about a Secret is always withheld. Set sensitive for an object into which a chart may have
-// copied a secret value: the object's content is then redacted from the messages too.
+// The message of an Event about a Secret is always withheld, and so is the output of a probe. Set sensitive for an object
+// into which a chart may have copied a secret value: the object's content is then redacted from the messages too.
 func (f *Fleet) ObjectEvents(ctx context.Context, clusterName string, object ObjectRef, sensitive bool) ([]Event, error) {
 	cluster, err := f.Connect(clusterName)
 	if err != nil {
@@ -105,11 +106,25 @@ func (f *Fleet) ObjectEvents(ctx context.Context, clusterName string, object Obj
 	if err != nil {
 		return nil, fmt.Errorf("finding what %s owns: %w", root, err)
 	}
+	for i := range events {
+		events[i].Message = withoutProbeOutput(events[i].Message)
+	}
 	if sensitive && len(events) > 0 {
 		redactEvents(events, cluster.readObject(ctx, root))
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	return events, nil
+}
+
+// probePattern matches what the kubelet writes before a probe's output, with an HTTP status if that is all there is.
+var probePattern = regexp.MustCompile(`^(Liveness|Readiness|Startup) probe \w+(: HTTP probe failed with statuscode: \d+$|:?$)?`)
+
+// withoutProbeOutput leaves out what a container has printed, which may be a value of any Secret that it can read.
+func withoutProbeOutput(message string) string {
+	if own := probePattern.FindString(message); own != "" && own != message {
+		return own + ": [the output is withheld: fedstackctl events shows it]"
+	}
+	return message
 }
 
 // readObject returns nil if an object cannot be read.

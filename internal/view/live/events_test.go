@@ -2,6 +2,7 @@ package live
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +60,15 @@ func TestObjectEventsQuoteNoSecretValue(t *testing.T) {
 	expectLast(ObjectRef{Kind: "Secret", Namespace: "shop", Name: "password"}, false, WithheldMessage)
 	expectLast(ObjectRef{Kind: "ConfigMap", Namespace: "shop", Name: "rules"}, false, WithheldMessage)
 	expectLast(webRef, true, "cannot use [redacted]")
+	for message, want := range map[string]string{
+		"Readiness probe failed: no login with hunter2":                   "Readiness probe failed: [the output is withheld: fedstackctl events shows it]",
+		"Liveness probe failed: HTTP probe failed with statuscode: 503":   "Liveness probe failed: HTTP probe failed with statuscode: 503",
+		"Startup probe failed: HTTP probe failed with statuscode: 1, 234": "Startup probe failed: [the output is withheld: fedstackctl events shows it]",
+		"Startup probe failed:": "Startup probe failed:",
+	} {
+		c.putEvent("shop", "probe", "kind: Pod, name: probed", fmt.Sprintf("message: %q", message))
+		expectLast(ObjectRef{Kind: "Pod", Namespace: "shop", Name: "probed"}, false, want)
+	}
 	c.Delete(c.objects["web"])
 	expectLast(webRef, true, WithheldMessage)
 }
