@@ -5,7 +5,7 @@ CONTROLLER_GEN := bin/tools/controller-gen
 GOLANGCI_LINT := bin/tools/golangci-lint
 
 # The suites under test/ that make test leaves out.
-SLOW_SUITES := kubefed helm chaos release oldesthub flux upgrade docs
+SLOW_SUITES := kubefed helm chaos release oldesthub flux upgrade docs browser
 
 BENCH ?= .
 KILLS ?= 200
@@ -17,7 +17,7 @@ ARCH ?= $(shell go env GOARCH)
 DIST ?= $(CURDIR)/dist
 RELEASE := go -C hack/tools/release run . -root $(CURDIR) -out $(DIST) -version $(VERSION)
 
-.PHONY: help build image dist demo sandbox test test-unit test-all chaos bench lint generate verify
+.PHONY: help build image dist demo sandbox screenshot test test-unit test-all chaos bench lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,6 +39,11 @@ demo: ## Show a stack going out to three local clusters.
 sandbox: ## Leave a hub and three clusters running until Ctrl-C.
 	@go build -o bin/demo ./test/demo
 	@bin/demo -keep
+
+screenshot: ## Draw the README's picture of the dashboard again. It needs Chromium.
+	@mkdir -p bin/screenshots
+	go test ./test/browser -count=1 -ginkgo.label-filter=screenshot -screenshots=$(CURDIR)/bin/screenshots
+	cp bin/screenshots/readme.png docs/dashboard.png
 
 test: ## Run the unit, property and integration tests.
 	@hack/test.sh unit integration
