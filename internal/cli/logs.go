@@ -80,7 +80,10 @@ func (o *logsOptions) run(command *cobra.Command, args []string) error {
 	}
 	o.request.Scope = found.scope
 	collector := multicluster.Collector[live.LogLine]{Clusters: found.clusters, Printer: o.print, ErrOut: command.ErrOrStderr(), Follow: o.follow, Unsorted: true}
-	_, err = readClusters(command.Context(), collector, found.fleet.Connect, o.request.Read)
+	count, err := readClusters(command.Context(), collector, found.fleet.Connect, o.request.Read)
+	if err == nil && count == 0 && o.print.Format == "" {
+		fmt.Fprintln(command.ErrOrStderr(), "No log lines found.")
+	}
 	return err
 }
 

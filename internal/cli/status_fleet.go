@@ -30,7 +30,7 @@ const (
 // fleetStatus is a report, with a phrase that says what it covers.
 type fleetStatus struct {
 	fleet.Report
-	scope string
+	scope, adviceIfEmpty string
 }
 
 func (o *statusOptions) showFleet(ctx context.Context, out io.Writer) error {
@@ -38,13 +38,14 @@ func (o *statusOptions) showFleet(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	namespace, scope := o.listedNamespace(o.allNamespaces), "on the hub"
+	namespace, scope, advice := o.listedNamespace(o.allNamespaces), "on the hub", "Make one with fedstackctl create."
 	if namespace != "" {
-		scope = "in namespace " + namespace
+		scope, advice = "in namespace "+namespace, "Look in all namespaces with -A, or make one with fedstackctl create."
 	}
 	var inCluster func(string) bool
 	if o.cluster != "" {
-		inCluster, scope = func(name string) bool { return name == o.cluster }, scope+" for cluster "+o.cluster
+		inCluster = func(name string) bool { return name == o.cluster }
+		scope, advice = scope+" for cluster "+o.cluster, "Check its name with fedstackctl clusters."
 	}
 	printStatus := newStatusPrinter(o, out, printFleet)
 	show := func(stacks fleet.Stacks) error {
@@ -54,7 +55,7 @@ func (o *statusOptions) showFleet(ctx context.Context, out io.Writer) error {
 			}
 			return getWithBindings(ctx, hub, key)
 		}
-		return printStatus(fleetStatus{Report: fleet.NewReport(stacks.Sorted(), inCluster, getStack), scope: scope})
+		return printStatus(fleetStatus{Report: fleet.NewReport(stacks.Sorted(), inCluster, getStack), scope: scope, adviceIfEmpty: advice})
 	}
 	if o.watch {
 		return watchFleet(ctx, mirror.New(hub, mirror.Options{Namespace: namespace}), show)
@@ -89,7 +90,7 @@ func watchFleet(ctx context.Context, hub *mirror.Mirror, show func(fleet.Stacks)
 func printFleet(out io.Writer, style statusStyle, status fleetStatus) {
 	scope := text.Line(status.scope)
 	if len(status.Stacks) == 0 {
-		fmt.Fprintf(out, "There are no stacks %s. Look in all namespaces with -A, or make one with fedstackctl create.\n", scope)
+		fmt.Fprintf(out, "There are no stacks %s. %s\n", scope, status.adviceIfEmpty)
 		return
 	}
 	unready := slices.DeleteFunc(slices.Clone(status.Stacks), func(stack fleet.Stack) bool { return stack.Severity == fleet.SeverityNone })
@@ -137,15 +138,29 @@ func printProblem(out io.Writer, style statusStyle, problem fleet.Problem) {
 	}
 }
 
-// describeLocations returns a text such as "shop/db → primary, shop/web in eu, us".
+// describeLocations returns a text such as "shop/db → primary, shop/web → 3 members in eu, us".
 func describeLocations(style statusStyle, locations []fleet.Location) string {
 	var names []string
-	clusters := sets.New[string]()
+	members, clusters := map[string][]string{}, sets.New[string]()
 	for _, location := range locations {
-		names = append(names, strings.TrimSuffix(location.Namespace+"/"+location.Stack+" → "+location.Member, " → "))
+		stack := location.Namespace + "/" + location.Stack
+		if members[stack] == nil {
+			names = append(names, stack)
+		}
+		members[stack] = slices.Compact(append(members[stack], location.Member))
 		clusters.Insert(location.Clusters...)
 	}
-	description := style.names(slices.Compact(names))
+	for i, stack := range names {
+		switch own := members[stack]; {
+		case len(own) > 1 && !style.all:
+			names[i] += " → " + text.Count(len(own), "member")
+		case len(own) > 1:
+			names[i] += " → (" + strings.Join(own, ", ") + ")"
+		case own[0] != "":
+			names[i] += " → " + own[0]
+		}
+	}
+	description := style.names(names)
 	if clusters.Len() > 0 {
 		description += " in " + style.names(sets.List(clusters))
 	}

@@ -118,3 +118,20 @@ func TestTheStatusOfALargeFleetIsShort(t *testing.T) {
 	}
 	expectReadable(t, fleetText(statusStyle{}, stacks...), 100, "50 problems", "and 40 more problems", "and 497 more messages", "and 30 more stacks")
 }
+
+func TestTheMembersOfOneStackAreCounted(t *testing.T) {
+	locations := []fleet.Location{
+		{Namespace: "shop", Stack: "db", Member: "primary", Clusters: []string{"us"}},
+		{Namespace: "shop", Stack: "docs"},
+		{Namespace: "shop", Stack: "web", Member: "api", Clusters: []string{"eu"}},
+		{Namespace: "shop", Stack: "web", Member: "ui", Clusters: []string{"eu"}},
+	}
+	for all, want := range map[bool]string{
+		false: "shop/db → primary, shop/docs, shop/web → 2 members in eu, us",
+		true:  "shop/db → primary, shop/docs, shop/web → (api, ui) in eu, us",
+	} {
+		if got := describeLocations(statusStyle{all: all}, locations); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

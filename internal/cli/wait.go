@@ -92,6 +92,8 @@ type readyWaiter struct {
 	lastNotStalled time.Time
 	lastProgress   string
 	lastRootCause  time.Time
+	// summaryAtRootCause shows when a cluster has moved on, and the root cause may no longer hold.
+	summaryAtRootCause v1alpha1.Summary
 	// progress is the latest that is known, and shown is a copy for the goroutine that draws it.
 	progress waitProgress
 	shown    atomic.Pointer[waitProgress]
@@ -182,11 +184,15 @@ func (w *readyWaiter) updateRootCause(ctx context.Context) {
 		return
 	}
 	if time.Since(w.lastRootCause) < rootCauseInterval {
+		if w.progress.stack.Status.Summary != w.summaryAtRootCause {
+			w.progress.rootCause = ""
+		}
 		return
 	}
 	w.show()
 	report, _ := getReport(ctx, w.hub, w.key, "")
 	w.progress.rootCause, w.lastRootCause = describeAdditionalCause(report), time.Now()
+	w.summaryAtRootCause = w.progress.stack.Status.Summary
 }
 
 func describeAdditionalCause(report stackstatus.Report) string {

@@ -90,6 +90,20 @@ func TestWaitPrintsEachChangeOnce(t *testing.T) {
 	})
 }
 
+func TestARootCauseIsDroppedWhenAClusterMovesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stack := &v1alpha1.FederatedStack{Status: v1alpha1.FederatedStackStatus{Summary: v1alpha1.Summary{Waiting: 2}}}
+		w := &readyWaiter{progress: waitProgress{stack: stack, rootCause: "in eu"}, lastRootCause: time.Now(), summaryAtRootCause: stack.Status.Summary}
+		if w.updateRootCause(t.Context()); w.progress.rootCause == "" {
+			t.Error("it is dropped although nothing has changed")
+		}
+		stack.Status.Summary = v1alpha1.Summary{Ready: 1, Waiting: 1}
+		if w.updateRootCause(t.Context()); w.progress.rootCause != "" {
+			t.Error("it is kept although a cluster has become ready")
+		}
+	})
+}
+
 func TestWaitRedrawsOnATerminal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const waiting = statusWaiting + ", summary: {total: 1, ready: 0, waiting: 1}, clusters: [{name: eu, state: Waiting, message: db is starting}]"

@@ -51,6 +51,14 @@ func run(keep bool) (err error) {
 	if s.err != nil {
 		return s.err
 	}
+	// Pods have logs only on a Node.
+	for _, cluster := range fleet.Clusters {
+		stopNode, startErr := cluster.StartNode(ctx)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { _ = stopNode() }() // The cluster is about to go too.
+	}
 	fmt.Printf(`
 The fleet is running. In another terminal:
 

@@ -33,6 +33,7 @@ var _ = Describe("The fleet in a terminal", func() {
 		)))))
 		Expect(runAs(viewer, "", "status")).To(And(ContainSubstring("cannot pull image db:missing"), ContainSubstring("Correct the image"), Not(ContainSubstring("docs"))))
 		Expect(runAs(viewer, "", "status --cluster c --all")).To(And(ContainSubstring("docs"), Not(ContainSubstring("db:missing"))))
+		Expect(runAs(viewer, "", "status --cluster typo")).To(ContainSubstring("for cluster typo. Check its name"))
 		Expect(runAs(viewer, "", "status -A")).To(HaveSuffix("[exit 1]"))
 		Expect(quietCtl("status -A --all")).To(ContainSubstring(ns + "/db"))
 		Expect(runAs(viewer, "", "graph -o mermaid")).To(MatchRegexp(`(?s)n0\[.*db.*n2\[.*web.*n0 --> n2`))

@@ -200,7 +200,7 @@ var _ = Describe("A rollout", func() {
 		stack := createThenAddRollout(stagedSpec("", "", "", version("v1")...))
 		setMembers(stack, version("v2")...)
 		awaitReady(stack)
-		Expect(run("kubectl --context c get pods -o jsonpath={..image} -l app=db -n " + ns)).To(Equal("v1 v2"))
+		Expect(run("kubectl --context c get pods -o jsonpath={..spec..image} -l app=db -n " + ns)).To(Equal("v1 v2"))
 	})
 
 	It("is held by a paused Argo Rollout past the deadline, and failed by a degraded one", func() {
