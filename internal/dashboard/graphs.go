@@ -18,6 +18,12 @@ import (
 	"fedstack.io/fedstack/internal/view/stackstatus"
 )
 
+// These are the states of a dependency that is not on a stack. The hub knows them only from the members that have it.
+const (
+	stateMet     = "Met"
+	stateAwaited = "Awaited"
+)
+
 // newDependenciesPage returns the graph between stacks.
 func newDependenciesPage(stacks fleet.Stacks, params url.Values) graphView {
 	g := newGraph()
@@ -81,12 +87,14 @@ func (p placed) memberStatuses() []v1alpha1.MemberStatus {
 
 // memberGraph has the members, and what they wait for outside the stack.
 func (p placed) memberGraph(stacks fleet.Stacks) *graph {
-	g, applied := newGraph(), sets.New[string]()
+	g, applied, waitsOutside := newGraph(), sets.New[string](), sets.New[string]()
 	statuses := p.memberStatuses()
 	for _, status := range statuses {
 		g.add(p.memberNode(status))
 		if status.Applied {
 			applied.Insert(status.Name)
+		} else if status.State == v1alpha1.StateWaiting && status.WaitsFor == nil && status.Cause.Object == "" {
+			waitsOutside.Insert(status.Name)
 		}
 	}
 	for i := range p.Spec.Members {
@@ -109,8 +117,11 @@ func (p placed) memberGraph(stacks fleet.Stacks) *graph {
 		}
 		for _, external := range slices.Concat(externalNodes(stackWide), externalNodes(member.Dependencies)) {
 			g.add(external)
-			if drawn := &g.nodes[g.index[external.nodeID]]; applied.Has(member.Name) {
-				drawn.State, drawn.Severity = "Met", fleet.SeverityNone
+			switch drawn := &g.nodes[g.index[external.nodeID]]; {
+			case applied.Has(member.Name):
+				drawn.State, drawn.Severity = stateMet, fleet.SeverityNone
+			case waitsOutside.Has(member.Name) && drawn.State == "":
+				drawn.State, drawn.Severity = stateAwaited, fleet.SeverityWarning
 			}
 			g.connect(external.nodeID, id, false)
 		}
@@ -144,6 +155,10 @@ func (p placed) memberNode(status v1alpha1.MemberStatus) node {
 	switch objects := p.objects[status.Name]; {
 	case len(objects) == 1:
 		result.Subtitle = objects[0].Kind
+		// fedstackctl create starts each name with the kind, which would leave no room for the rest.
+		if strings.HasPrefix(status.Name, strings.ToLower(objects[0].Kind)+"-") {
+			result.Title = objects[0].Name
+		}
 	case len(objects) > 1:
 		result.Subtitle, result.Many = text.Count(len(objects), "object"), true
 	case p.binding.Spec.Assignment != nil && !bindings.Places(p.binding, status.Name):
@@ -177,6 +192,20 @@ func externalNodes(dependencies *v1alpha1.Dependencies) (nodes []node) {
 		}
 	}
 	return nodes
+}
+
+// withAwaited extends a path to what its last member awaits, if that can only be one thing.
+func (g *graph) withAwaited(path []nodeID) []nodeID {
+	var awaited []nodeID
+	for _, edge := range g.edges {
+		if from := g.nodes[edge.From]; len(path) > 0 && g.nodes[edge.To].nodeID == path[len(path)-1] && from.State == stateAwaited {
+			awaited = append(awaited, from.nodeID)
+		}
+	}
+	if len(awaited) != 1 {
+		return path
+	}
+	return append(path, awaited...)
 }
 
 // objectGraph has the objects of one member.

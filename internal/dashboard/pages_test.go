@@ -143,6 +143,21 @@ func TestTheGraphOfAStack(t *testing.T) {
 	}
 }
 
+func TestThePathLeadsToAnObjectOutsideTheStack(t *testing.T) {
+	app := viewtest.NewStack("app", viewtest.Clusters{"a": {
+		{Name: "deployment-web", State: v1alpha1.StateWaiting, Message: "waits for Secret shop/ca (not found)"},
+		viewtest.Waiting("routes", viewtest.OnMember("deployment-web")),
+	}})
+	app.Spec = testkit.Stack(t, "app", `members:
+- {name: deployment-web, dependencies: {inTargetCluster: [{kind: Secret, name: ca}]}}
+- {name: routes, dependsOn: [deployment-web], dependencies: {inTargetCluster: [{kind: Secret, name: tls}]}}`).Spec
+	objects := knownObjects(query.Object{ID: "Deployment shop/web", Kind: "Deployment", Name: "web", Member: "deployment-web"})
+	const want = "web:Waiting!* routes:Waiting! ca:Awaited! tls:; 3 edges"
+	if got := describeGraph(newStackPage(viewWith(app).stacks, app, nil, objects).Graph); got != want {
+		t.Errorf(" got %s\nwant %s", got, want)
+	}
+}
+
 func TestAStackThatIsNowhereShowsItsSpecAndWhy(t *testing.T) {
 	app := viewtest.NewStack("app", nil)
 	app.Spec.Members = []v1alpha1.Member{{Name: "db"}, {Name: "web", DependsOn: []string{"db", "missing"}}}

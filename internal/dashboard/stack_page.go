@@ -116,7 +116,8 @@ func newStackPage(stacks fleet.Stacks, stack stackstatus.Stack, params url.Value
 			return page
 		}
 	}
-	page.Graph = here.memberGraph(stacks).view(nodeID{kindMember, name}, path, kindMember, params)
+	members := here.memberGraph(stacks)
+	page.Graph = members.view(nodeID{kindMember, name}, members.withAwaited(path), kindMember, params)
 	return page
 }
 

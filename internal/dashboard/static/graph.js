@@ -4,6 +4,7 @@ import { card, icon, more, note, notice, search, tone } from './widgets.js';
 
 // A graph shrinks to fit its card, but only so far. Then it scrolls.
 const smallestScale = 0.72;
+const textStart = 32;
 
 // hrefOf says what selecting a node does.
 function hrefOf(node) {
@@ -45,8 +46,21 @@ function curve([first, ...rest]) {
   }).join('');
 }
 
+const ruler = new OffscreenCanvas(0, 0).getContext('2d');
+
+// fit shortens a text in the middle, because long names may differ only at their start or only at their end.
+function fit(text, font, room) {
+  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
+  let shown = text;
+  for (let kept = Math.min(text.length, 40); kept > 3 && ruler.measureText(shown).width > room; kept--) {
+    const start = Math.floor(kept / 2);
+    shown = text.slice(0, start) + '…' + text.slice(start - kept + 1);
+  }
+  return shown;
+}
+
 function drawNode(node, { nodeWidth: width, nodeHeight: height }) {
-  const fit = (text, length) => text.length > length ? text.slice(0, length - 1) + '…' : text;
+  const room = width - textStart - 8;
   const href = hrefOf(node);
   const label = [node.title, node.subtitle, node.state].filter(Boolean).join(', ');
   return h(href ? 'a.node' : 'g.node', {
@@ -58,9 +72,9 @@ function drawNode(node, { nodeWidth: width, nodeHeight: height }) {
   node.many && h('rect.box.behind', { x: 5, y: 5, width, height, rx: 10 }),
   h('rect.box', { width, height, rx: 10 }),
   icon(node.severity, { x: 11, y: 10 }),
-  h('text.name', { x: 34, y: 23 }, fit(node.title, 16)),
-  h('text.kind', { x: 34, y: 39 }, fit(node.subtitle ?? '', 22)),
-  h('text.state', { x: 34, y: 54 }, node.state));
+  h('text.name', { x: textStart, y: 23 }, fit(node.title, '600 13px', room)),
+  h('text.kind', { x: textStart, y: 39 }, fit(node.subtitle ?? '', '11.5px', room)),
+  h('text.state', { x: textStart, y: 54 }, node.state));
 }
 
 // nodeList lists nodes as links, for those that the graph has no room for.

@@ -43,7 +43,7 @@ function history({ header, history }) {
   return table(['Revision', 'Outcome', 'Created', 'Clusters', 'Change', 'Actions'], history.map((revision, index) => [
     [h('strong', revision.number), h('code.muted', ' ' + revision.revision.slice(0, 8))],
     revision.outcome ? badge(outcomes[revision.outcome], revision.outcome) : index === 0 ? badge('Info', 'Latest') : '–',
-    age(revision.created), revision.clusters ?? '–', [revision.changeCause, revision.sources?.members.map(source)],
+    age(revision.created), revision.clusters ?? '–', [revision.changeCause ?? (!revision.sources && '–'), revision.sources?.members.map(source)],
     h('div.controls',
       history[index + 1] && h('a.button', { href: hrefWith({ from: history[index + 1].number, to: revision.number }) }, `Compare with ${history[index + 1].number}`),
       revision.undo && actionButton(header, revision.undo)),

@@ -63,7 +63,7 @@ function selection({ selected, cluster, objectsError, values }, path, params) {
   const target = object && { cluster: cluster.name, object: object.name };
   const showObjects = hrefWith({ view: 'objects', member: member.name, fold: '', q: '' });
   return [
-    card(member.title, member.many && params.view !== 'objects' && h('a.button', { href: showObjects }, 'Graph of its objects'),
+    card(member.name, member.many && params.view !== 'objects' && h('a.button', { href: showObjects }, 'Graph of its objects'),
       h('div.padded', described(member)),
       member.many && nodeList(objects, 'object'),
       selected.loading && note('Loading its objects…'),

@@ -49,7 +49,14 @@ func TestNothingOverlapsAndEdgesLeadToTheRight(t *testing.T) {
 
 func TestAChainIsDrawnStraight(t *testing.T) {
 	drawing := Place(3, []Edge{{2, 1}, {1, 0}})
-	if want := []Point{{452, 12}, {232, 12}, {12, 12}}; !slices.Equal(drawing.Nodes, want) {
+	if want := []Point{{476, 12}, {244, 12}, {12, 12}}; !slices.Equal(drawing.Nodes, want) {
+		t.Errorf("got %v, want %v", drawing.Nodes, want)
+	}
+}
+
+func TestNodesWithoutEdgesFillRowsBelow(t *testing.T) {
+	drawing := Place(7, []Edge{{3, 1}})
+	if want := []Point{{12, 106}, {244, 12}, {244, 106}, {12, 12}, {476, 106}, {708, 106}, {12, 188}}; !slices.Equal(drawing.Nodes, want) {
 		t.Errorf("got %v, want %v", drawing.Nodes, want)
 	}
 }

@@ -8,12 +8,14 @@ import (
 
 // These are in CSS pixels.
 const (
-	NodeWidth  = 176
+	NodeWidth  = 192
 	NodeHeight = 64
 
-	columnGap = 44
+	columnGap = 40
 	rowGap    = 18
 	margin    = 12
+	// minPerRow is for nodes without edges.
+	minPerRow = 4
 	// sweeps is how often each column is moved towards its neighbors.
 	sweeps = 6
 )
@@ -40,8 +42,35 @@ type slot struct {
 	left, right    []*slot
 }
 
-// Place lays out a graph that is small enough to read, as Fold makes it.
+// Place lays out a graph that is small enough to read, as Fold makes it. Nodes without edges fill rows below the others.
 func Place(count int, edges []Edge) Drawing {
+	var connected []int
+	for _, edge := range edges {
+		connected = append(connected, edge.From, edge.To)
+	}
+	connected = slices.Compact(slices.Sorted(slices.Values(connected)))
+	renumbered := make([]Edge, len(edges))
+	for i, edge := range edges {
+		renumbered[i] = Edge{slices.Index(connected, edge.From), slices.Index(connected, edge.To)}
+	}
+	drawing := placeInColumns(len(connected), renumbered)
+	corners, placed := drawing.Nodes, 0
+	perRow, top := max(minPerRow, (drawing.Width+columnGap)/(NodeWidth+columnGap)), max(margin, drawing.Height+rowGap)
+	drawing.Nodes = make([]Point, count)
+	for node := range count {
+		if i := slices.Index(connected, node); i >= 0 {
+			drawing.Nodes[node] = corners[i]
+			continue
+		}
+		corner := Point{margin + placed%perRow*(NodeWidth+columnGap), top + placed/perRow*(NodeHeight+rowGap)}
+		drawing.Nodes[node], placed = corner, placed+1
+		drawing.Width, drawing.Height = max(drawing.Width, corner.X+NodeWidth+margin), corner.Y+NodeHeight+margin
+	}
+	return drawing
+}
+
+// placeInColumns puts each node to the right of its dependencies.
+func placeInColumns(count int, edges []Edge) Drawing {
 	layers := layersOf(count, edges)
 	// A node without dependencies moves next to its first dependent.
 	for node := range count {
