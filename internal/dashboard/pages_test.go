@@ -158,6 +158,17 @@ func TestThePathLeadsToAnObjectOutsideTheStack(t *testing.T) {
 	}
 }
 
+func TestAStackOfOneChartOpensAtItsObjects(t *testing.T) {
+	app := viewtest.NewStack("app", viewtest.Clusters{"a": {viewtest.Ready("chart")}})
+	app.Spec.Members = []v1alpha1.Member{{Name: "chart"}}
+	page := newStackPage(viewWith(app).stacks, app, nil, knownObjects(
+		query.Object{ID: "Secret shop/key", Name: "key", Member: "chart"},
+		query.Object{ID: "Deployment shop/db", Name: "db", Member: "chart", After: []string{"Secret shop/key"}}))
+	if got := describeGraph(page.Graph); got != "key:Ready db:Ready; 1 edges" || !page.WithinMember {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAStackThatIsNowhereShowsItsSpecAndWhy(t *testing.T) {
 	app := viewtest.NewStack("app", nil)
 	app.Spec.Members = []v1alpha1.Member{{Name: "db"}, {Name: "web", DependsOn: []string{"db", "missing"}}}

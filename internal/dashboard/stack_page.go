@@ -39,12 +39,14 @@ func problemsFirst(row fleet.Stack) fleet.Stack {
 type stackPage struct {
 	Header stackHeader `json:"header"`
 	// Cluster is the one that was asked for, or else the one that most needs attention. It is nil if there is none.
-	Cluster  *fleet.Placement   `json:"cluster"`
-	Blocker  *blocker           `json:"blocker,omitempty"`
-	Graph    graphView          `json:"graph"`
-	Selected *selection         `json:"selected,omitempty"`
-	Warnings []v1alpha1.Warning `json:"warnings"`
-	Values   excerpt[value]     `json:"values"`
+	Cluster *fleet.Placement `json:"cluster"`
+	Blocker *blocker         `json:"blocker,omitempty"`
+	Graph   graphView        `json:"graph"`
+	// WithinMember is true if Graph has the objects of the selected member, and not the members.
+	WithinMember bool               `json:"withinMember,omitempty"`
+	Selected     *selection         `json:"selected,omitempty"`
+	Warnings     []v1alpha1.Warning `json:"warnings"`
+	Values       excerpt[value]     `json:"values"`
 	// ObjectsError says why the members' objects are not known.
 	ObjectsError string `json:"objectsError,omitempty"`
 }
@@ -103,20 +105,21 @@ func newStackPage(stacks fleet.Stacks, stack stackstatus.Stack, params url.Value
 			name = id.Name
 		}
 	}
-	statuses := here.memberStatuses()
+	statuses, members := here.memberStatuses(), here.memberGraph(stacks)
 	if len(statuses) == 1 {
 		name = statuses[0].Name
 	}
 	if i := slices.IndexFunc(statuses, func(status v1alpha1.MemberStatus) bool { return status.Name == name }); i >= 0 {
 		page.Selected = here.selectionOf(statuses[i], params.Get("object"))
 		page.Selected.Loading = !objects.done
-		if params.Get("view") == "objects" {
+		// A stack that is just one chart or bundle has nothing else to draw.
+		page.WithinMember = params.Get("view") == "objects" || len(members.nodes) == 1 && page.Selected.Member.Many
+		if page.WithinMember {
 			selected, within := cmp.Or(page.Selected.Object, &node{}).nodeID, here.objectGraph(statuses[i])
 			page.Graph = within.view(selected, within.pathAmongObjects(selected), kindObject, params)
 			return page
 		}
 	}
-	members := here.memberGraph(stacks)
 	page.Graph = members.view(nodeID{kindMember, name}, members.withAwaited(path), kindMember, params)
 	return page
 }

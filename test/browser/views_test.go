@@ -58,7 +58,7 @@ var _ = Describe("The views", func() {
 	})
 
 	It("open a member's objects by keyboard alone, and go back", func() {
-		open(adminURL, "/stacks/platform/ingress")
+		open(adminURL, "/stacks/platform/ingress?member=gateway")
 		tabTo := func(prefix string) {
 			GinkgoHelper()
 			Eventually(func() (string, error) {
@@ -76,7 +76,7 @@ var _ = Describe("The views", func() {
 		Expect(text(":focus")()).To(HavePrefix("gateway, ConfigMap"), "the focus stays")
 		lookAt("objects")
 		Expect(evaluate[bool]("history.go(-2), true")()).To(BeTrue())
-		Eventually(text(".node")).Should(Equal("gateway, 4 objects, Ready"))
+		Eventually(text(".node")).Should(Equal("tls, Secret, Ready|gateway, 4 objects, Ready"))
 	})
 
 	It("show the clusters, one cluster, and the graph between stacks", func() {

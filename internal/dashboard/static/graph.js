@@ -29,7 +29,7 @@ export function drawGraph(graph) {
     // The Tab key follows this order.
     h('g', graph.nodes.toSorted((a, b) => a.x - b.x || a.y - b.y).map(node => drawNode(node, graph))))),
     h('p.legend',
-      h('span', h('i.line'), 'dependency, then dependent'),
+      graph.edges.length > 0 ? h('span', h('i.line'), 'dependency, then dependent') : 'None of these depends on another.',
       graph.edges.some(edge => edge.inferred) && h('span', h('i.line.inferred'), 'inferred'),
       graph.edges.some(edge => edge.onPath) && h('span', h('i.line.on-path'), 'path to the root cause'),
       graph.total > graph.nodes.length && h('span', `${graph.total.toLocaleString('en')} nodes are folded into ${graph.nodes.length}: select a fold, or search`)),
@@ -61,6 +61,7 @@ function fit(text, font, room) {
 
 function drawNode(node, { nodeWidth: width, nodeHeight: height }) {
   const room = width - textStart - 8;
+  const offset = node.many ? 5 : 0;
   const href = hrefOf(node);
   const label = [node.title, node.subtitle, node.state].filter(Boolean).join(', ');
   return h(href ? 'a.node' : 'g.node', {
@@ -68,8 +69,8 @@ function drawNode(node, { nodeWidth: width, nodeHeight: height }) {
     class: [tone(node.severity), node.kind, node.onPath && 'on-path'],
   },
   h('title', [label, node.message].filter(Boolean).join('\n')),
-  h('rect.ring', { x: -4, y: -4, width: width + 8, height: height + 8, rx: 13 }),
-  node.many && h('rect.box.behind', { x: 5, y: 5, width, height, rx: 10 }),
+  h('rect.ring', { x: -4, y: -4, width: width + 8 + offset, height: height + 8 + offset, rx: 13 }),
+  node.many && h('rect.box.behind', { x: offset, y: offset, width, height, rx: 10 }),
   h('rect.box', { width, height, rx: 10 }),
   icon(node.severity, { x: 11, y: 10 }),
   h('text.name', { x: textStart, y: 23 }, fit(node.title, '600 13px', room)),
@@ -83,7 +84,7 @@ export function nodeList(nodes, noun) {
     h('ul.nodes', nodes.items.map(node => h('li', h('a', { href: hrefOf(node) },
       icon(node.severity), h('span.name', node.title), h('span.muted', node.subtitle), h('span.state', { class: tone(node.severity) }, node.state))))),
     nodes.items.length === 0 && note('Nothing matches.'),
-    more(nodes, noun, 'Search to find them.'),
+    more(nodes, noun, 'Search their graph to find them.'),
   ];
 }
 

@@ -9,9 +9,8 @@ const maxClusterButtons = 6;
 const minNodesForSearch = 12;
 
 export function stackView(page, params) {
-  const { header, graph } = page;
+  const { header, graph, withinMember } = page;
   const path = stackPath(header.namespace, header.name);
-  const withinMember = params.view === 'objects' && page.selected;
   return [
     stackHeader(header, 'Graph', params.cluster),
     clusterPicker(page),
@@ -20,13 +19,13 @@ export function stackView(page, params) {
       h('div',
         card(withinMember ? `Objects of ${page.selected.member.title}` : 'Members',
           [graph.total >= minNodesForSearch && search('q', 'Find in the graph'),
-            withinMember && h('a.button', { href: hrefWith({ view: '', fold: '', q: '' }) }, 'Back to members')],
+            params.view === 'objects' && h('a.button', { href: hrefWith({ view: '', fold: '', q: '' }) }, 'Back to members')],
           graph.total > 0 ? drawGraph(graph) : withinMember ? note('Its objects are not known yet.')
             : notice('Unknown', 'The stack has no members', 'Add some to spec.members, or make it with fedstackctl create.')),
         warnings(page.warnings),
         values(page.values),
         card('Events on the hub', [], events(detail(path + '/events', {}, header.message + everyTenSeconds())))),
-      h('aside', listedCard(graph), selection(page, path, params))),
+      h('aside', listedCard(graph), selection(page, path))),
   ];
 }
 
@@ -53,7 +52,7 @@ function blocker({ blocker: { steps, skipped, severity, reason, message, remedy:
     remedy(advice));
 }
 
-function selection({ selected, cluster, objectsError, values }, path, params) {
+function selection({ selected, cluster, objectsError, values, withinMember }, path) {
   if (!selected) return h('div.card', notice('Unknown', 'No member is selected', 'Select one in the graph to see its message, Events and manifest.'));
   const { member, object, objects } = selected;
   const described = node => [
@@ -63,7 +62,7 @@ function selection({ selected, cluster, objectsError, values }, path, params) {
   const target = object && { cluster: cluster.name, object: object.name };
   const showObjects = hrefWith({ view: 'objects', member: member.name, fold: '', q: '' });
   return [
-    card(member.name, member.many && params.view !== 'objects' && h('a.button', { href: showObjects }, 'Graph of its objects'),
+    card(member.name, member.many && !withinMember && h('a.button', { href: showObjects }, 'Graph of its objects'),
       h('div.padded', described(member)),
       member.many && nodeList(objects, 'object'),
       selected.loading && note('Loading its objects…'),

@@ -119,7 +119,27 @@ func placeInColumns(count int, edges []Edge) Drawing {
 			align(column, func(s *slot) []*slot { return s.left })
 		}
 	}
+	for _, column := range columns {
+		straighten(column)
+	}
 	return draw(columns, nodes, paths)
+}
+
+// straighten moves a whole column a little, if that makes an edge from the one before it level.
+func straighten(column []*slot) {
+	shift := math.Inf(1)
+	for _, s := range column {
+		for _, other := range s.left {
+			if offset := other.center - s.center; s.height > 0 && math.Abs(offset) < math.Abs(shift) {
+				shift = offset
+			}
+		}
+	}
+	if math.Abs(shift) <= rowGap {
+		for _, s := range column {
+			s.center += shift
+		}
+	}
 }
 
 // align moves each slot as near to the mean of its neighbors as it can get without overlapping another.

@@ -5,7 +5,9 @@ metadata: {name: ingress, namespace: platform}
 spec:
   placement: {clusterSelector: {}}
   members:
+  - {name: tls, template: {apiVersion: v1, kind: Secret, metadata: {name: tls}}}
   - name: gateway
+    dependsOn: [tls]
     outputs: [{name: domain, value: self.data.domain, target: {kind: ConfigMap}, exportTo: [shop]}]
     template:
       apiVersion: v1
