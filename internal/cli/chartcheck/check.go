@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/chart/chartfiles"
 	"fedstack.io/fedstack/internal/chart/renderer"
-	"fedstack.io/fedstack/internal/cli/chartinput"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/util/tree"
 )
@@ -156,7 +156,7 @@ func (c Chart) excuse(input plan.ChartInput, failure *renderer.Error, lookedUp b
 		return ""
 	}
 	// The renderer has loaded the same archive.
-	files, _ := chartinput.Unpack(input.Archive)
+	files, _ := chartfiles.Unpack(input.Archive)
 	if asksCluster(files, failure.File, lookedUp) {
 		return "it may in a cluster, since it asks what that has"
 	}

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"fedstack.io/fedstack/internal/cli/chartinput"
+	"fedstack.io/fedstack/internal/chart/chartfiles"
 )
 
 const templatesDirectory = "templates/"
@@ -20,7 +20,7 @@ var (
 
 // asksCluster reports whether a template, or a named template that it includes, reads the cluster's capabilities or
 // objects. lookedUp says whether any lookup has really been made.
-func asksCluster(files chartinput.Files, failed string, lookedUp bool) bool {
+func asksCluster(files chartfiles.Files, failed string, lookedUp bool) bool {
 	// A subchart's path in an error has its alias, so only the end of the path is compared.
 	suffix := failed[max(strings.LastIndex(failed, templatesDirectory), 0):]
 	// Any template may have led to a failure in a file of named templates.

@@ -4,43 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
-	"fedstack.io/fedstack/internal/util/text"
+	"fedstack.io/fedstack/internal/chart/chartfiles"
+	"fedstack.io/fedstack/internal/chart/protocol"
 )
 
-const (
-	metadataFile = "Chart.yaml"
-	// requirementsFile lists the dependencies of a chart that was written for Helm 2.
-	requirementsFile = "requirements.yaml"
-
-	downloadTimeout = 2 * time.Minute
-)
+const downloadTimeout = 2 * time.Minute
 
 // Package is a chart that is stored on the hub.
 type Package struct {
 	Name, Version string
-	Files         Files
+	Files         chartfiles.Files
 	// Archive is the same for the same files, whatever their times, owners and order.
 	Archive []byte
-}
-
-// metadata is the part of Chart.yaml that is checked here. The renderer checks the rest.
-type metadata struct {
-	Name         string `json:"name"`
-	Version      string `json:"version"`
-	Dependencies []struct {
-		Name string `json:"name"`
-	} `json:"dependencies"`
 }
 
 // Load packages the chart at a Reference's Path.
@@ -49,23 +29,23 @@ func Load(ctx context.Context, location string) (*Package, error) {
 	if err != nil {
 		return nil, err
 	}
-	chart, err := files.check()
+	chart, err := files.Check()
 	if err != nil {
 		return nil, err
 	}
-	return &Package{Name: chart.Name, Version: chart.Version, Files: files, Archive: files.pack(chart.Name)}, nil
+	return &Package{Name: chart.Name, Version: chart.Version, Files: files, Archive: files.Pack(chart.Name)}, nil
 }
 
-func readFiles(ctx context.Context, location string) (Files, error) {
+func readFiles(ctx context.Context, location string) (chartfiles.Files, error) {
 	if hasScheme(location) {
 		return download(ctx, location)
 	}
-	if filepath.Base(location) == metadataFile {
+	if filepath.Base(location) == chartfiles.MetadataFile {
 		location = filepath.Dir(location)
 	}
 	if info, err := os.Stat(location); err == nil && info.IsDir() {
 		// This comes first, so that a wrong directory is not read to its end.
-		if _, err := os.Stat(filepath.Join(location, metadataFile)); err != nil {
+		if _, err := os.Stat(filepath.Join(location, chartfiles.MetadataFile)); err != nil {
 			return nil, errors.New("it has no Chart.yaml, so it is not a chart: for plain manifests, use -f")
 		}
 		return readDirectory(location)
@@ -74,10 +54,10 @@ func readFiles(ctx context.Context, location string) (Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Unpack(archive)
+	return chartfiles.Unpack(archive)
 }
 
-func download(ctx context.Context, url string) (Files, error) {
+func download(ctx context.Context, url string) (chartfiles.Files, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -92,55 +72,6 @@ func download(ctx context.Context, url string) (Files, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
-	r := &fileReader{files: Files{}}
-	return r.files, r.addArchive("", response.Body)
-}
-
-// Name returns the chart's name, or is empty if its Chart.yaml cannot be read.
-func (f Files) Name() string {
-	chart, _ := f.readMetadata("")
-	return chart.Name
-}
-
-// readMetadata takes the chart's directory in its parent chart, for errors.
-func (f Files) readMetadata(directory string) (chart metadata, err error) {
-	if f[metadataFile] == nil {
-		return chart, fmt.Errorf("%s is missing", path.Join(directory, metadataFile))
-	}
-	for _, file := range []string{metadataFile, requirementsFile} {
-		if err := yaml.Unmarshal(f[file], &chart); err != nil {
-			return chart, fmt.Errorf("%s: %w", path.Join(directory, file), err)
-		}
-	}
-	if chart.Name == "" || chart.Version == "" || strings.ContainsAny(chart.Name, `/\`) {
-		return chart, fmt.Errorf("%s must have a version, and a name without slashes", path.Join(directory, metadataFile))
-	}
-	return chart, nil
-}
-
-// check makes sure that a chart comes with its dependencies. Like Helm, it does not ask the same of a subchart.
-func (f Files) check() (metadata, error) {
-	chart, err := f.readMetadata("")
-	if err != nil {
-		return chart, err
-	}
-	var present, missing []string
-	subcharts := f.subcharts()
-	for _, entry := range slices.Sorted(maps.Keys(subcharts)) {
-		subchart, err := subcharts[entry].readMetadata("charts/" + entry)
-		if err != nil {
-			return chart, err
-		}
-		present = append(present, subchart.Name)
-	}
-	for _, dependency := range chart.Dependencies {
-		if !slices.Contains(present, dependency.Name) && !slices.Contains(missing, dependency.Name) {
-			missing = append(missing, dependency.Name)
-		}
-	}
-	if len(missing) > 0 {
-		return chart, fmt.Errorf("it depends on %s, which charts/ does not contain: run helm dependency build, and check that .helmignore does not leave the dependency out",
-			text.List(missing))
-	}
-	return chart, nil
+	r := chartfiles.NewReader(protocol.MaxUnpackedBytes)
+	return r.Files, r.AddArchive("", response.Body)
 }

@@ -2,7 +2,6 @@ package chartinput
 
 import (
 	"bytes"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"fedstack.io/fedstack/internal/chart/chartfiles"
 	"fedstack.io/fedstack/test/chartserver"
 )
 
@@ -57,7 +57,7 @@ func TestLoadTakesWhatHelmWould(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	files, err := Unpack(load(t, root).Archive)
+	files, err := chartfiles.Unpack(load(t, root).Archive)
 	want := []string{
 		".helmignore", "Chart.yaml", "charts/_unused/Chart.yaml", "charts/common/Chart.yaml",
 		"charts/db-2.0.0.tgz/Chart.yaml", "charts/db-2.0.0.tgz/values.yaml", "files/data.tgz", "templates/a.yaml",
@@ -110,8 +110,7 @@ func TestLoadRefuses(t *testing.T) {
 	if _, err := Load(t.Context(), root); err == nil || !strings.Contains(err.Error(), "links to a directory that contains it") {
 		t.Errorf("a loop gave %v", err)
 	}
-	nearlyFull := &fileReader{files: Files{}, usedBytes: maxUnpackedBytes - entryBytes}
-	if err := nearlyFull.addArchive("", strings.NewReader(archive)); !errors.Is(err, errTooLarge) {
+	if err := chartfiles.NewReader(512).AddArchive("", strings.NewReader(archive)); err == nil || !strings.Contains(err.Error(), "the chart is larger than") {
 		t.Errorf("too much content gave %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/chart/chartfiles"
 	"fedstack.io/fedstack/internal/cli/chartinput"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/source"
@@ -121,7 +122,7 @@ func hasLocation(chart *v1alpha1.Chart) bool {
 func (r *Result) chartNameOf(chart *v1alpha1.Chart) string {
 	switch {
 	case chart.Archive != nil:
-		files, _ := chartinput.Unpack(r.storedArchive(chart.Archive))
+		files, _ := chartfiles.Unpack(r.storedArchive(chart.Archive))
 		return files.Name()
 	case strings.HasPrefix(chart.URL, "oci://"):
 		reference, _ := chartinput.ParseReference(chart.URL, "", "")
@@ -149,7 +150,7 @@ func (r *Result) setArchive(member *v1alpha1.Member, chart *chartinput.Package) 
 	archive, previous := chart.Archive, r.existingBundleOf(member.Name)
 	// Another release of Go may compress the same files differently, and that must make no revision.
 	stored := r.storedArchive(previous)
-	if files, err := chartinput.Unpack(stored); err == nil && files.Equal(chart.Files) {
+	if files, err := chartfiles.Unpack(stored); err == nil && files.Equal(chart.Files) {
 		archive = stored
 	}
 	objects := buildArchiveBundles(r.Stack, member.Name, archive)

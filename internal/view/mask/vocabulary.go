@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"bytes"
 	"encoding/json"
 	"path"
 	"slices"
@@ -9,10 +10,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"fedstack.io/fedstack/internal/cli/chartinput"
+	"fedstack.io/fedstack/internal/chart/chartfiles"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/util/tree"
 )
+
+// maxVocabularyBytes is how much of a chart is read for its words. The controller does that for tenants' charts.
+const maxVocabularyBytes = 16 << 20
 
 // vocabulary has the words of a chart and of its values that are not secret. It also has the identifiers that they
 // form with dashes and underscores.
@@ -25,9 +29,9 @@ type vocabulary struct {
 func vocabularyOf(input *plan.ChartInput) vocabulary {
 	v := vocabulary{public: sets.New[string](), secret: sets.New[string]()}
 	v.addPublic(input.ReleaseName + " " + input.Namespace)
-	// With fewer words, more is masked.
-	files, _ := chartinput.Unpack(input.Archive)
-	for name, content := range files {
+	chart := chartfiles.NewReader(maxVocabularyBytes)
+	_ = chart.AddArchive("", bytes.NewReader(input.Archive)) // With fewer words, more is masked.
+	for name, content := range chart.Files {
 		if path.Ext(name) != ".md" {
 			v.addPublic(string(content))
 		}
@@ -55,7 +59,11 @@ func (v vocabulary) addValues(values tree.Map, areSecret bool) {
 }
 
 func (v vocabulary) addPublic(text string) {
-	v.public.Insert(wordsOf(text)...).Insert(identifiersOf(text)...)
+	for identifier := range strings.FieldsFuncSeq(text, endsIdentifier) {
+		if !v.public.Has(identifier) {
+			v.public.Insert(identifier).Insert(wordsOf(identifier)...)
+		}
+	}
 }
 
 // hasWordsOf reports whether a name could have been put together from public words alone.
@@ -66,7 +74,7 @@ func (v vocabulary) hasWordsOf(name string) bool {
 
 // hasKey reports whether the chart or its public values mention a key of the values.
 func (v vocabulary) hasKey(key string) bool {
-	identifiers := identifiersOf(key)
+	identifiers := strings.FieldsFunc(key, endsIdentifier)
 	return len(identifiers) > 0 && v.public.HasAll(identifiers...)
 }
 
@@ -76,6 +84,4 @@ func wordsOf(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !isWordRune(r) })
 }
 
-func identifiersOf(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return !isWordRune(r) && r != '-' && r != '_' })
-}
+func endsIdentifier(r rune) bool { return !isWordRune(r) && r != '-' && r != '_' }

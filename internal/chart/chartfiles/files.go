@@ -1,4 +1,4 @@
-package chartinput
+package chartfiles
 
 import (
 	"archive/tar"
@@ -7,104 +7,44 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/ignore"
+	"fedstack.io/fedstack/internal/chart/protocol"
 )
 
 const (
-	// maxUnpackedBytes is Helm's own limit for a chart with its subcharts.
-	maxUnpackedBytes = 100 << 20
 	// entryBytes is what any file counts, so that the number of files is limited too.
 	entryBytes = 512
 	// maxSubchartDepth stops a packaged chart that contains itself.
 	maxSubchartDepth = 20
 )
 
-var errTooLarge = fmt.Errorf("the chart is larger than %d MiB: list what it does not need in .helmignore", maxUnpackedBytes>>20)
-
 // Files is the content of a chart, by slash-separated paths from the chart's root. A packaged subchart is unpacked: its
 // files are below its own path, as in charts/db-1.0.0.tgz/Chart.yaml.
 type Files map[string][]byte
 
-// fileReader collects the files of one chart under one limit.
-type fileReader struct {
-	files     Files
-	usedBytes int64
+// Reader collects the files of one chart under one limit.
+type Reader struct {
+	// Files has what has been read, even after an error.
+	Files               Files
+	maxBytes, usedBytes int64
 }
 
-// Unpack returns the files of a packaged chart.
+// NewReader returns a Reader for a chart that may have maxBytes with its subcharts.
+func NewReader(maxBytes int64) *Reader { return &Reader{Files: Files{}, maxBytes: maxBytes} }
+
+// Unpack returns the files of a packaged chart, under the renderer's limit.
 func Unpack(archive []byte) (Files, error) {
-	r := &fileReader{files: Files{}}
-	return r.files, r.addArchive("", bytes.NewReader(archive))
+	r := NewReader(protocol.MaxUnpackedBytes)
+	return r.Files, r.AddArchive("", bytes.NewReader(archive))
 }
 
-// readDirectory returns the files that helm package would take. It also leaves out .git, which changes with every commit.
-func readDirectory(root string) (Files, error) {
-	rules, err := ignore.ParseFile(filepath.Join(root, ignore.HelmIgnore))
-	if errors.Is(err, fs.ErrNotExist) {
-		rules, err = ignore.Empty(), nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
-	}
-	rules.AddDefaults()
-	r := &fileReader{files: Files{}}
-	return r.files, r.addDirectory(root, "", rules, nil)
-}
-
-// addDirectory follows symbolic links, as Helm does. ancestors are the directories that lead to this one.
-func (r *fileReader) addDirectory(root, directory string, rules *ignore.Rules, ancestors []fs.FileInfo) error {
-	entries, err := os.ReadDir(filepath.Join(root, directory))
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		name := path.Join(directory, entry.Name())
-		info, statErr := os.Stat(filepath.Join(root, name))
-		if statErr != nil {
-			// A broken link, such as an editor's lock, does no harm if it is ignored.
-			if info, err = entry.Info(); err != nil {
-				return err
-			}
-		}
-		switch {
-		case entry.Name() == ".git" || rules.Ignore(name, info):
-		case statErr != nil:
-			err = statErr
-		case slices.ContainsFunc(ancestors, func(ancestor fs.FileInfo) bool { return os.SameFile(ancestor, info) }):
-			err = fmt.Errorf("%s links to a directory that contains it: remove the link, or list it in .helmignore", name)
-		case info.IsDir():
-			err = r.addDirectory(root, name, rules, append(slices.Clip(ancestors), info))
-		case info.Mode().IsRegular():
-			err = r.addFromDisk(root, name)
-		default:
-			err = fmt.Errorf("%s is not a regular file: list it in .helmignore", name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *fileReader) addFromDisk(root, name string) error {
-	file, err := os.Open(filepath.Join(root, name))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return r.add(name, file)
-}
-
-// addArchive adds the files of a packaged chart below a directory.
-func (r *fileReader) addArchive(directory string, archive io.Reader) error {
+// AddArchive adds the files of a packaged chart below a directory.
+func (r *Reader) AddArchive(directory string, archive io.Reader) error {
 	decompressed, err := gzip.NewReader(archive)
 	if err != nil {
 		return errors.New("it is not a packaged chart, which is a gzipped tar file")
@@ -114,7 +54,7 @@ func (r *fileReader) addArchive(directory string, archive io.Reader) error {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			// The checksum comes after the last entry.
-			if _, err = io.CopyN(io.Discard, decompressed, maxUnpackedBytes); errors.Is(err, io.EOF) {
+			if _, err = io.CopyN(io.Discard, decompressed, r.maxBytes); errors.Is(err, io.EOF) {
 				return nil
 			}
 		}
@@ -122,7 +62,7 @@ func (r *fileReader) addArchive(directory string, archive io.Reader) error {
 			return fmt.Errorf("the packaged chart is damaged: %w", err)
 		}
 		if header == nil {
-			return errTooLarge
+			return r.tooLarge()
 		}
 		// The first step is the chart's folder, whatever it is called.
 		_, name, _ := strings.Cut(strings.TrimPrefix(strings.ReplaceAll(header.Name, `\`, "/"), "./"), "/")
@@ -133,7 +73,7 @@ func (r *fileReader) addArchive(directory string, archive io.Reader) error {
 		case !filepath.IsLocal(name):
 			err = fmt.Errorf("%s is outside the chart's folder: package the chart with helm package", header.Name)
 		default:
-			err = r.add(path.Join(directory, name), entries)
+			err = r.Add(path.Join(directory, name), entries)
 		}
 		if err != nil {
 			return err
@@ -141,29 +81,34 @@ func (r *fileReader) addArchive(directory string, archive io.Reader) error {
 	}
 }
 
-func (r *fileReader) add(name string, reader io.Reader) error {
+// Add adds one file, and unpacks it if it is a packaged subchart.
+func (r *Reader) Add(name string, reader io.Reader) error {
 	if isPackagedSubchart(name) {
 		if strings.Count(name, ".tgz/") > maxSubchartDepth {
 			return errors.New("its subcharts are nested too deeply")
 		}
-		if err := r.addArchive(name, reader); err != nil {
+		if err := r.AddArchive(name, reader); err != nil {
 			return fmt.Errorf("%s: %w", path.Base(name), err)
 		}
 		return nil
 	}
-	content, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes-r.usedBytes+1))
+	content, err := io.ReadAll(io.LimitReader(reader, r.maxBytes-r.usedBytes+1))
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
-	r.files[name] = bytes.TrimPrefix(content, []byte("\ufeff"))
+	r.Files[name] = bytes.TrimPrefix(content, []byte("\ufeff"))
 	return r.count(int64(len(content)) + entryBytes)
 }
 
-func (r *fileReader) count(size int64) error {
-	if r.usedBytes += size; r.usedBytes > maxUnpackedBytes {
-		return errTooLarge
+func (r *Reader) count(size int64) error {
+	if r.usedBytes += size; r.usedBytes > r.maxBytes {
+		return r.tooLarge()
 	}
 	return nil
+}
+
+func (r *Reader) tooLarge() error {
+	return fmt.Errorf("the chart is larger than %d MiB: list what it does not need in .helmignore", r.maxBytes>>20)
 }
 
 // isPackagedSubchart is true for charts/x.tgz, also in a subchart.
@@ -198,8 +143,8 @@ func (f Files) subcharts() map[string]Files {
 	return all
 }
 
-// pack returns a packaged chart that depends on nothing but the names and the content of the files.
-func (f Files) pack(folder string) []byte {
+// Pack returns a packaged chart that depends on nothing but the names and the content of the files.
+func (f Files) Pack(folder string) []byte {
 	var archive bytes.Buffer
 	// The writers write to memory, so they cannot fail.
 	compressor := gzip.NewWriter(&archive)
@@ -221,7 +166,7 @@ func (f Files) withPackagedSubcharts() Files {
 		directory := "charts/" + entry
 		maps.DeleteFunc(entries, func(name string, _ []byte) bool { return strings.HasPrefix(name, directory+"/") })
 		if isPackagedSubchart(directory) {
-			entries[directory] = subchart.pack(strings.TrimSuffix(entry, ".tgz"))
+			entries[directory] = subchart.Pack(strings.TrimSuffix(entry, ".tgz"))
 			continue
 		}
 		for name, content := range subchart.withPackagedSubcharts() {

@@ -1,0 +1,3 @@
+// Package chartfiles unpacks and packs Helm charts in memory, and reads their Chart.yaml. It runs no template, and
+// imports nothing of Helm.
+package chartfiles
