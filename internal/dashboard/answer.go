@@ -58,7 +58,7 @@ func answer[T any](s *Server, get func(request) (T, error)) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(result) //nolint:errchkjson // It fails only if the page has gone.
+		_ = json.NewEncoder(w).Encode(result) // It fails only if the page has gone.
 	}
 }
 

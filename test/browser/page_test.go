@@ -49,9 +49,9 @@ func open(url, view string) {
 	tab = opened
 	console, problems := chromedp.Console(tab), gbytes.NewBuffer()
 	go func() {
-		for message := range console {
-			// The specs provoke some requests to fail.
-			if message.Text != "" && !strings.HasPrefix(message.Text, "Failed to load resource") {
+		for message, err := range console {
+			// Closing the tab ends the messages with an error, and the specs provoke some requests to fail.
+			if err == nil && message.Text != "" && !strings.HasPrefix(message.Text, "Failed to load resource") {
 				fmt.Fprintln(problems, message.Text)
 			}
 		}

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -45,7 +46,7 @@ func (s silenceLimit) roundTripUntilDone(request *http.Request) (*http.Response,
 	}
 	results := make(chan result)
 	go func() {
-		response, err := s.next.RoundTrip(request) //nolint:bodyclose // The caller closes it.
+		response, err := s.next.RoundTrip(request)
 		select {
 		case results <- result{response, err}:
 		case <-request.Context().Done():
@@ -77,7 +78,7 @@ func (b *limitedBody) Read(buffer []byte) (int, error) {
 		defer b.timer.Stop()
 	}
 	count, err := b.ReadCloser.Read(buffer)
-	if err != nil && err != io.EOF && b.cause() != nil {
+	if err != nil && !errors.Is(err, io.EOF) && b.cause() != nil {
 		err = b.cause()
 	}
 	return count, err

@@ -30,18 +30,16 @@ func pass(duration time.Duration) {
 	synctest.Wait()
 }
 
-// withMirror runs a test with a mirror that has read a hub whose stack is ready.
-func withMirror(t *testing.T, test func(*testing.T, *viewtest.Hub, *Mirror)) {
+// startMirror returns a mirror that has read a hub whose stack is ready. It needs a synctest bubble.
+func startMirror(t *testing.T) (*viewtest.Hub, *Mirror) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		hub := &viewtest.Hub{}
-		hub.Set(nil, appIn(viewtest.Ready("web")))
-		mirror := New(hub, Options{})
-		go mirror.Run(t.Context())
-		pass(time.Second)
-		expectState(t, mirror, v1alpha1.StateReady, nil)
-		test(t, hub, mirror)
-	})
+	hub := &viewtest.Hub{}
+	hub.Set(nil, appIn(viewtest.Ready("web")))
+	mirror := New(hub, Options{})
+	go mirror.Run(t.Context())
+	pass(time.Second)
+	expectState(t, mirror, v1alpha1.StateReady, nil)
+	return hub, mirror
 }
 
 func expectState(t *testing.T, mirror *Mirror, want v1alpha1.State, wantErr error) {
@@ -53,7 +51,8 @@ func expectState(t *testing.T, mirror *Mirror, want v1alpha1.State, wantErr erro
 }
 
 func TestABurstOfEventsIsAnnouncedOnce(t *testing.T) {
-	withMirror(t, func(t *testing.T, hub *viewtest.Hub, mirror *Mirror) {
+	synctest.Test(t, func(t *testing.T) {
+		hub, mirror := startMirror(t)
 		announced := make(chan struct{}, 100)
 		go func() {
 			for change := range mirror.Changes(t.Context(), time.Hour) {
@@ -77,7 +76,8 @@ func TestABurstOfEventsIsAnnouncedOnce(t *testing.T) {
 }
 
 func TestAHubThatFailsUnderASilentWatchIsLostAndThenReadAgain(t *testing.T) {
-	withMirror(t, func(t *testing.T, hub *viewtest.Hub, mirror *Mirror) {
+	synctest.Test(t, func(t *testing.T) {
+		hub, mirror := startMirror(t)
 		lost := errors.New("no route")
 		hub.Set(lost)
 		pass(probeInterval)
@@ -89,7 +89,8 @@ func TestAHubThatFailsUnderASilentWatchIsLostAndThenReadAgain(t *testing.T) {
 }
 
 func TestAnExpiredWatchIsNoLoss(t *testing.T) {
-	withMirror(t, func(t *testing.T, hub *viewtest.Hub, mirror *Mirror) {
+	synctest.Test(t, func(t *testing.T) {
+		hub, mirror := startMirror(t)
 		hub.Set(nil, appIn(viewtest.Failed("web")))
 		expired := &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusGone, Reason: metav1.StatusReasonExpired}
 		hub.Send(&v1alpha1.StackBindingList{}, watch.Event{Type: watch.Error, Object: expired})
