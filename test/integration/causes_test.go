@@ -193,6 +193,8 @@ var _ = Describe("The cause", func() {
 		db := createStack("db", Spec{Placement: on(a), Members: []Member{member(deployment("db", "b:"+sandbox.MissingTag))}})
 		api := createStack("api", Spec{Placement: on(b), Dependencies: onStackEverywhere("db"), Members: []Member{member(configMap("api", "1"))}})
 		web := createStack("web", Spec{Placement: on(b), Dependencies: onStack("api"), Members: []Member{member(configMap("web", "1"))}})
+		// Only the stacks between can tell this one of the fault.
+		edge := createStack("edge", Spec{Placement: on(b), Dependencies: onStack("web"), Members: []Member{member(configMap("edge", "1"))}})
 		outsider := newStack("outsider", Spec{Placement: on(a), Dependencies: onStack("db"), Members: []Member{member(configMap("x", "1"))}})
 		outsider.Namespace, outsider.Spec.Dependencies.InKubefedCluster[0].Namespace = newNamespace("tenant"), ns
 		Expect(hub.Client.Create(ctx, outsider)).To(Succeed())
@@ -206,6 +208,7 @@ var _ = Describe("The cause", func() {
 		awaitState(db, a, v1alpha1.StateProgressing, "cannot pull image b:missing")
 		awaitState(api, b, v1alpha1.StateWaiting, "(not ready in a: "+root)
 		awaitState(web, b, v1alpha1.StateWaiting, "(not ready: stack "+ns+"/db in a: "+root)
+		awaitState(edge, b, v1alpha1.StateWaiting, "(not ready: stack "+ns+"/db in a: "+root)
 		Expect(run("kubectl get fstack web -n " + ns)).To(ContainSubstring(root))
 		awaitSync(outsider)
 		awaitState(outsider, a, v1alpha1.StateWaiting, "(not ready)")
@@ -217,7 +220,7 @@ var _ = Describe("The cause", func() {
 		awaitState(web, b, v1alpha1.StateWaiting, "Deployment "+ns+"/db: container main crashes")
 		Expect(run("kubectl --context a get pods -o yaml -n " + ns)).To(ContainSubstring("b:missing"))
 		setMembers(db, member(deployment("db", "v3")))
-		awaitReady(db, api, web, outsider)
+		awaitReady(db, api, web, edge, outsider)
 	})
 
 	It("of a stuck canary reaches the stacks that wait for the rollout, in any shard", func() {

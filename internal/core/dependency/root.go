@@ -234,8 +234,8 @@ func faultOf(member v1alpha1.MemberStatus) string {
 // TraceChanged reports whether a trace through a binding may end differently after a change of its status.
 func TraceChanged(before, after *v1alpha1.StackBinding) bool {
 	type step struct {
-		member, fault string
-		awaited       v1alpha1.Awaited
+		member, fault, message string
+		awaited                v1alpha1.Awaited
 	}
 	stepsOf := func(binding *v1alpha1.StackBinding) (steps []step) {
 		if binding == nil || !bindings.StatusStillValid(binding) {
@@ -245,8 +245,13 @@ func TraceChanged(before, after *v1alpha1.StackBinding) bool {
 			return []step{{fault: fault}}
 		}
 		for _, member := range binding.Status.Members {
-			if fault := faultOf(member); fault != "" || member.WaitsFor != nil {
-				steps = append(steps, step{member: member.Name, fault: fault, awaited: ptr.Deref(member.WaitsFor, v1alpha1.Awaited{})})
+			current := step{member: member.Name, fault: faultOf(member), awaited: ptr.Deref(member.WaitsFor, v1alpha1.Awaited{})}
+			if current.awaited.Stack != "" {
+				// It ends with the root that the member's own trace has found.
+				current.message = member.Message
+			}
+			if current.fault != "" || member.WaitsFor != nil {
+				steps = append(steps, current)
 			}
 		}
 		return steps

@@ -165,3 +165,14 @@ func TestOnlyAChangeOfFaultWakesATrace(t *testing.T) {
 		}
 	}
 }
+
+func TestATraceChangesWithTheMessageOfAWaitForAnotherStack(t *testing.T) {
+	for awaited, want := range map[string]bool{"{namespace: shop, stack: db}": true, "{member: db}": false} {
+		waiting := func(message string) *v1alpha1.StackBinding {
+			return bindingWith(t, "shop/api/eu", "{name: api, state: Waiting, waitsFor: "+awaited+", message: "+message+"}")
+		}
+		if got := TraceChanged(waiting("not ready"), waiting("cannot pull")); got != want {
+			t.Errorf("for %s: got %t", awaited, got)
+		}
+	}
+}
