@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,13 +79,12 @@ func (c *Cluster) resolve(ctx context.Context, name string) ([]Resource, error) 
 	if !isCategory {
 		wanted = []schema.GroupResource{withoutVersion}
 	}
+	// Discovery lists a category in no fixed order, and once for each version.
+	slices.SortFunc(wanted, func(a, b schema.GroupResource) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
+	})
 	var resources []Resource
-	seen := map[schema.GroupResource]bool{}
-	for _, groupResource := range wanted {
-		if seen[groupResource] {
-			continue
-		}
-		seen[groupResource] = true
+	for _, groupResource := range slices.Compact(wanted) {
 		resource, err := c.findResource(ctx, groupResource.WithVersion(""))
 		if meta.IsNoMatchError(err) {
 			return nil, &NotServedError{Name: name}
