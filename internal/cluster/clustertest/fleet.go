@@ -51,7 +51,7 @@ func (f *Fleet) Connect(name string, server *kubetest.Server) {
 	ctx, cancel := context.WithCancel(f.tb.Context())
 	f.tb.Cleanup(cancel)
 	target := connection.Target{Token: "token", Hub: "hub", Spec: kubefedv1.KubeFedClusterSpec{APIEndpoint: "127.0.0.1"}}
-	opened, err := connection.OpenWith(ctx, target, f.timers, server)
+	opened, err := connection.Open(ctx, target, f.timers, server)
 	if err != nil {
 		f.tb.Fatal(err)
 	}

@@ -48,12 +48,8 @@ type Connection struct {
 }
 
 // Open connects to a cluster once. The connection lasts until ctx ends, and the cluster is not probed again.
-func Open(ctx context.Context, target Target) (*Connection, error) {
-	return OpenWith(ctx, target, timing.Default(), nil)
-}
-
-// OpenWith is Open with other timers. If transport is not nil, it takes the place of the network.
-func OpenWith(ctx context.Context, target Target, timers *timing.Timers, transport Transport) (*Connection, error) {
+// If transport is not nil, it takes the place of the network.
+func Open(ctx context.Context, target Target, timers *timing.Timers, transport Transport) (*Connection, error) {
 	cluster, err := newClusterClient(target, writeChecks{}, timers, transport)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/internal/kube/kubetest"
+	"fedstack.io/fedstack/internal/util/timing"
 )
 
 // This test needs real sockets, since it is a new one that has the identity verified again.
@@ -23,7 +24,7 @@ func TestAWriteAfterANewSocketVerifiesTheClusterFirst(t *testing.T) {
 	defer cancel()
 
 	caBundle := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	connection, err := Open(ctx, Target{Token: "token", Spec: kubefedv1.KubeFedClusterSpec{APIEndpoint: server.URL, CABundle: caBundle}})
+	connection, err := Open(ctx, Target{Token: "token", Spec: kubefedv1.KubeFedClusterSpec{APIEndpoint: server.URL, CABundle: caBundle}}, timing.Default(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
