@@ -16,16 +16,9 @@ var errNotKnown = errors.New("the hub changed while it was being read: try again
 func DryRun(ctx context.Context, timers *timing.Timers, cluster *connection.Connection, key Key, source Source) ([]apply.Change, error) {
 	defer source.Forget(key)
 	defer source.EndSync(key)
-	item, err := plannedItem(ctx, cluster, key, source)
+	input, err := plannedInput(ctx, cluster, key, source, nil)
 	if err != nil {
 		return nil, err
-	}
-	input, known, err := item.input(ctx, nil)
-	switch {
-	case err != nil:
-		return nil, err
-	case !known:
-		return nil, errNotKnown
 	}
 	return apply.DryRun(ctx, timers, cluster, input)
 }
@@ -39,6 +32,18 @@ func PlanOf(ctx context.Context, cluster *connection.Connection, key Key, source
 		return nil, err
 	}
 	return item.Plan, nil
+}
+
+func plannedInput(ctx context.Context, cluster *connection.Connection, key Key, source Source, budget *apply.CELBudget) (apply.Input, error) {
+	item, err := plannedItem(ctx, cluster, key, source)
+	if err != nil {
+		return apply.Input{}, err
+	}
+	input, known, err := item.input(ctx, budget)
+	if err == nil && !known {
+		err = errNotKnown
+	}
+	return input, err
 }
 
 func plannedItem(ctx context.Context, cluster *connection.Connection, key Key, source Source) (*WorkItem, error) {

@@ -14,17 +14,10 @@ import (
 func Inspect(ctx context.Context, timers *timing.Timers, cluster *connection.Connection, key Key, source Source) (*plan.Plan, map[plan.ID]decide.ObjectState, error) {
 	defer source.Forget(key)
 	defer source.EndSync(key)
-	item, err := plannedItem(ctx, cluster, key, source)
+	input, err := plannedInput(ctx, cluster, key, source, apply.NewCELBudget(timers.Clock))
 	if err != nil {
 		return nil, nil, err
 	}
-	input, known, err := item.input(ctx, apply.NewCELBudget(timers.Clock))
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case !known:
-		return nil, nil, errNotKnown
-	}
 	states, err := apply.Inspect(ctx, timers, cluster, input)
-	return item.Plan, states, err
+	return input.Plan, states, err
 }
