@@ -21,7 +21,6 @@ const (
 	ReasonOmitted = "WarningsOmitted"
 
 	clustersPrefix = " (in "
-	ellipsis       = "…"
 )
 
 // Sorted returns warnings in order and without duplicates.
@@ -76,10 +75,7 @@ func Merge(everywhere []v1alpha1.Warning, byCluster map[string][]v1alpha1.Warnin
 }
 
 func shortened(entry v1alpha1.Warning) v1alpha1.Warning {
-	entry.Message = text.Line(entry.Message)
-	if len(entry.Message) > MaxMessage {
-		entry.Message = strings.ToValidUTF8(entry.Message[:MaxMessage-len(ellipsis)], "") + ellipsis
-	}
+	entry.Message = text.Shorten(text.Line(entry.Message), MaxMessage)
 	return entry
 }
 

@@ -52,12 +52,7 @@ func (r Record) Sources() (sources *v1alpha1.RevisionSources) {
 
 // shortenChangeCause bounds the size of a stack's status, which lists the cause of each revision.
 func shortenChangeCause(cause string) string {
-	const ellipsis = "…"
-	cause = text.Line(cause)
-	if len(cause) <= v1alpha1.MaxChangeCauseLength {
-		return cause
-	}
-	return strings.ToValidUTF8(cause[:v1alpha1.MaxChangeCauseLength-len(ellipsis)], "") + ellipsis
+	return text.Shorten(text.Line(cause), v1alpha1.MaxChangeCauseLength)
 }
 
 func dependsOn(content *plan.Revision) string { return strings.Join(content.RemoteStacks(), ",") }

@@ -40,10 +40,15 @@ func Line(message string) string {
 	message = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(message, "?"), func(r rune) bool {
 		return unicode.IsSpace(r) || !unicode.IsPrint(r)
 	}), " ")
-	if len(message) <= MaxMessage {
+	return Shorten(message, MaxMessage)
+}
+
+// Shorten cuts a message to at most limit bytes, including the ellipsis that then ends it.
+func Shorten(message string, limit int) string {
+	if len(message) <= limit {
 		return message
 	}
-	return strings.ToValidUTF8(message[:MaxMessage-len(ellipsis)], "") + ellipsis
+	return strings.ToValidUTF8(message[:limit-len(ellipsis)], "") + ellipsis
 }
 
 // List joins the first few names and counts the rest, as in "a, b, c and 2 more".
