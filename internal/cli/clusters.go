@@ -51,7 +51,7 @@ func (o *clustersOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	clusters, err := query.NewClient(hub, o.systemNamespace, o.renderer).Clusters(command.Context(), o.listedNamespace(o.allNamespaces))
+	clusters, err := o.queryClient(hub).Clusters(command.Context(), o.listedNamespace(o.allNamespaces))
 	if err != nil {
 		return err
 	}

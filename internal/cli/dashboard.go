@@ -101,7 +101,7 @@ func (o *dashboardOptions) newServer(ctx context.Context) (*dashboard.Server, er
 		return nil, err
 	}
 	return dashboard.NewServer(dashboard.Options{
-		Hub: hub, HubName: hubContext, HubEvents: hubEvents, Scope: scope, Queries: query.NewClient(hub, o.systemNamespace, o.renderer), Clock: clock.RealClock{},
+		Hub: hub, HubName: hubContext, HubEvents: hubEvents, Scope: scope, Queries: o.queryClient(hub), Clock: clock.RealClock{},
 		Connect: func(joined []query.Cluster) *live.Fleet {
 			return live.NewFleet(kubeconfig, joined, live.Options{HubContext: hubContext})
 		},

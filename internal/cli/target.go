@@ -59,7 +59,7 @@ func (f *targetFlags) resolve(ctx context.Context, errOut io.Writer) (*target, e
 	if err != nil {
 		return nil, err
 	}
-	questions, found := query.NewClient(hub, f.systemNamespace, f.renderer), &target{}
+	questions, found := f.queryClient(hub), &target{}
 	if f.stack != "" {
 		if found.scope, found.clusters, err = f.readStack(ctx, hub, questions); err != nil {
 			return nil, err
