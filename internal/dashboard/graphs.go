@@ -93,7 +93,7 @@ func (p placed) memberGraph(stacks fleet.Stacks) *graph {
 		g.add(p.memberNode(status))
 		if status.Applied {
 			applied.Insert(status.Name)
-		} else if status.State == v1alpha1.StateWaiting && status.WaitsFor == nil && status.Cause.Object == "" {
+		} else if bindings.WaitsOutside(status) {
 			waitsOutside.Insert(status.Name)
 		}
 	}

@@ -42,7 +42,8 @@ type revisionView struct {
 }
 
 func newRolloutPage(view hubView, stack stackstatus.Stack) rolloutPage {
-	page := rolloutPage{Header: newStackHeader(stack, ""), Stages: []stageView{}, History: []revisionView{}}
+	page := rolloutPage{Header: newStackHeader(stack), Stages: []stageView{}, History: []revisionView{}}
+	page.Header.Actions = actionsFor(stack, "")
 	clustersByRevision := map[int64][]string{}
 	for _, placement := range page.Header.Clusters {
 		clustersByRevision[placement.Revision] = append(clustersByRevision[placement.Revision], placement.Name)

@@ -25,9 +25,9 @@ type stackHeader struct {
 	Actions []action `json:"actions"`
 }
 
-// newStackHeader also offers the actions for one cluster, if that is not empty.
-func newStackHeader(stack stackstatus.Stack, cluster string) stackHeader {
-	return stackHeader{Stack: problemsFirst(fleet.Summarize(stack, nil)), Shown: shownOf(stack.FederatedStack), Actions: actionsFor(stack, cluster)}
+// newStackHeader leaves out the actions, which depend on the cluster that a page shows.
+func newStackHeader(stack stackstatus.Stack) stackHeader {
+	return stackHeader{Stack: problemsFirst(fleet.Summarize(stack, nil)), Shown: shownOf(stack.FederatedStack)}
 }
 
 func problemsFirst(row fleet.Stack) fleet.Stack {
@@ -79,13 +79,13 @@ type value struct {
 
 // newStackPage reads the parameters cluster, member, object, and view, which is "objects" for the graph within the member.
 func newStackPage(stacks fleet.Stacks, stack stackstatus.Stack, params url.Values, objectsIn func(cluster string) loaded[[]query.Object]) stackPage {
-	page := stackPage{Warnings: append([]v1alpha1.Warning{}, stack.Status.Warnings...)}
+	page := stackPage{Header: newStackHeader(stack), Warnings: append([]v1alpha1.Warning{}, stack.Status.Warnings...)}
 	here := placed{Stack: stack, binding: &v1alpha1.StackBinding{}, objects: map[string][]query.Object{}}
-	if placements := problemsFirst(fleet.Summarize(stack, nil)).Clusters; len(placements) > 0 {
+	if placements := page.Header.Clusters; len(placements) > 0 {
 		page.Cluster = &placements[max(0, slices.IndexFunc(placements, func(each fleet.Placement) bool { return each.Name == params.Get("cluster") }))]
 		here.cluster, here.binding = page.Cluster.Name, cmp.Or(stack.Bindings[page.Cluster.Name], here.binding)
 	}
-	page.Header, page.Values = newStackHeader(stack, here.cluster), here.values()
+	page.Header.Actions, page.Values = actionsFor(stack, here.cluster), here.values()
 	objects := objectsIn(here.cluster)
 	for _, object := range objects.value {
 		here.objects[object.Member] = append(here.objects[object.Member], object)

@@ -100,6 +100,11 @@ func StandingOf(status *v1alpha1.StackBindingStatus) scheduler.Standing {
 	return scheduler.Unready
 }
 
+// WaitsOutside reports whether a member waits for something that is neither a stack, a member nor one of its own objects.
+func WaitsOutside(member v1alpha1.MemberStatus) bool {
+	return member.State == v1alpha1.StateWaiting && member.WaitsFor == nil && member.Cause.Object == ""
+}
+
 // OutputOf returns what a status says about an output, or nil.
 func OutputOf(status *v1alpha1.StackBindingStatus, name plan.OutputName) *v1alpha1.OutputStatus {
 	for _, entries := range [][]v1alpha1.OutputStatus{status.Outputs, status.SensitiveOutputs} {

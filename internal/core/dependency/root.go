@@ -220,12 +220,12 @@ func faultOf(member v1alpha1.MemberStatus) string {
 	if described := cause.Describe(member.Cause); described != "" {
 		return described
 	}
-	switch waitsOutside := member.WaitsFor == nil && member.Cause.Object == ""; {
+	switch {
 	case member.State == v1alpha1.StateSuspended:
 		return "it is suspended"
 	case member.State == v1alpha1.StateFailed, member.State == v1alpha1.StateConflict:
 		return cmp.Or(member.Message, "member "+member.Name+" is "+string(member.State))
-	case member.State == v1alpha1.StateWaiting && waitsOutside && member.Message != "":
+	case bindings.WaitsOutside(member) && member.Message != "":
 		return "member " + member.Name + " " + member.Message
 	}
 	return ""
