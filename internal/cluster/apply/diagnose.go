@@ -15,20 +15,8 @@ import (
 	"fedstack.io/fedstack/internal/kube/watch"
 )
 
-const (
-	// DiagnosisDelay is how long a workload is not ready before its pods are watched, which spares a quick rollout.
-	DiagnosisDelay = 5 * time.Second
-	// maxLoadingWait is how long a report waits for the first list of pods, if it would otherwise lose a cause.
-	maxLoadingWait = 2 * time.Second
-	// findingLinger is how long a finding outlasts its evidence. By then the workload is mostly ready, or the pod that
-	// replaces another has the same fault, and a status in between has been saved.
-	findingLinger = 3 * time.Second
-	// relapseWindow is how long a workload that had a fault is diagnosed without delay. A container that crashes is
-	// ready for a moment after each back-off, unless it has a probe.
-	relapseWindow = 10 * time.Minute
-	// maxDiagnosedNamespaces bounds an owner's watches, of which each namespace takes up to four.
-	maxDiagnosedNamespaces = 16
-)
+// maxDiagnosedNamespaces bounds an owner's watches, of which each namespace takes up to four.
+const maxDiagnosedNamespaces = 16
 
 var (
 	trimEvidence = new(watch.Trimmer(cause.Trim))
@@ -90,14 +78,14 @@ func (a *Applier) diagnose(input *Input, objects map[plan.ID]decide.Observed) ma
 	for _, node := range unready {
 		state, live, namespace := a.diagnoses.workloads[node.ID], objects[node.ID].Live, node.ID.Namespace
 		// Half of the evidence could give a finding that the other half corrects.
-		waits := loading[namespace] && !now.Before(state.watchFrom) && !a.diagnoses.hasPassed(state.watchFrom.Add(maxLoadingWait), now)
+		waits := loading[namespace] && !now.Before(state.watchFrom) && !a.diagnoses.hasPassed(state.watchFrom.Add(a.timers.DiagnosisListWait), now)
 		if !waits {
 			seen := evidence[namespace]
 			// The namespace may be watched for another workload, which must not cost this one a status for a passing fault.
 			if now.Before(state.watchFrom) {
 				seen = cause.Evidence{}
 			}
-			a.diagnoses.update(state, cause.Find(live, seen, state.finding, func(text string) string { return node.Redact(text, live) }), now)
+			a.updateFinding(state, cause.Find(live, seen, state.finding, func(text string) string { return node.Redact(text, live) }), now)
 		}
 		results[node.ID] = decide.Diagnosis{Finding: state.finding, Loading: waits && state.urgent}
 		a.diagnoses.loading = a.diagnoses.loading || waits && state.urgent
@@ -114,7 +102,7 @@ func (a *Applier) trackWorkloads(input *Input, objects map[plan.ID]decide.Observ
 		if state != nil && state.finding.Reason != "" {
 			state.faultAt = now
 		}
-		hadFault := state != nil && now.Sub(state.faultAt) < relapseWindow
+		hadFault := state != nil && now.Sub(state.faultAt) < a.timers.RelapseWindow
 		needed, failed := decide.NeedsDiagnosis(node, observed, input.JobRuns)
 		if !needed {
 			if hadFault {
@@ -130,7 +118,7 @@ func (a *Applier) trackWorkloads(input *Input, objects map[plan.ID]decide.Observ
 			state.generation, state.finding, state.faultAt, hadFault = live.GetGeneration(), cause.Finding{}, time.Time{}, false
 		}
 		if state.watchFrom.IsZero() {
-			state.watchFrom = now.Add(DiagnosisDelay)
+			state.watchFrom = now.Add(a.timers.DiagnosisDelay)
 		}
 		// A failure ends a rollout with the message that it has at first, and a restart must not erase a cause.
 		state.urgent = state.urgent || failed || hadFault || before[node.ID] == nil && input.Diagnosed[node.ID.String()]
@@ -148,7 +136,7 @@ func (a *Applier) trackWorkloads(input *Input, objects map[plan.ID]decide.Observ
 	return unready, needs
 }
 
-func (d *diagnoses) update(state *workloadDiagnosis, found cause.Finding, now time.Time) {
+func (a *Applier) updateFinding(state *workloadDiagnosis, found cause.Finding, now time.Time) {
 	if found.Reason != "" {
 		state.finding, state.lostAt = found, time.Time{}
 		return
@@ -159,7 +147,7 @@ func (d *diagnoses) update(state *workloadDiagnosis, found cause.Finding, now ti
 	if state.lostAt.IsZero() {
 		state.lostAt = now
 	}
-	if d.hasPassed(state.lostAt.Add(findingLinger), now) {
+	if a.diagnoses.hasPassed(state.lostAt.Add(a.timers.CauseLinger), now) {
 		state.finding = cause.Finding{}
 	}
 }

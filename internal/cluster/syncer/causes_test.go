@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/cluster/apply"
 	"fedstack.io/fedstack/internal/kube/kubetest"
 )
 
@@ -81,7 +80,7 @@ func (f *fixture) deployCrashing() *scriptedSource {
 	s := f.deploy("eu", workload("StatefulSet", "shop", "web"))
 	f.setContainer("StatefulSet", backOff)
 	s.expect(v1alpha1.StateProgressing, starting)
-	kubetest.Advance(apply.DiagnosisDelay)
+	kubetest.Advance(f.timers.DiagnosisDelay)
 	s.expectMessages(crashing)
 	return s
 }
@@ -89,7 +88,7 @@ func (f *fixture) deployCrashing() *scriptedSource {
 func TestAQuickRolloutReadsNoPod(t *testing.T) {
 	runWithPods(t, func(f *fixture) {
 		s := f.deploy("eu", workload("StatefulSet", "shop", "web"))
-		kubetest.Advance(apply.DiagnosisDelay - time.Millisecond)
+		kubetest.Advance(f.timers.DiagnosisDelay - time.Millisecond)
 		f.setReadyReplicas(1)
 		kubetest.Advance(time.Hour)
 		s.expectMessages("")

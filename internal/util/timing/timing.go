@@ -47,6 +47,17 @@ type Timers struct {
 	// FlappingInterval is the least time between two changes of an output or an input, once it has had many in a row.
 	FlappingInterval time.Duration
 
+	// DiagnosisDelay is how long a workload is not ready before its pods are watched, which spares a quick rollout.
+	DiagnosisDelay time.Duration
+	// DiagnosisListWait is how long a report waits for the first list of pods, if it would otherwise lose a cause.
+	DiagnosisListWait time.Duration
+	// CauseLinger is how long a cause outlasts its evidence. By then the workload is mostly ready, or the pod that
+	// replaces another has the same fault, and a status in between has been saved.
+	CauseLinger time.Duration
+	// RelapseWindow is how long a workload that had a fault is diagnosed without delay. A container that crashes is
+	// ready for a moment after each back-off, unless it has a probe.
+	RelapseWindow time.Duration
+
 	// ProgressInterval is how often a binding's status is written while objects are still being applied.
 	ProgressInterval time.Duration
 	// WaitingDebounce delays a binding's first status if it only says that it waits. Most waits end sooner.
@@ -104,6 +115,11 @@ func Default() *Timers {
 		RenderSweep:         time.Minute,
 
 		FlappingInterval: 5 * time.Second,
+
+		DiagnosisDelay:    5 * time.Second,
+		DiagnosisListWait: 2 * time.Second,
+		CauseLinger:       3 * time.Second,
+		RelapseWindow:     10 * time.Minute,
 
 		ProgressInterval:         3 * time.Second,
 		WaitingDebounce:          time.Second,
