@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/view/fleet"
 	"fedstack.io/fedstack/internal/view/mirror"
@@ -116,11 +115,8 @@ func printFleet(out io.Writer, style statusStyle, status fleetStatus) {
 	}
 }
 
-// severityStates are states that have the color of each severity.
-var severityStates = map[fleet.Severity]v1alpha1.State{fleet.SeverityError: v1alpha1.StateFailed, fleet.SeverityNone: v1alpha1.StateReady}
-
 func printProblem(out io.Writer, style statusStyle, problem fleet.Problem) {
-	fmt.Fprintln(out, style.State(severityStates[problem.Severity], text.Line(problem.Reason))+"  "+style.Bold(describeLocations(style, problem.Sources)))
+	fmt.Fprintln(out, style.Severity(problem.Severity, text.Line(problem.Reason))+"  "+style.Bold(describeLocations(style, problem.Sources)))
 	shown := style.shown(len(problem.Messages), maxDetailsShown)
 	for _, message := range problem.Messages[:shown] {
 		prefix := ""

@@ -11,6 +11,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cli/terminal"
+	"fedstack.io/fedstack/internal/core/status"
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/view/stackstatus"
 )
@@ -21,12 +22,6 @@ const (
 	maxProgressMessages = 3
 	maxProgressLines    = 3
 )
-
-// progressOrder has the states that most need attention first, since a short terminal loses the last lines.
-var progressOrder = []v1alpha1.State{
-	v1alpha1.StateFailed, v1alpha1.StateConflict, v1alpha1.StateUnreachable, v1alpha1.StateWaiting, v1alpha1.StateProgressing,
-	v1alpha1.StateSuspended, v1alpha1.StateRemoving, v1alpha1.StatePending, v1alpha1.StateReady,
-}
 
 // waitProgress is what wait shows on a terminal. It comes from the stack's own status, whose size is bounded, so it
 // costs no more at 500 clusters than at 50.
@@ -64,13 +59,13 @@ func (p waitProgress) headline(paint terminal.Painter, width int, elapsed time.D
 	if !observed {
 		return start + end
 	}
-	status := p.stack.Status
-	start += fmt.Sprintf("  %s ready", text.Line(status.ReadyClusters))
-	revision := fmt.Sprintf("  revision %d", status.Revision)
-	if status.Rollout != nil && status.Rollout.Stage != "" {
-		revision += ", stage " + text.Line(status.Rollout.Stage)
+	reported := p.stack.Status
+	start += fmt.Sprintf("  %s ready", text.Line(reported.ReadyClusters))
+	revision := fmt.Sprintf("  revision %d", reported.Revision)
+	if reported.Rollout != nil && reported.Rollout.Stage != "" {
+		revision += ", stage " + text.Line(reported.Rollout.Stage)
 	}
-	filled := int(status.Summary.Ready) * progressBarWidth / max(int(status.Summary.Total), int(status.Summary.Ready), 1)
+	filled := int(reported.Summary.Ready) * progressBarWidth / max(int(reported.Summary.Total), int(reported.Summary.Ready), 1)
 	bar := " " + paint.State(v1alpha1.StateReady, strings.Repeat("█", filled)) + paint.Faint(strings.Repeat("░", progressBarWidth-filled))
 	for _, line := range []string{start + bar + revision + end, start + revision + end} {
 		if terminal.Width(line) <= width {
@@ -88,26 +83,27 @@ func (p waitProgress) details(paint terminal.Painter, width, maxMessages, maxLin
 	}
 	addText("  ", p.hubError)
 	ready, observed := stackstatus.ReadyCondition(p.stack)
-	status := p.stack.Status
+	reported := p.stack.Status
 	// Otherwise the message only sums up the lines below.
-	if !observed || maxMessages == 0 || !slices.Contains(progressOrder, v1alpha1.State(ready.Reason)) {
+	if !observed || maxMessages == 0 || !slices.Contains(status.StatesByUrgency, v1alpha1.State(ready.Reason)) {
 		addText("  ", ready.Message)
 	}
 	if !observed {
 		return lines
 	}
-	counts, stateWidth, countWidth := status.Summary.ByState(), 0, len(fmt.Sprint(status.Summary.Total))
+	counts, stateWidth, countWidth := reported.Summary.ByState(), 0, len(fmt.Sprint(reported.Summary.Total))
 	for state, count := range counts {
 		if *count > 0 {
 			stateWidth = max(stateWidth, len(state))
 		}
 	}
-	for _, state := range progressOrder {
+	// A short terminal loses the last lines.
+	for _, state := range status.StatesByUrgency {
 		count := int(*counts[state])
 		if count == 0 {
 			continue
 		}
-		names, groups := groupByMessage(status.Clusters, state)
+		names, groups := groupByMessage(reported.Clusters, state)
 		start := fmt.Sprintf("  %s  %*d  ", paint.State(state, fmt.Sprintf("%-*s", stateWidth, state)), countWidth, count)
 		lines = append(lines, strings.TrimRight(start+fitNames(names, count, width-terminal.Width(start)), " "))
 		for _, group := range groups[:min(len(groups), maxMessages)] {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,5 +69,15 @@ func TestProgressSurvivesAnySize(t *testing.T) {
 		if lines := largeRollout().lines(terminal.Painter{}, terminal.Size{Width: width, Height: width}, 0); len(lines) == 0 {
 			t.Errorf("there is nothing to show in %d columns", width)
 		}
+	}
+}
+
+func TestProgressOrdersStatesAsTheStackDoes(t *testing.T) {
+	progress := largeRollout()
+	progress.stack.Status.Clusters = nil
+	progress.stack.Status.Summary = v1alpha1.Summary{Total: 3, Suspended: 1, Removing: 1, Failed: 1}
+	got := progress.details(terminal.Painter{}, 80, 1, 1)[1:]
+	if want := []string{"  Failed     1", "  Removing   1", "  Suspended  1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

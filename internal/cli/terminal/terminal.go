@@ -8,6 +8,7 @@ import (
 	"golang.org/x/term"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/view/fleet"
 )
 
 // ClearScreen is the escape sequence that clears a terminal and moves the cursor to its top.
@@ -58,18 +59,21 @@ func (p Painter) Bold(text string) string { return p.paint(bold, text) }
 // Faint returns text dimmed.
 func (p Painter) Faint(text string) string { return p.paint(faint, text) }
 
-// State returns text in green if the state is Ready, in red if it is a failure, and otherwise in yellow. The state may
-// also be the reason of a stack's Ready condition.
-func (p Painter) State(state v1alpha1.State, text string) string {
-	switch state {
-	case v1alpha1.StateReady:
+// Severity returns text in green for what is ready, in red for what is broken, and otherwise in yellow.
+func (p Painter) Severity(severity fleet.Severity, text string) string {
+	switch severity {
+	case fleet.SeverityNone:
 		return p.paint(green, text)
-	case v1alpha1.StateFailed, v1alpha1.StateConflict, v1alpha1.StateUnreachable, v1alpha1.ReasonInvalidSpec,
-		v1alpha1.State(v1alpha1.RolloutFailed), v1alpha1.State(v1alpha1.RolloutRolledBack), v1alpha1.State(v1alpha1.RolloutImpossible):
+	case fleet.SeverityError:
 		return p.paint(red, text)
 	default:
 		return p.paint(yellow, text)
 	}
+}
+
+// State returns text in the color of a state's severity. The state may also be the reason of a stack's Ready condition.
+func (p Painter) State(state v1alpha1.State, text string) string {
+	return p.Severity(fleet.SeverityOf(state, ""), text)
 }
 
 // DiffLine colors one line of a unified diff.

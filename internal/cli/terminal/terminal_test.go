@@ -25,6 +25,7 @@ func TestPainter(t *testing.T) {
 		{"Waiting is yellow", state(v1alpha1.StateWaiting), "x", "\x1b[33mx\x1b[0m"},
 		{"an unknown state is yellow", state("Unobserved"), "x", "\x1b[33mx\x1b[0m"},
 		{"Failed is red", state(v1alpha1.StateFailed), "x", "\x1b[31mx\x1b[0m"},
+		{"an error on the hub is red", state(v1alpha1.ReasonHubError), "x", "\x1b[31mx\x1b[0m"},
 		{"a rollback is red", state(v1alpha1.State(v1alpha1.RolloutRolledBack)), "x", "\x1b[31mx\x1b[0m"},
 		{"an added line", Painter.DiffLine, "+a", "\x1b[32m+a\x1b[0m"},
 		{"a removed line", Painter.DiffLine, "-a", "\x1b[31m-a\x1b[0m"},

@@ -129,7 +129,7 @@ func TestStatusIsBoundedAndCountsAreExact(t *testing.T) {
 
 func drawInput(t *rapid.T) Input {
 	var all []*v1alpha1.StackBinding
-	states := rapid.OneOf(rapid.Just(v1alpha1.StateReady), rapid.SampledFrom(statesByUrgency))
+	states := rapid.OneOf(rapid.Just(v1alpha1.StateReady), rapid.SampledFrom(StatesByUrgency))
 	for i, state := range rapid.SliceOfN(states, 0, 60).Draw(t, "states") {
 		all = append(all, binding(fmt.Sprint("c", i), state, rapid.SampledFrom([]string{"", "x", "y"}).Draw(t, "message")))
 	}

@@ -13,8 +13,8 @@ import (
 	"fedstack.io/fedstack/scheduler"
 )
 
-// statesByUrgency goes from the state that most needs a person to the one that needs none.
-var statesByUrgency = []v1alpha1.State{
+// StatesByUrgency goes from the state that most needs a person to the one that needs none.
+var StatesByUrgency = []v1alpha1.State{
 	v1alpha1.StateFailed,
 	v1alpha1.StateConflict,
 	v1alpha1.StateUnreachable,
@@ -130,7 +130,7 @@ func sortedRows(stack *v1alpha1.FederatedStack, byCluster map[string]Row) []Row 
 // rankOf puts unsettled rows first, then orders by state, and then by how much the message says.
 func rankOf(row Row) int {
 	const ranksPerState = 3
-	rank := ranksPerState * slices.Index(statesByUrgency, row.State)
+	rank := ranksPerState * slices.Index(StatesByUrgency, row.State)
 	switch {
 	case row.Message == "":
 		rank += 2
@@ -138,7 +138,7 @@ func rankOf(row Row) int {
 		rank++
 	}
 	if row.settled {
-		rank += ranksPerState * len(statesByUrgency)
+		rank += ranksPerState * len(StatesByUrgency)
 	}
 	return rank
 }
