@@ -33,10 +33,14 @@ func TestCheckCharts(t *testing.T) {
 			set(one, plain, m("db", 1).from(withSecret)),
 			create(a, "db", 1, one), generated("t1"), create(a, "c-password", 1, one), generated("p1"),
 		}
-		tokenOnly = []step{set(one, plain, m("db", 1).from(Chart{})), create(a, "db", 1, one), generated("t1"), set(one, plain, m("db", 2).from(Chart{})), update(a, "db", 2, one), generated("t2")}
-		upgrade   = set(one, plain, m("db", 2).from(withSecret))
-		chain     = []step{set(one, plain, m("db", 1).from(Chart{Version: 1, ExtraIn: a}), m("web", 2, "db")), create(a, "db", 1, one), create(a, "c-p", 1, one)}
-		hooks     = []step{
+		tokenOnly     = []step{set(one, plain, m("db", 1).from(Chart{})), create(a, "db", 1, one), generated("t1"), set(one, plain, m("db", 2).from(Chart{})), update(a, "db", 2, one), generated("t2")}
+		undoneInstall = []step{
+			set(one, plain, m("x", 1)), create(a, "x", 1, one),
+			set(one, plain, m("x", 1), m("db", 2).from(Chart{})), create(a, "db", 2, one), generated("t1"), do(Undo, one), remove(a, "db"),
+		}
+		upgrade = set(one, plain, m("db", 2).from(withSecret))
+		chain   = []step{set(one, plain, m("db", 1).from(Chart{Version: 1, ExtraIn: a}), m("web", 2, "db")), create(a, "db", 1, one), create(a, "c-p", 1, one)}
+		hooks   = []step{
 			set(one, plain, m("db", 1).from(hooked), m("x", 2)),
 			create(a, installHook+"c", 1, one), create(a, preHook+"c", 1, one), create(a, "db", 1, one),
 		}
@@ -47,6 +51,8 @@ func TestCheckCharts(t *testing.T) {
 	}{
 		"a rollback to the stored render": {tokenOnly, []step{do(Undo, one), update(a, "db", 1, one), generated("t1")}, ""},
 		"a rollback renders again":        {tokenOnly, []step{do(Undo, one), update(a, "db", 1, one), generated("t3")}, RenderedAgain},
+		"an install after an undone one":  {undoneInstall, []step{do(Undo, one), create(a, "db", 2, one), generated("t2")}, ""},
+		"a repair after a rollback":       {undoneInstall, []step{byHand, do(Undo, one), create(a, "db", 2, one), generated("t2")}, RenderedAgain},
 		"a render with no cause":          {db, []step{update(a, "db", 1, one), generated("t2")}, RenderedAgain},
 		"a render on request":             {db, []step{do(Rerender, one), update(a, "db", 1, one), generated("t2")}, ""},
 		"a password is kept":              {db, []step{upgrade, update(a, "c-password", 2, one), generated("p1")}, ""},
