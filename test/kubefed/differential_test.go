@@ -2,6 +2,7 @@ package kubefed
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 
@@ -45,8 +46,10 @@ func manifests(lines string) (all string) {
 }
 
 // snapshot returns the statuses and objects that the two controllers must agree on.
-func snapshot() map[string]string {
-	all := statuses()
+func snapshot() map[string]string { return withObjects(statuses()) }
+
+func withObjects(statuses map[string]string) map[string]string {
+	all := maps.Clone(statuses)
 	for name, object := range labelledObjects(plan.KubeFedLabel, "watched") {
 		encoded, err := yaml.Marshal(plan.StripServerFields(object).Object)
 		Expect(err).NotTo(HaveOccurred())
@@ -55,7 +58,8 @@ func snapshot() map[string]string {
 	return all
 }
 
-// step is a change, and patterns for the statuses which show that KubeFed has finished with it.
+// step is a change, and patterns for the statuses which show that KubeFed has finished with it. A pattern holds until
+// a later step replaces it.
 type step struct {
 	do    func()
 	until map[string]string
@@ -80,7 +84,7 @@ func script() []step {
 		},
 		map[string]string{
 			"FederatedDeployment test-deployment": "cluster1=/3 cluster2=/5", "FederatedDeployment divided": "cluster1=/3 cluster2=/6",
-			"FederatedDeployment retained": "cluster1=/1 cluster2=/1", "FederatedIngress test-ingress": "cluster2=CreationFailed",
+			"FederatedDeployment retained": "cluster1=/1 cluster2=/1",
 		},
 	}, {
 		func() {
@@ -106,16 +110,11 @@ func wipe() {
 var _ = It("Given the same inputs as KubeFed, FedStack creates the same objects and reports the same status", func() {
 	runKubeFed()
 	var snapshots []map[string]string
+	patterns := map[string]string{}
 	for _, step := range script() {
 		step.do()
-		Eventually(func(g Gomega) {
-			all := statuses()
-			g.Expect(all).NotTo(ContainElement(MatchRegexp("stale|TimedOut|WaitingForRemoval")))
-			for name, pattern := range step.until {
-				g.Expect(all[name]).To(MatchRegexp(pattern), name)
-			}
-		}).Should(Succeed())
-		snapshots = append(snapshots, snapshot())
+		maps.Copy(patterns, step.until)
+		snapshots = append(snapshots, withObjects(finalStatuses(patterns)))
 	}
 	Expect(len(snapshots[1])).To(BeNumerically(">", 45))
 

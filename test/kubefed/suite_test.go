@@ -1,6 +1,7 @@
 package kubefed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -140,5 +141,29 @@ func statuses() map[string]string {
 		}
 		all[o.GetKind()+" "+o.GetName()] = strings.Join(append(words, o.GetFinalizers()...), " ")
 	}
+	return all
+}
+
+// lastingFailures has a pattern for the status of each federated object that never propagates everywhere.
+var lastingFailures = map[string]string{
+	"FederatedConfigMap misfit":     "cluster1=ApplyOverridesFailed/0 cluster2=/0 ",
+	"FederatedConfigMap renamer":    "cluster1=ApplyOverridesFailed/0 cluster2=ApplyOverridesFailed/0 ",
+	"FederatedConfigMap refuser":    "cluster1=ManagedLabelFalse/0 cluster2=/0 ",
+	"FederatedIngress test-ingress": "cluster1=CreationFailed/0 cluster2=CreationFailed/0 ",
+}
+
+// finalStatuses waits for KubeFed to finish, and returns the statuses that show it. A later read could differ, because
+// KubeFed reports UpdateFailed for a moment whenever it loses a race with a cluster's own controllers.
+func finalStatuses(patterns map[string]string) (all map[string]string) {
+	GinkgoHelper()
+	Eventually(func(g Gomega) {
+		all = statuses()
+		for name, status := range all {
+			g.Expect(status).To(MatchRegexp(cmp.Or(lastingFailures[name], "^Propagation=True/ ")), name)
+		}
+		for name, pattern := range patterns {
+			g.Expect(all[name]).To(MatchRegexp(pattern), name)
+		}
+	}).Should(Succeed())
 	return all
 }

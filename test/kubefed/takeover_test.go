@@ -22,8 +22,8 @@ const shop = `
 {apiVersion: scheduling.kubefed.io/v1alpha1, kind: ReplicaSchedulingPreference, metadata: {name: web}, spec: {targetKind: FederatedDeployment, totalReplicas: 6, rebalance: true, intersectWithClusterSelector: false, clusters: {cluster1: {weight: 5}, cluster2: {weight: 2}}}}
 `
 
-// propagateWithKubeFed leaves KubeFed running, with a namespace fully propagated.
-func propagateWithKubeFed(name, rebalance string) {
+// propagateWithKubeFed leaves KubeFed running, with a namespace fully propagated, and returns the statuses.
+func propagateWithKubeFed(name, rebalance string) map[string]string {
 	GinkgoHelper()
 	runKubeFed()
 	run("kubectl create namespace " + name)
@@ -39,9 +39,10 @@ func propagateWithKubeFed(name, rebalance string) {
 		runWithInput(manifests(lines), "kubectl apply -f - -n "+name)
 		Eventually(statuses).Should(HaveEach(HavePrefix("Propagation=True")))
 	}
-	Eventually(statuses).Should(HaveKeyWithValue("FederatedDeployment web", ContainSubstring("cluster1=/5 cluster2=/1")))
+	propagated := finalStatuses(map[string]string{"FederatedDeployment web": "cluster1=/5 cluster2=/1"})
 	// Without rebalance, KubeFed's first division depends on which pods happen to be ready first.
 	run("kubectl patch replicaschedulingpreference web -n " + name + ` --type merge -p {"spec":{"rebalance":` + rebalance + "}}")
+	return propagated
 }
 
 // identities returns what a takeover must not change: the UIDs of a namespace's objects and pods, and their ports.
@@ -59,8 +60,8 @@ func settingsIn(namespace string) string {
 
 var _ = Describe("Taking over from KubeFed", func() {
 	It("recreates no object, restarts no pod, moves no replica, and later removes a field that a template drops", func() {
-		propagateWithKubeFed("taken", "true")
-		before, status := identities("taken"), statuses()
+		status := propagateWithKubeFed("taken", "true")
+		before := identities("taken")
 
 		By("refusing to serve while KubeFed runs")
 		Expect(fleet.StartController(ctx, "--kubefed=serve")).To(MatchError(ContainSubstring("KubeFed is running")))
