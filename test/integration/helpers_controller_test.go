@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/test/sandbox"
 )
@@ -53,6 +54,13 @@ func startReplica(flags ...string) *sandbox.Controller {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(replica.Stop, syscall.SIGTERM)
 	return replica
+}
+
+// deleteLeases removes what the controllers of earlier specs have left. The table of slots outlives its replicas, and one
+// that was killed also leaves its Leases, so that it would pass for a replica of this spec until they expire.
+func deleteLeases() {
+	GinkgoHelper()
+	Expect(hub.Client.DeleteAllOf(ctx, lease(""), client.InNamespace(systemNamespace))).To(Succeed())
 }
 
 func scrape(url string) string {

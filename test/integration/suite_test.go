@@ -88,6 +88,7 @@ var _ = BeforeEach(func() {
 		GinkgoWriter.Println(specLog)
 		Expect(specLog).NotTo(MatchRegexp(`(?i)panic|DATA RACE|system:serviceaccount:` + systemNamespace + `:fedstack-controller.* cannot`))
 	})
+	deleteLeases()
 	ns = newNamespace("spec")
 	grantClusterAccess(ns)
 })
