@@ -86,6 +86,26 @@ type Timers struct {
 	// QueryTTL is how long after its creation a query is deleted, whether or not it has been answered.
 	QueryTTL time.Duration
 
+	// TunnelHandshake bounds the opening of a tunnel, and so how long the gateway keeps an unauthenticated connection.
+	TunnelHandshake time.Duration
+	// TunnelPing is how often each end of a tunnel sends something.
+	TunnelPing time.Duration
+	// TunnelSilence is how long either end waits for a byte before it closes the tunnel. It is no longer than
+	// LostWriteWindow, so that a write that is stuck in the link cannot arrive later than that.
+	TunnelSilence time.Duration
+	// RedialBase and RedialMax bound the exponential backoff of dialing a gateway. Jitter adds up to as much again.
+	RedialBase, RedialMax time.Duration
+	// AgentGrace is how long requests wait for an agent whose tunnel has ended, before its cluster is unreachable.
+	AgentGrace time.Duration
+	// GatewayStartGrace is the same after the gateway has started, when all agents dial at once.
+	GatewayStartGrace time.Duration
+	// PeerExpiry is how long a replica of the gateway may be out of reach before the others forget it.
+	PeerExpiry time.Duration
+	// AgentSettingsPoll is how often a connected agent reads its Secret.
+	AgentSettingsPoll time.Duration
+	// AgentKeyLifetime is the age at which a connected agent replaces its key.
+	AgentKeyLifetime time.Duration
+
 	// LeaseDuration, RenewDeadline and RetryPeriod are as in client-go's leader election. They hold for the
 	// leader's Lease and for those of the shards.
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
@@ -135,6 +155,17 @@ func Default() *Timers {
 		QueryHeartbeat: 3 * time.Second,
 		QuerySilence:   25 * time.Second,
 		QueryTTL:       10 * time.Minute,
+
+		TunnelHandshake:   10 * time.Second,
+		TunnelPing:        5 * time.Second,
+		TunnelSilence:     15 * time.Second,
+		RedialBase:        250 * time.Millisecond,
+		RedialMax:         5 * time.Second,
+		AgentGrace:        20 * time.Second,
+		GatewayStartGrace: time.Minute,
+		PeerExpiry:        time.Minute,
+		AgentSettingsPoll: 10 * time.Second,
+		AgentKeyLifetime:  30 * 24 * time.Hour,
 
 		LeaseDuration: 15 * time.Second,
 		RenewDeadline: 10 * time.Second,
