@@ -47,8 +47,9 @@ const (
 
 // Host is a cluster that runs a workload, or could.
 type Host struct {
-	Name      string
-	Admission Admission
+	Name        string
+	Admission   Admission
+	Maintenance Maintenance
 	// Last is the current share. The zero value means that none has been decided.
 	Last v1alpha1.Share
 	// Report is the latest status of the workload, or nil. Current is true if that status is for the cluster's latest
@@ -121,6 +122,10 @@ func Apportion(in Division) Shares {
 	result.Unplaced = in.Rule.Total
 	for i, target := range targets {
 		result.Unplaced -= target
+		result.Of[i].Stranded = ""
+		if target > 0 && in.Hosts[i].Maintenance == Drained {
+			result.Of[i].Stranded = whyStranded(in.Hosts, parties, targets)
+		}
 		// A cluster that has never reported may already run replicas, so its share is not set to zero.
 		if host := in.Hosts[i]; target > 0 || host.Last.Replicas != nil || host.Report != nil || host.Admission != Admitted {
 			result.Of[i].Replicas = &target
@@ -142,7 +147,7 @@ type apportioner struct {
 
 func (a *apportioner) findReceivers() {
 	for _, host := range a.Hosts {
-		if !host.canRunReplicas() {
+		if !host.canRunReplicas() || host.Maintenance != InService {
 			continue
 		}
 		since := latest(a.Started, host.Since, ptr.Deref(host.Report.UnblockedAt, metav1.MicroTime{}).Time)
@@ -166,6 +171,12 @@ func (a *apportioner) partyOf(host Host, capacity *v1alpha1.Capacity) Party {
 		party.Max = 0
 	case host.Admission == Frozen:
 		party.Max = min(party.Max, party.Has)
+	case host.Maintenance != InService:
+		// Outgoing replicas count, so that they can stay if the clusters that were to take them no longer can.
+		party.Max, party.Room = min(party.Max, host.requestedReplicas()), min(party.Room, party.Has)
+	}
+	if host.Maintenance == Drained {
+		party.Room = 0
 	}
 	if capacity != nil {
 		party.Room = min(party.Room, capacity.Replicas)

@@ -18,7 +18,21 @@ type Cluster struct {
 	Draining bool
 	// Suspended is true if no stack may write to the cluster.
 	Suspended bool
+	// Maintenance affects only divided replicas.
+	Maintenance Maintenance
 }
+
+// Maintenance says how far a cluster has been taken out of service.
+type Maintenance int
+
+const (
+	// InService clusters get their share of replicas.
+	InService Maintenance = iota
+	// Cordoned clusters get no more replicas than they run.
+	Cordoned
+	// Drained clusters are cordoned, and also give up every replica that another cluster has room for.
+	Drained
+)
 
 // Matcher selects clusters by name or by label. The zero value selects none.
 type Matcher struct {

@@ -3,7 +3,8 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // StackQuery is a question to the controller from a user who cannot read
-// the system namespace. fedstackctl creates it and watches for the answer,
+// the system namespace, or about a cluster that is behind an agent.
+// fedstackctl creates it and watches for the answer,
 // which is made with the rights of the query's namespace. The input and the
 // answer are encrypted, so only their recipients can read them. A query is
 // deleted once it is answered, and after ten minutes in any case.
@@ -81,12 +82,15 @@ const (
 	// QuestionLeftovers asks for the objects that the namespace's stacks have
 	// left in clusters.
 	QuestionLeftovers QuestionType = "Leftovers"
+	// QuestionRemoveLeftovers asks to remove the leftovers in the input. It is
+	// answered only in the system namespace.
+	QuestionRemoveLeftovers QuestionType = "RemoveLeftovers"
 )
 
 // Question is what a query asks. Its type decides which fields are read.
 type Question struct {
-	// type is Clusters, Objects, Manifest, Render, Diff, Revisions, Graph or
-	// Leftovers. A controller refuses one that it does not know.
+	// type is Clusters, Objects, Manifest, Render, Diff, Revisions, Graph,
+	// Leftovers or RemoveLeftovers. A controller refuses one that it does not know.
 	// +kubebuilder:validation:MaxLength=63
 	Type QuestionType `json:"type"`
 

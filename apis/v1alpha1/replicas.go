@@ -90,6 +90,10 @@ type Share struct {
 	// capacity is set after the cluster has failed to schedule all its replicas.
 	// +optional
 	Capacity *Capacity `json:"capacity,omitempty"`
+
+	// stranded says why replicas stay in a cluster that is drained.
+	// +optional
+	Stranded string `json:"stranded,omitempty"`
 }
 
 // Capacity is the observed limit on a workload's replicas in one cluster.

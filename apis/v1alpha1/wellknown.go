@@ -8,6 +8,13 @@ const (
 	// QueryResource is the resource of StackQueries, as roles name it.
 	QueryResource = "stackqueries"
 
+	// ProxyGroup is the aggregated API group whose resource clusters/proxy leads to each cluster's API.
+	ProxyGroup = "proxy.fedstack.io"
+	// ProxyVersion is the version of that group.
+	ProxyVersion = "v1alpha1"
+	// ProxyUserPrefix comes before a hub user's name, and each group's, in a cluster that is reached through the proxy.
+	ProxyUserPrefix = "fedstack:hub:"
+
 	// DefaultSystemNamespace is the namespace on the hub that contains the KubeFedClusters, their credentials
 	// and all revisions.
 	DefaultSystemNamespace = "kube-federation-system"
@@ -24,8 +31,20 @@ const (
 	// NamespacesAnnotation on a KubeFedCluster is a comma-separated list of the only namespaces in which the
 	// hub's credential has permissions.
 	NamespacesAnnotation = "fedstack.io/namespaces"
-	// DrainAnnotation is "true" on a KubeFedCluster to remove all stacks from that cluster.
+	// DrainAnnotation is "true" on a KubeFedCluster to remove all stacks from that cluster, as unjoin --cleanup does.
+	// The drain command sets MaintenanceAnnotation instead.
 	DrainAnnotation = "fedstack.io/drain"
+	// MaintenanceAnnotation on a KubeFedCluster is MaintenanceCordon or MaintenanceDrain. Any other value cordons it too.
+	MaintenanceAnnotation = "fedstack.io/maintenance"
+	// MaintenanceCordon gives the cluster no more divided replicas.
+	MaintenanceCordon = "cordon"
+	// MaintenanceDrain also moves its divided replicas to other clusters.
+	MaintenanceDrain = "drain"
+	// AgentAnnotation on a KubeFedCluster is the name of the agent's Secret and Deployment in that cluster. It is
+	// absent for a cluster that the hub dials directly.
+	AgentAnnotation = "fedstack.io/agent"
+	// AgentVersionAnnotation on a KubeFedCluster is the version of the agent that connected last.
+	AgentVersionAnnotation = "fedstack.io/agent-version"
 	// AbandonAnnotation is "true" on a binding so that removing the stack does not wait for its cluster.
 	AbandonAnnotation = "fedstack.io/abandoned"
 

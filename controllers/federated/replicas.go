@@ -34,7 +34,7 @@ func (s objectSnapshot) candidates(preference *kubefed.Preference) []scheduler.H
 	var hosts []scheduler.Host
 	for _, name := range slices.Sorted(maps.Keys(s.results)) {
 		cluster, result := desired.joined.byName[name], s.results[name]
-		host := scheduler.Host{Name: name, Report: result.workload, Current: true, Unreachable: result.unreachable, Since: s.reachability[name].since}
+		host := scheduler.Host{Name: name, Maintenance: cluster.Maintenance, Report: result.workload, Current: true, Unreachable: result.unreachable, Since: s.reachability[name].since}
 		switch {
 		case cluster.Draining || !placement.Matches(cluster) || !desired.namespacePlacement.Matches(cluster):
 			host.Admission = scheduler.Excluded

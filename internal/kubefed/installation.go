@@ -82,3 +82,31 @@ func Objects(ctx context.Context, reader client.Reader, systemNamespace, namespa
 	}
 	return objects, err
 }
+
+// ScheduledObjects returns the federated objects whose replicas FedStack divides for a ReplicaSchedulingPreference.
+func ScheduledObjects(ctx context.Context, reader client.Reader, systemNamespace string) (objects []*Object, err error) {
+	preferences := &unstructured.UnstructuredList{}
+	preferences.SetGroupVersionKind(PreferenceKind)
+	if err := reader.List(ctx, preferences); err != nil || len(preferences.Items) == 0 {
+		return nil, err
+	}
+	configs, err := Types(ctx, reader, systemNamespace)
+	for _, written := range preferences.Items {
+		preference := ReadPreference(&written)
+		index := slices.IndexFunc(configs, func(config kubefedv1.FederatedTypeConfig) bool {
+			return preference != nil && config.Spec.FederatedType.Kind == preference.TargetKind && config.GetPropagationEnabled()
+		})
+		if index < 0 {
+			continue
+		}
+		target := &unstructured.Unstructured{}
+		target.SetGroupVersionKind(KindOf(&configs[index]))
+		if err := reader.Get(ctx, client.ObjectKeyFromObject(&written), target); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		if target.GetAnnotations()[sharesAnnotation] != "" {
+			objects = append(objects, Read(target, &configs[index]))
+		}
+	}
+	return objects, err
+}

@@ -147,6 +147,15 @@ func (o *Object) replicas() map[string]*int32 {
 	return counts
 }
 
+// ShareIn returns what a preference has given a cluster. Its Replicas is nil if the object is not placed there.
+func (o *Object) ShareIn(cluster string) v1alpha1.Share {
+	var state schedulingState
+	_ = json.Unmarshal([]byte(o.GetAnnotations()[sharesAnnotation]), &state) // It is missing until the first run.
+	share := state.Shares[cluster]
+	share.Replicas = o.replicas()[cluster]
+	return share
+}
+
 // Unscheduled returns the object without the overrides that a preference has written.
 func (o *Object) Unscheduled() *Object {
 	rest := *o

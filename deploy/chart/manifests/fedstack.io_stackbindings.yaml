@@ -147,6 +147,10 @@ spec:
                             until the cluster has reported whether it can run any.
                           format: int32
                           type: integer
+                        stranded:
+                          description: stranded says why replicas stay in a cluster
+                            that is drained.
+                          type: string
                         workload:
                           description: workload identifies the object, as GROUP/KIND/NAMESPACE/NAME.
                           type: string
@@ -321,6 +325,10 @@ spec:
                               until the cluster has reported whether it can run any.
                             format: int32
                             type: integer
+                          stranded:
+                            description: stranded says why replicas stay in a cluster
+                              that is drained.
+                            type: string
                           workload:
                             description: workload identifies the object, as GROUP/KIND/NAMESPACE/NAME.
                             type: string

@@ -32,7 +32,8 @@ spec:
       openAPIV3Schema:
         description: |-
           StackQuery is a question to the controller from a user who cannot read
-          the system namespace. fedstackctl creates it and watches for the answer,
+          the system namespace, or about a cluster that is behind an agent.
+          fedstackctl creates it and watches for the answer,
           which is made with the rights of the query's namespace. The input and the
           answer are encrypted, so only their recipients can read them. A query is
           deleted once it is answered, and after ten minutes in any case.
@@ -129,8 +130,8 @@ spec:
                     type: integer
                   type:
                     description: |-
-                      type is Clusters, Objects, Manifest, Render, Diff, Revisions, Graph or
-                      Leftovers. A controller refuses one that it does not know.
+                      type is Clusters, Objects, Manifest, Render, Diff, Revisions, Graph,
+                      Leftovers or RemoveLeftovers. A controller refuses one that it does not know.
                     maxLength: 63
                     type: string
                 required:

@@ -136,22 +136,24 @@ func (a *assigner) decideCluster(cluster string, placement scheduler.Decision) D
 	assignment := a.in.Stored[hash]
 	assignment.ClusterLabels = content.LabelsRead(a.in.Clusters[cluster].Labels)
 	assignment.Shares = a.shares[cluster]
-	assignment.Omit = a.omittedMembers(content, placement.Omit, assignment.Shares)
+	assignment.Omit = a.omittedMembers(cluster, content, placement.Omit, assignment.Shares)
 	decision.Assignment, decision.Leaving = &assignment, placement.Leaving
 	return decision
 }
 
 // omittedMembers returns the members that placement leaves out of a cluster, plus those that only serve workloads
 // of which the cluster has no replicas.
-func (a *assigner) omittedMembers(content *plan.Revision, unplaced []string, shares []v1alpha1.Share) []string {
+func (a *assigner) omittedMembers(cluster string, content *plan.Revision, unplaced []string, shares []v1alpha1.Share) []string {
 	var divided, withoutReplicas []string
+	// Maintenance takes away replicas and nothing else, so a workload that is there stays, with all that serves it.
+	current, inMaintenance := a.currentAssignment(cluster), a.in.Clusters[cluster].Maintenance != scheduler.InService
 	for _, share := range shares {
 		member := content.MemberWith(share.Workload)
 		if member == "" {
 			continue
 		}
 		divided = append(divided, member)
-		if share.Replicas != nil && *share.Replicas == 0 {
+		if share.Replicas != nil && *share.Replicas == 0 && (!inMaintenance || !hasWorkload(current, member, share.Workload)) {
 			withoutReplicas = append(withoutReplicas, member)
 		}
 	}
@@ -163,6 +165,12 @@ func (a *assigner) omittedMembers(content *plan.Revision, unplaced []string, sha
 		a.omitCache[key] = slices.Concat(unplaced, content.UnneededMembers(divided, withoutReplicas, unplaced))
 	}
 	return a.omitCache[key]
+}
+
+// hasWorkload reports whether an assignment, which may be nil, has put a divided workload in its cluster.
+func hasWorkload(assignment *v1alpha1.Assignment, member, workload string) bool {
+	isDecided := func(share v1alpha1.Share) bool { return share.Workload == workload && share.Replicas != nil }
+	return assignment != nil && !slices.Contains(assignment.Omit, member) && slices.ContainsFunc(assignment.Shares, isDecided)
 }
 
 // currentAssignment returns the assignment in a cluster's binding, or nil.

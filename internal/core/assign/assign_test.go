@@ -178,3 +178,27 @@ func TestMembersThatListTheSameObjectNeverShareACluster(t *testing.T) {
 		}
 	}
 }
+
+func TestADrainTakesAwayOnlyReplicas(t *testing.T) {
+	const members = `members: [{name: settings, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}},
+  {name: web, dependsOn: [settings], replicas: {total: 2, clusters: {eu: {}, us: {}}}, template: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}}]`
+	f := newFleet(t, "app", everywhere, members)
+	expect := func(maintenance scheduler.Maintenance, want string) {
+		t.Helper()
+		for _, name := range []string{"ap", "eu"} {
+			f.in.Clusters[name] = scheduler.Cluster{Name: name, Maintenance: maintenance}
+		}
+		f.converge()
+		got := ""
+		for _, name := range []string{"ap", "eu", "us"} {
+			assignment := f.in.Bindings[name].Spec.Assignment
+			got += fmt.Sprintf("%s:%d%v ", name, *assignment.Shares[0].Replicas, assignment.Omit)
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	expect(scheduler.InService, "ap:0[settings web] eu:1[] us:1[] ")
+	expect(scheduler.Drained, "ap:0[settings web] eu:0[] us:2[] ")
+	expect(scheduler.InService, "ap:0[settings web] eu:0[settings web] us:2[] ")
+}

@@ -100,7 +100,7 @@ func (a *assigner) participants(placements map[string]scheduler.Decision) []sche
 		omitted[name] = placement.Omit
 		if current != nil {
 			setProgress(&participant, a.in.Bindings[name])
-			omitted[name] = a.omittedMembers(a.in.Latest, placement.Omit, current.Shares)
+			omitted[name] = a.omittedMembers(name, a.in.Latest, placement.Omit, current.Shares)
 		}
 		if !joined {
 			participant.Standing, participant.Cause = scheduler.Unreachable, bindings.NotJoined

@@ -38,8 +38,7 @@ func (a *assigner) divideWorkload(divided workload, assignedTotal *int32) {
 	shares := scheduler.Apportion(division)
 	a.recheckAt(shares.Recheck)
 	if shares.Unplaced > 0 {
-		a.result.Notice = fmt.Sprintf("%s: replicas.clusters leaves no place for %d of its %d replicas",
-			divided.member, shares.Unplaced, division.Rule.Total)
+		a.result.Notice = unplacedNotice(divided.member, shares.Unplaced, division)
 	}
 
 	for i, share := range shares.Of {
@@ -57,6 +56,20 @@ func (a *assigner) divideWorkload(divided workload, assignedTotal *int32) {
 			a.outgoing[host.Name] = append(a.outgoing[host.Name], member)
 		}
 	}
+}
+
+func unplacedNotice(member string, unplaced int32, division scheduler.Division) string {
+	var cordoned []string
+	for _, host := range division.Hosts {
+		if host.Maintenance != scheduler.InService {
+			cordoned = append(cordoned, host.Name)
+		}
+	}
+	if len(cordoned) > 0 {
+		return fmt.Sprintf("%s: there is no place for %d of its %d replicas: uncordon %s, or check replicas.clusters",
+			member, unplaced, division.Rule.Total, text.List(cordoned))
+	}
+	return fmt.Sprintf("%s: replicas.clusters leaves no place for %d of its %d replicas", member, unplaced, division.Rule.Total)
 }
 
 // failover returns spec.failover, with the default delay in place of a negative one.
@@ -79,9 +92,10 @@ func (a *assigner) hostsOf(divided workload) (hosts []scheduler.Host) {
 			continue
 		}
 		host := scheduler.Host{
-			Name:      cluster,
-			Admission: a.admissionOf(cluster, divided),
-			Basis:     text.Hash([]byte(ruleHash + a.revisions[cluster])),
+			Name:        cluster,
+			Admission:   a.admissionOf(cluster, divided),
+			Maintenance: a.in.Clusters[cluster].Maintenance,
+			Basis:       text.Hash([]byte(ruleHash + a.revisions[cluster])),
 		}
 		if assigned {
 			a.setObservedState(&host, a.in.Bindings[cluster], divided.key)
