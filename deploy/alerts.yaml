@@ -14,6 +14,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The hub cannot use some clusters. See kubectl get kubefedclusters -A.
+  - alert: FedStackAgentsRefused
+    expr: sum(rate(fedstack_gateway_handshakes_total{result="refused"}[10m])) > 0
+    for: 30m
+    labels: {severity: info}
+    annotations:
+      summary: Something keeps dialing the gateway with a key or a join token that is not valid. If it is an agent, its log says why.
   - alert: FedStackStalled
     expr: sum by (reason) (fedstack_stacks{reason=~"InvalidSpec|Failed|Conflict|RolloutFailed|ImpossibleStages|RolledBack"}) > 0
     for: 15m

@@ -9,3 +9,8 @@ import "embed"
 //
 //go:embed chart/crds/*.yaml chart/manifests/*.yaml
 var Manifests embed.FS
+
+// Optional has, under chart/optional, the objects that the gateway and the cluster proxy need if they are turned on.
+//
+//go:embed chart/optional/*.yaml
+var Optional embed.FS

@@ -1,7 +1,9 @@
 // Package cluster is the controller for KubeFedClusters. It tells the connection registry which clusters to probe, and
-// writes the result to each cluster's status. It also pins each cluster's ID, and renews tokens that expire.
+// writes the result to each cluster's status. It also pins each cluster's ID, renews tokens that expire, and switches
+// a cluster over to its agent.
 //
-// On the hub it writes only KubeFedClusters and their Secrets. In a member cluster it only requests tokens.
+// On the hub it writes only KubeFedClusters and their Secrets. In a member cluster it only requests and revokes
+// tokens, and uninstalls the agent when unjoin asks for that.
 package cluster
 
 import (
@@ -31,8 +33,6 @@ import (
 const (
 	workers = 4
 
-	// secretIndex is a cache index of KubeFedClusters by the name of their Secret.
-	secretIndex = "spec.secretRef.name"
 	// idIndex is a cache index of KubeFedClusters by their pinned ID.
 	idIndex = "metadata.annotations." + v1alpha1.ClusterIDAnnotation
 )
@@ -49,6 +49,8 @@ type Options struct {
 	Namespaced bool
 	// Slots selects the clusters that this process serves. Nil means all.
 	Slots shard.Slots
+	// Gateway is nil if the process has none.
+	Gateway Gateway
 }
 
 type reconciler struct {
@@ -56,53 +58,37 @@ type reconciler struct {
 	client client.Client
 }
 
-// Setup adds the controller to a manager.
+// Setup adds the controller to a manager, whose cache must have hubclient.IndexClusters.
 func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
-	if err := addIndexes(ctx, manager.GetFieldIndexer()); err != nil {
+	pinnedID := func(object client.Object) []string {
+		return []string{object.GetAnnotations()[v1alpha1.ClusterIDAnnotation]}
+	}
+	if err := manager.GetFieldIndexer().IndexField(ctx, &kubefedv1.KubeFedCluster{}, idIndex, pinnedID); err != nil {
 		return err
 	}
 	r := &reconciler{Options: options, client: manager.GetClient()}
 	return ctrl.NewControllerManagedBy(manager).
 		Named("cluster").
 		For(&kubefedv1.KubeFedCluster{}).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.clustersUsingSecret)).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(hubclient.ClustersUsingSecret(r.client))).
 		WatchesRawSource(source.Func(r.watchProbes)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: queue.NewRateLimiter()}).
 		Complete(r)
 }
 
-func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	secretName := func(object client.Object) []string {
-		cluster, _ := object.(*kubefedv1.KubeFedCluster)
-		return []string{cluster.Spec.SecretRef.Name}
-	}
-	pinnedID := func(object client.Object) []string {
-		return []string{object.GetAnnotations()[v1alpha1.ClusterIDAnnotation]}
-	}
-	return errors.Join(
-		indexer.IndexField(ctx, &kubefedv1.KubeFedCluster{}, secretIndex, secretName),
-		indexer.IndexField(ctx, &kubefedv1.KubeFedCluster{}, idIndex, pinnedID),
-	)
-}
-
-// watchProbes has a cluster reconciled whenever a probe changes its state.
-func (r *reconciler) watchProbes(_ context.Context, requests queue.Interface) error {
-	r.Registry.OnChange(func(cluster string) {
+// watchProbes has a cluster reconciled whenever a probe changes its state, or its agent comes or goes.
+func (r *reconciler) watchProbes(ctx context.Context, requests queue.Interface) error {
+	enqueue := func(cluster string) {
 		requests.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: r.Namespace, Name: cluster}})
-	})
+	}
+	r.Registry.OnChange(enqueue)
+	if r.Gateway != nil {
+		r.Gateway.OnChange(ctx, func(cluster string) {
+			r.Registry.Probe(cluster)
+			enqueue(cluster)
+		})
+	}
 	return nil
-}
-
-func (r *reconciler) clustersUsingSecret(ctx context.Context, secret client.Object) []reconcile.Request {
-	var clusters kubefedv1.KubeFedClusterList
-	if err := r.client.List(ctx, &clusters, client.MatchingFields{secretIndex: secret.GetName()}, client.DisableReadYourWritesConsistency); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the clusters that use a Secret")
-	}
-	requests := make([]reconcile.Request, len(clusters.Items))
-	for i := range clusters.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&clusters.Items[i])
-	}
-	return requests
 }
 
 // Reconcile never waits for a probe. The registry requeues the cluster when one has a new result.
@@ -117,25 +103,32 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := r.register(ctx, cluster); err != nil {
+	secret, err := hubclient.GetClusterSecret(ctx, r.client, cluster)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
+	r.register(ctx, cluster, secret)
 
 	state := r.Registry.State(cluster.Name)
 	nextHeartbeat, err := r.updateStatus(ctx, cluster, state)
-	if err != nil || state.Connection == nil {
+	if err != nil {
 		return queue.Result(nextHeartbeat, err)
 	}
-	nextRenewal, renewErr := r.renewToken(ctx, cluster, state.Connection)
+	agentErr := r.reconcileAgent(ctx, cluster, secret)
+	if state.Connection == nil {
+		return queue.Result(nextHeartbeat, agentErr)
+	}
+	nextRenewal, renewErr := r.renewToken(ctx, secret, state.Connection)
 	pinErr := r.pinID(ctx, cluster, state.Connection.ID)
-	return queue.Result(queue.Sooner(nextHeartbeat, nextRenewal), errors.Join(renewErr, pinErr))
+	return queue.Result(queue.Sooner(nextHeartbeat, nextRenewal), errors.Join(agentErr, renewErr, pinErr))
 }
 
 // register gives the registry the cluster's current endpoint and token.
-func (r *reconciler) register(ctx context.Context, cluster *kubefedv1.KubeFedCluster) error {
-	target, err := hubclient.GetTarget(ctx, r.client, cluster)
-	if err != nil {
-		return err
+func (r *reconciler) register(ctx context.Context, cluster *kubefedv1.KubeFedCluster, secret *corev1.Secret) {
+	target := hubclient.TargetOf(cluster, secret, r.Gateway)
+	// Otherwise the stacks would put back the protection that is being removed.
+	if isUninstalling(cluster) {
+		target = target.Through(connection.Agent{Uninstalling: true})
 	}
 	// Only fedstackctl join records the hub's name.
 	joinedByKubeFed := target.Hub == ""
@@ -145,5 +138,4 @@ func (r *reconciler) register(ctx context.Context, cluster *kubefedv1.KubeFedClu
 	// The probes outlive this reconcile, and must not read the object that it goes on to change.
 	probeCtx, name := context.WithoutCancel(ctx), cluster.Name
 	r.Registry.Set(name, target, func(id types.UID) string { return r.joinedAs(probeCtx, name, id) })
-	return nil
 }

@@ -179,7 +179,7 @@ func TestAProbeOrASecretRequeuesItsCluster(t *testing.T) {
 		}
 
 		f.hub.Patch(f.join("us", ""), "{spec: {secretRef: {name: other}}}")
-		if got := f.clustersUsingSecret(t.Context(), f.secret); len(got) != 1 || got[0] != requestFor("eu") {
+		if got := hubclient.ClustersUsingSecret(f.client)(t.Context(), f.secret); len(got) != 1 || got[0] != requestFor("eu") {
 			t.Errorf("the Secret maps to %v", got)
 		}
 	})

@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/hub/hubclient"
@@ -19,11 +17,7 @@ const tokenRequestTimeout = 10 * time.Second
 
 // renewToken uses a token that is due for renewal to request the next one. It returns the time until a renewal is due.
 // That is zero for a token that never expires, and after a renewal, when the change to the Secret requeues the cluster.
-func (r *reconciler) renewToken(ctx context.Context, cluster *kubefedv1.KubeFedCluster, conn *connection.Connection) (time.Duration, error) {
-	secret := &corev1.Secret{}
-	if err := r.client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.SecretRef.Name}, secret); err != nil {
-		return 0, client.IgnoreNotFound(err)
-	}
+func (r *reconciler) renewToken(ctx context.Context, secret *corev1.Secret, conn *connection.Connection) (time.Duration, error) {
 	renewal := connection.RenewalOf(secret)
 	if dueIn := renewal.At.Sub(r.Timers.Clock.Now()); renewal.TTL == 0 || dueIn > 0 {
 		return max(dueIn, 0), nil

@@ -20,6 +20,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/chart/renderer"
+	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/hub/exchange"
 	"fedstack.io/fedstack/internal/kube/queue"
 	"fedstack.io/fedstack/internal/kube/watch"
@@ -44,6 +45,8 @@ type Options struct {
 	// Config is for the hub. Its limit on requests must not be that of the other controllers.
 	Config     *rest.Config
 	HubWatches *watch.Pool
+	// Tunnels is nil if the process has no gateway.
+	Tunnels connection.Tunnels
 }
 
 // answerFunc answers a request for an audience.
@@ -53,6 +56,8 @@ type reconciler struct {
 	timers *timing.Timers
 	hub    client.WithWatch
 	answer answerFunc
+	// systemNamespace is the only one whose queries may be an administrator's.
+	systemNamespace string
 	// queries has the metadata of all queries.
 	queries cache.Store
 	queue   queue.Interface
@@ -78,9 +83,10 @@ func Setup(manager ctrl.Manager, options Options) error {
 	pool := renderer.NewPool(renderer.Options{})
 	informer := metadatainformer.NewFilteredMetadataInformer(metadataClient, v1alpha1.GroupVersion.WithResource(v1alpha1.QueryResource), metav1.NamespaceAll, 0, nil, nil).Informer()
 	r := newReconciler(options.Timers, hub, informer.GetStore(), func(ctx context.Context, audience diff.Audience, request query.Request) (query.Answer, error) {
-		reader := diff.Hub{Client: hub, Namespace: options.Namespace, Renderer: pool, Timers: options.Timers, Audience: audience}
+		reader := diff.Hub{Client: hub, Namespace: options.Namespace, Renderer: pool, Timers: options.Timers, Audience: audience, Tunnels: options.Tunnels}
 		return query.Answerer{Hub: reader, Renderer: pool, AllowedSources: options.AllowedSources}.Answer(ctx, request)
 	})
+	r.systemNamespace = options.Namespace
 	events, err := r.eventsFrom(informer, options.HubWatches, pool.Close)
 	if err != nil {
 		return err

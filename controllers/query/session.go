@@ -60,11 +60,14 @@ func (s *session) serve(ctx context.Context, spec v1alpha1.StackQuerySpec) error
 
 	request, audience := query.Request{Namespace: s.query.Namespace, Question: spec.Question}, diff.Viewer
 	if spec.HasInput {
-		var err error
-		if request.Proposal, err = s.receiveInput(ctx); err != nil {
+		input, err := s.receiveInput(ctx)
+		if err != nil {
 			return err
 		}
-		audience = diff.Editor
+		request.Proposal, audience = input.Proposal, diff.Editor
+		if rest := input.Administrator; rest != nil && s.query.Namespace == s.systemNamespace {
+			request.Namespace, request.Leftovers, audience = rest.Namespace, rest.Leftovers, diff.Administrator
+		}
 	}
 	var parts []v1alpha1.QueryPart
 	err := s.withHeartbeat(ctx, v1alpha1.StackQueryStatus{Phase: v1alpha1.QueryRunning}, func(ctx context.Context) (err error) {
@@ -91,21 +94,21 @@ func (s *session) serve(ctx context.Context, spec v1alpha1.StackQuerySpec) error
 
 // receiveInput publishes a new key, and returns what is encrypted for it. That cannot have been in the query when it
 // was created, so its sender may patch queries.
-func (s *session) receiveInput(ctx context.Context) (proposal query.Proposal, err error) {
-	inbox, err := exchange.NewInbox[query.Proposal]()
+func (s *session) receiveInput(ctx context.Context) (input query.Input, err error) {
+	inbox, err := exchange.NewInbox[query.Input]()
 	if err != nil {
-		return proposal, err
+		return input, err
 	}
 	// An earlier session's input may still be in the spec. New input changes the generation.
 	published, err := s.patchStatus(ctx, s.query, v1alpha1.StackQueryStatus{Phase: v1alpha1.QueryRunning, PublicKey: inbox.PublicKey()})
 	if err != nil {
-		return proposal, err
+		return input, err
 	}
 	err = exchange.Follow(ctx, s.hub, published, s.timers.Clock, s.timers.QuerySilence, func(version *v1alpha1.StackQuery) (complete bool, err error) {
 		if version.Generation == published.Generation {
 			return false, nil
 		}
-		if proposal, complete, err = inbox.Add(version.Spec.Input); err != nil {
+		if input, complete, err = inbox.Add(version.Spec.Input); err != nil {
 			return false, refusedError{fmt.Errorf("the input %w", err)}
 		}
 		return complete, nil
@@ -113,7 +116,7 @@ func (s *session) receiveInput(ctx context.Context) (proposal query.Proposal, er
 	if errors.Is(err, exchange.ErrSilent) {
 		err = refusedError{fmt.Errorf("no input has arrived for %s", s.timers.QuerySilence)}
 	}
-	return proposal, err
+	return input, err
 }
 
 func (s *session) reply(ctx context.Context, audience diff.Audience, request query.Request) (reply query.Reply) {

@@ -20,6 +20,23 @@ kubefed: ""
 # A namespace's annotation fedstack.io/allowed-sources adds to them. A namespace with cluster access may use any URL.
 allowedSources: []
 
+# Accepts the agents of clusters that the hub cannot reach. They must be able to reach its Service, or its Ingress.
+gateway:
+  enabled: false
+  service:
+    type: ClusterIP
+    annotations: {}
+  # An Ingress is made if host is set. It must let WebSockets through. TLS is optional, since each tunnel has its own.
+  ingress:
+    host: ""
+    className: ""
+    tlsSecretName: ""
+    annotations: {}
+
+# Serves each cluster's API on the hub, as clusters/proxy in the group proxy.fedstack.io.
+clusterProxy:
+  enabled: false
+
 # More flags for the controller, such as --cluster-probe-period=30s.
 extraArgs: []
 # More environment variables, such as HTTPS_PROXY, in the form of a container's env field.

@@ -26,8 +26,8 @@ func newClusters(g *globals) *cobra.Command {
 		Use:   "clusters",
 		Short: "List the clusters that a namespace may use",
 		Long: `List the joined clusters that the stacks of a namespace may be placed in, with their state, Kubernetes
-version and labels. Those that are not ready come last, with the reason. It needs no permission in the
-system namespace.`,
+version, agent's version and labels. Those that are not ready come last, with the reason. It needs no
+permission in the system namespace.`,
 		Example: `  # List the clusters that the namespace "shop" may use
   fedstackctl clusters -n shop
 
@@ -70,10 +70,24 @@ func (o *clustersOptions) run(command *cobra.Command, _ []string) error {
 	return nil
 }
 
+// agentColumn comes after the version of Kubernetes, if any cluster has an agent.
+const agentColumn = 3
+
+func agentOf(cluster query.Cluster) string {
+	if !cluster.HasAgent {
+		return "-"
+	}
+	return cmp.Or(cluster.AgentVersion, "<pending>")
+}
+
 // printClusters puts those that are not ready nearest the prompt.
 func printClusters(out io.Writer, clusters []query.Cluster) error {
 	isUnready := func(cluster query.Cluster) bool { return cluster.State != query.ClusterReady }
 	header := []string{"NAME", "STATE", "VERSION", "LABELS"}
+	showsAgents := slices.ContainsFunc(clusters, func(cluster query.Cluster) bool { return cluster.HasAgent })
+	if showsAgents {
+		header = slices.Insert(header, agentColumn, "AGENT")
+	}
 	if slices.ContainsFunc(clusters, isUnready) {
 		header = append(header, "MESSAGE")
 	}
@@ -83,6 +97,9 @@ func printClusters(out io.Writer, clusters []query.Cluster) error {
 		for _, cluster := range clusters {
 			if isUnready(cluster) == unready {
 				row := []string{cluster.Name, string(cluster.State), cmp.Or(cluster.Version, "-"), labels.FormatLabels(cluster.Labels), cluster.Message}
+				if showsAgents {
+					row = slices.Insert(row, agentColumn, agentOf(cluster))
+				}
 				printRow(table, row[:len(header)]...)
 			}
 		}

@@ -103,7 +103,7 @@ func (o *dashboardOptions) newServer(ctx context.Context) (*dashboard.Server, er
 	return dashboard.NewServer(dashboard.Options{
 		Hub: hub, HubName: hubContext, HubEvents: hubEvents, Scope: scope, Queries: o.queryClient(hub), Clock: clock.RealClock{},
 		Connect: func(joined []query.Cluster) *live.Fleet {
-			return live.NewFleet(kubeconfig, joined, live.Options{HubContext: hubContext})
+			return live.NewFleet(kubeconfig, joined, live.Options{HubContext: hubContext, Proxy: o.findProxy(ctx)})
 		},
 	}), nil
 }

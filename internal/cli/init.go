@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,6 +20,17 @@ type initOptions struct {
 	*globals
 	dryRun dryRunFlags
 	image  string
+	// servers says whether each is to be on.
+	servers map[install.Server]*bool
+}
+
+// optionalServers has the flags of init that turn a server on.
+var optionalServers = []struct {
+	server      install.Server
+	flag, usage string
+}{
+	{install.Gateway, "gateway", "Accept the agents of clusters that the hub cannot reach, at the Service fedstack-gateway."},
+	{install.ClusterProxy, "cluster-proxy", "Serve each cluster's API on the hub, as clusters/proxy in the group proxy.fedstack.io."},
 }
 
 func newInit(g *globals) *cobra.Command {
@@ -30,6 +42,9 @@ func newInit(g *globals) *cobra.Command {
 the CRDs, the system namespace and the controller's RBAC. With --image, it also applies the controller's
 Deployment, its PodDisruptionBudget and a Service for its metrics. To upgrade, run init again from the
 new version. The hub needs Kubernetes 1.31 or later.
+
+--gateway and --cluster-proxy turn on the controller's two optional servers, and add a Service for each.
+A later init keeps them as they are, unless you pass the flag again, as in --gateway=false.
 
 If FedStack was installed with Helm, the objects of that release are left to helm upgrade.
 
@@ -45,6 +60,10 @@ of its federated kinds gain the field spec.dependencies.`,
 		RunE: o.run,
 	}
 	command.Flags().StringVar(&o.image, "image", "", "The container image of the controller. Without it, the controller is not installed.")
+	o.servers = map[install.Server]*bool{}
+	for _, optional := range optionalServers {
+		o.servers[optional.server] = command.Flags().Bool(optional.flag, false, optional.usage)
+	}
 	o.dryRun.addTo(command, "Print the manifests, and do not contact any cluster.")
 	return command
 }
@@ -57,13 +76,10 @@ func (o *initOptions) run(command *cobra.Command, _ []string) error {
 	if err := o.dryRun.validate(); err != nil {
 		return err
 	}
-	objects, err := install.Objects(o.systemNamespace, o.image)
-	if err != nil {
-		return err
-	}
 	if o.dryRun.enabled {
-		defaultTypes, err := install.DefaultTypeObjects(o.systemNamespace)
-		if err != nil {
+		objects, err := install.Objects(o.systemNamespace, o.image, o.enabledServers()...)
+		defaultTypes, typesErr := install.DefaultTypeObjects(o.systemNamespace)
+		if err := cmp.Or(err, typesErr); err != nil {
 			return err
 		}
 		return printObjects(out, o.dryRun.output, slices.Concat(objects, defaultTypes))
@@ -72,17 +88,59 @@ func (o *initOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if release.Exists() && o.image != "" {
-		printWarning(command.ErrOrStderr(), fmt.Sprintf("--image has no effect, because the controller belongs to %s: set the image with helm upgrade", release))
-		if objects, err = install.Objects(o.systemNamespace, ""); err != nil {
-			return err
-		}
+	if release.Exists() {
+		o.leaveControllerTo(command, release)
+	} else if err := o.settleServers(command); err != nil {
+		return err
+	}
+	objects, err := install.Objects(o.systemNamespace, o.image, o.enabledServers()...)
+	if err != nil {
+		return err
 	}
 	if err := o.apply(command.Context(), objects, release, out); err != nil {
 		return err
 	}
 	o.printNextSteps(out, command.Root().DisplayName(), release)
 	return nil
+}
+
+func (o *initOptions) enabledServers() (enabled []install.Server) {
+	for _, optional := range optionalServers {
+		if *o.servers[optional.server] {
+			enabled = append(enabled, optional.server)
+		}
+	}
+	return enabled
+}
+
+// leaveControllerTo drops the flags that are about the controller's Deployment.
+func (o *initOptions) leaveControllerTo(command *cobra.Command, release install.HelmRelease) {
+	if o.image != "" {
+		printWarning(command.ErrOrStderr(), fmt.Sprintf("--image has no effect, because the controller belongs to %s: set the image with helm upgrade", release))
+		o.image = ""
+	}
+	for _, optional := range optionalServers {
+		if command.Flags().Changed(optional.flag) {
+			printWarning(command.ErrOrStderr(), fmt.Sprintf("--%s has no effect, because the controller belongs to %s: set it with helm upgrade", optional.flag, release))
+		}
+		*o.servers[optional.server] = false
+	}
+}
+
+// settleServers removes each server that a flag turns off, and keeps each that has no flag as it is. Otherwise an
+// upgrade that forgot --gateway would cut every agent off.
+func (o *initOptions) settleServers(command *cobra.Command) error {
+	hub, _, err := o.hub()
+	for _, optional := range optionalServers {
+		switch enabled := o.servers[optional.server]; {
+		case err != nil:
+		case !command.Flags().Changed(optional.flag):
+			*enabled, err = optional.server.IsInstalled(command.Context(), hub, o.systemNamespace)
+		case !*enabled:
+			err = optional.server.Remove(command.Context(), hub, o.systemNamespace, command.OutOrStdout())
+		}
+	}
+	return err
 }
 
 // preflight refuses a hub before anything is written to it. It returns the Helm release that installed FedStack there.
@@ -136,7 +194,11 @@ func (o *initOptions) printNextSteps(out io.Writer, program string, release inst
 		fmt.Fprintf(out, "It belongs to %s. To upgrade it, run helm upgrade.\n", release)
 	} else if o.image == "" {
 		fmt.Fprintln(out, "No controller was installed. Run init again with --image, or start one yourself with the hub as your current context:")
-		fmt.Fprintf(out, "  %s%s\n", install.ControllerName, namespaceFlag)
+		line := install.ControllerName + namespaceFlag
+		for _, server := range o.enabledServers() {
+			line += " " + server.Flag
+		}
+		fmt.Fprintf(out, "  %s\n", line)
 	}
 	fmt.Fprintln(out, "Next, join each member cluster:")
 	fmt.Fprintf(out, "  %s join NAME --cluster-context CONTEXT%s\n", program, namespaceFlag)

@@ -69,6 +69,7 @@ type joinOptions struct {
 	membership membershipFlags
 	join       join.Options
 	caFile     string
+	agent      agentFlags
 }
 
 func newJoin(g *globals) *cobra.Command {
@@ -84,6 +85,10 @@ registers the cluster there as a KubeFedCluster.
 
 The hub gets the address and the TLS settings of the cluster's context, unless flags replace them.
 
+With --agent, the hub needs no route to the cluster, and stores no token. Instead fedstack-agent runs in the
+cluster, and dials the hub's gateway. A cluster that is joined already switches over once its agent has
+connected, and a join without --agent switches it back. Neither changes the objects of any stack.
+
 A join that fails deletes what it created. It is safe to run again, for example to add labels.`,
 		Example: `  # Join the cluster of the context "eu" to the hub of the current context
   fedstackctl join eu --labels env=prod,region=eu
@@ -92,7 +97,13 @@ A join that fails deletes what it created. It is safe to run again, for example 
   fedstackctl join eu --namespaces shop,billing
 
   # Name both contexts, and give the address at which the hub reaches the cluster
-  fedstackctl join eu --cluster-context prod-eu --host-cluster-context hub --api-endpoint https://eu.example.com:6443`,
+  fedstackctl join eu --cluster-context prod-eu --host-cluster-context hub --api-endpoint https://eu.example.com:6443
+
+  # Join a cluster that the hub cannot reach
+  fedstackctl join edge --agent --gateway https://gateway.example.com --image example.com/fedstack-controller:v0.1.0
+
+  # If you cannot reach it either, have someone who can apply the agent's manifests
+  fedstackctl join edge --agent --gateway https://gateway.example.com --image example.com/fedstack-controller:v0.1.0 --print > agent.yaml`,
 		Args: exactArgs(1),
 		RunE: o.run,
 	}
@@ -113,6 +124,7 @@ A join that fails deletes what it created. It is safe to run again, for example 
 	flags.Func("token-ttl", "Use a token that expires after this `duration`, and that the controller renews. With 0, it does not expire.", o.setTokenTTL)
 	flags.BoolVar(&o.join.ErrorOnExisting, "error-on-existing", false,
 		"Fail if the cluster is already joined, or if the hub's ServiceAccount or its RBAC already exists there.")
+	o.agent.addTo(flags)
 	return command
 }
 
@@ -133,6 +145,9 @@ func (o *joinOptions) run(command *cobra.Command, args []string) error {
 	if problems := metav1validation.ValidateLabels(o.join.Labels, field.NewPath("--labels")); len(problems) > 0 {
 		return problems.ToAggregate()
 	}
+	if err := o.agent.validate(command.Flags()); err != nil {
+		return err
+	}
 	if command.Flags().Changed("ca-file") {
 		var err error
 		if o.join.CABundle, err = join.ReadCAFile(o.caFile); err != nil {
@@ -148,7 +163,12 @@ func (o *joinOptions) run(command *cobra.Command, args []string) error {
 	if o.join.Endpoint == "" && !o.join.SkipEndpointCheck {
 		ownCABundle = o.join.CABundle
 	}
-	membership.Cluster, o.join.Config, err = o.membership.memberCluster(cmp.Or(o.membership.clusterContext, name), ownCABundle)
+	if !o.agent.printManifests {
+		membership.Cluster, o.join.Config, err = o.membership.memberCluster(cmp.Or(o.membership.clusterContext, name), ownCABundle)
+	}
+	if err != nil && o.agent.enabled {
+		return fmt.Errorf("%w. If you cannot reach the cluster, add --print", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -156,6 +176,9 @@ func (o *joinOptions) run(command *cobra.Command, args []string) error {
 	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
+	if o.agent.enabled {
+		return o.joinAgent(ctx, command, membership)
+	}
 	if err := membership.Join(ctx, o.join); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/hub/leftovers"
 	"fedstack.io/fedstack/internal/util/text"
+	"fedstack.io/fedstack/internal/view/query"
 )
 
 type leftoversOptions struct {
@@ -41,9 +42,9 @@ one of two statuses:
 not have deleted an object, such as a Namespace or one that it did not create, that is marked as kept instead.
 So is a Secret that may be a chart's, in a namespace that has volume claims.
 
-If you can read the Secrets in the system namespace, the command connects to the clusters itself, and finds
-the leftovers of all namespaces. Otherwise you need the view role in one namespace. The controller then
-searches for the leftovers of that namespace's stacks, and --delete is not available.`,
+If you can read the Secrets in the system namespace, the command finds the leftovers of all namespaces.
+It connects to the clusters itself, unless one is behind an agent. Otherwise you need the view role in one
+namespace. The controller then searches for the leftovers of that namespace's stacks, and --delete is not available.`,
 		Example: `  # List the leftovers in all clusters
   fedstackctl leftovers
 
@@ -90,7 +91,7 @@ func (o *leftoversOptions) run(command *cobra.Command, _ []string) error {
 	if !o.remove || len(removable) == 0 {
 		return searchErr
 	}
-	return errors.Join(o.removeAll(command, removable), searchErr)
+	return errors.Join(o.removeAll(command, queries, removable), searchErr)
 }
 
 func printLeftovers(out io.Writer, found []leftovers.Leftover) error {
@@ -106,19 +107,19 @@ func printLeftovers(out io.Writer, found []leftovers.Leftover) error {
 	return table.Flush()
 }
 
-func (o *leftoversOptions) removeAll(command *cobra.Command, removable []leftovers.Leftover) error {
+func (o *leftoversOptions) removeAll(command *cobra.Command, queries *query.Client, removable []leftovers.Leftover) error {
 	question := fmt.Sprintf("Delete the %s with the status \"left over\"?", text.Count(len(removable), "object"))
 	if !o.yes && !confirm(command, question) {
 		return errors.New("nothing was removed: answer y to confirm, or pass --yes")
 	}
-	var errs []error
-	for _, leftover := range removable {
-		outcome, err := leftover.Remove(command.Context())
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s could not be removed: %w", leftover, err))
+	removals, err := queries.RemoveLeftovers(command.Context(), removable)
+	errs := []error{err}
+	for i, removal := range removals {
+		if removal.Error != "" {
+			errs = append(errs, fmt.Errorf("%s could not be removed: %s", removable[i], removal.Error))
 			continue
 		}
-		fmt.Fprintln(command.OutOrStdout(), leftover, outcome)
+		fmt.Fprintln(command.OutOrStdout(), removable[i], removal.Outcome)
 	}
 	return errors.Join(errs...)
 }

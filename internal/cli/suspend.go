@@ -7,8 +7,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -112,7 +110,7 @@ func (o *suspendOptions) setOnStack(command *cobra.Command, name string) error {
 	err := o.updateStack(ctx, name, func(stack *v1alpha1.FederatedStack) error {
 		// This catches a misspelled name. A tenant may not be allowed to read clusters, and can still suspend its stack.
 		if o.cluster != "" && o.suspend {
-			if _, _, err := o.loadCluster(ctx); err != nil && !apierrors.IsForbidden(err) {
+			if _, _, err := o.loadCluster(ctx, o.cluster); err != nil && !apierrors.IsForbidden(err) {
 				return err
 			}
 		}
@@ -139,35 +137,7 @@ func (o *suspendOptions) setOnCluster(ctx context.Context) error {
 	if o.suspend {
 		value = "true"
 	}
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		cluster, hub, err := o.loadCluster(ctx)
-		if err != nil {
-			return err
-		}
-		err = hubclient.PatchWithLock(ctx, hub, cluster, func() { hubclient.SetAnnotation(cluster, v1alpha1.SuspendAnnotation, value) })
-		if err != nil {
-			return fmt.Errorf("updating the KubeFedCluster %s: %w", o.cluster, err)
-		}
-		return nil
+	return o.updateCluster(ctx, o.cluster, func(cluster *kubefedv1.KubeFedCluster) {
+		hubclient.SetAnnotation(cluster, v1alpha1.SuspendAnnotation, value)
 	})
-}
-
-// loadCluster connects to the hub, and reads the KubeFedCluster that --cluster names.
-func (o *suspendOptions) loadCluster(ctx context.Context) (*kubefedv1.KubeFedCluster, client.Client, error) {
-	if err := validateClusterName(o.cluster); err != nil {
-		return nil, nil, err
-	}
-	hub, _, err := o.hub()
-	if err != nil {
-		return nil, nil, err
-	}
-	cluster := &kubefedv1.KubeFedCluster{}
-	err = hub.Get(ctx, client.ObjectKey{Namespace: o.systemNamespace, Name: o.cluster}, cluster)
-	if apierrors.IsNotFound(err) {
-		return nil, nil, fmt.Errorf("cluster %s is not joined: list the clusters with kubectl get kubefedclusters -n %s", o.cluster, o.systemNamespace)
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("reading the KubeFedCluster %s: %w", o.cluster, err)
-	}
-	return cluster, hub, nil
 }

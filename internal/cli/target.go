@@ -8,9 +8,11 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,9 +30,10 @@ const exitIncomplete = 2
 
 // contextsHelp ends the help of each command that reads member clusters.
 const contextsHelp = `Each cluster is read with your own kubeconfig: through the context that has its server, or else its name.
-No other context is used, and flags such as --token and --as apply only to the hub. A cluster that has
-no context, refuses you, or is silent for --request-timeout (10s by default) is named on standard error,
-and delays no other. The exit code is then 2, or 1 if no cluster could be read.`
+Without one, it is read through the hub's cluster proxy, if that is on. Flags such as --token and --as
+apply only to the hub and its proxy. A cluster that cannot be reached, refuses you, or is silent for
+--request-timeout (10s by default) is named on standard error, and delays no other. The exit code is
+then 2, or 1 if no cluster could be read.`
 
 // targetFlags say which clusters a command reads, and whose objects.
 type targetFlags struct {
@@ -83,7 +86,7 @@ func (f *targetFlags) resolve(ctx context.Context, errOut io.Writer) (*target, e
 	if found.clusters, err = f.narrow(found.clusters); err != nil {
 		return nil, err
 	}
-	if found.fleet, err = f.liveFleet(joined, hubContext); err != nil {
+	if found.fleet, err = f.liveFleet(ctx, joined, hubContext); err != nil {
 		return nil, err
 	}
 	multicluster.WarnOfNames(errOut, slices.DeleteFunc(slices.Clone(found.clusters), func(name string) bool { return !found.fleet.MatchedByNameOnly(name) }))
@@ -91,7 +94,7 @@ func (f *targetFlags) resolve(ctx context.Context, errOut io.Writer) (*target, e
 }
 
 // liveFleet matches the user's contexts to some joined clusters.
-func (g *globals) liveFleet(joined []query.Cluster, hubContext string) (*live.Fleet, error) {
+func (g *globals) liveFleet(ctx context.Context, joined []query.Cluster, hubContext string) (*live.Fleet, error) {
 	kubeconfig, err := g.kube.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
@@ -100,7 +103,18 @@ func (g *globals) liveFleet(joined []query.Cluster, hubContext string) (*live.Fl
 	if err != nil {
 		return nil, fmt.Errorf("--request-timeout: %w", err)
 	}
-	return live.NewFleet(kubeconfig, joined, live.Options{HubContext: hubContext, Timeout: timeout}), nil
+	return live.NewFleet(kubeconfig, joined, live.Options{HubContext: hubContext, Timeout: timeout, Proxy: sync.OnceValues(g.findProxy(ctx))}), nil
+}
+
+// findProxy returns a live.Options.Proxy that asks the hub at each call.
+func (g *globals) findProxy(ctx context.Context) func() (*rest.Config, error) {
+	return func() (*rest.Config, error) {
+		config, err := g.hubConfig()
+		if err != nil {
+			return nil, err
+		}
+		return config, hubclient.CheckProxy(ctx, config)
+	}
 }
 
 // readStack also returns the clusters that the stack is in, or is leaving.

@@ -23,6 +23,9 @@ func newUnjoin(g *globals) *cobra.Command {
 admission policies that protect the stacks' objects. On the hub, it deletes the KubeFedCluster and the
 Secret with its token.
 
+An agent is removed too, and its tunnel is closed at once. If you cannot reach its cluster yourself, the
+controller does the work there.
+
 The stacks' objects keep running in the cluster, unless you pass --cleanup. If you join the cluster
 again, its stacks go back to managing them.`,
 		Example: `  # Unjoin the cluster, and leave its workloads running

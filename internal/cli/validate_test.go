@@ -35,7 +35,7 @@ func TestValidateAcceptsTheExamples(t *testing.T) {
 	for _, file := range files {
 		args = append(args, "-f", file)
 	}
-	if got, want := offline(t, "", args...), "stack "+strings.Join(strings.Fields("authority trust database mesh search blog wiki shop mail"), " is valid\nstack ")+" is valid\n"; got != want {
+	if got, want := offline(t, "", args...), "stack "+strings.Join(strings.Fields("authority trust database mesh search blog wiki shop mail shop-team-access"), " is valid\nstack ")+" is valid\n"; got != want {
 		t.Errorf("the examples gave %s", got)
 	}
 }

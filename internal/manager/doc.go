@@ -5,5 +5,7 @@
 // Without sharding, the leader runs both in one controller-runtime manager. With sharding, every replica runs
 // propagation for its share of the clusters, and the leader also runs scheduling.
 //
+// The gateway and the cluster proxy belong to neither half. If they are enabled, every replica runs them.
+//
 // If the hub is restored from a backup, the process drops all its caches and starts again.
 package manager

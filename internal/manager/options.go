@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net"
 	"time"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -25,6 +26,9 @@ type Options struct {
 	KubeFed      Mode
 	// AllowedSources has comma-separated URL prefixes.
 	AllowedSources string
+	// GatewayAddress is where agents are accepted, and AdvertiseAddress where the other replicas reach that.
+	GatewayAddress, AdvertiseAddress string
+	ClusterProxyAddress              string
 	// Timers has no flag. Nil means the defaults.
 	Timers *timing.Timers
 }
@@ -49,6 +53,12 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 		"The address that serves Prometheus metrics, such as :8080. 0 disables them.")
 	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", "0",
 		"The address that serves /healthz and /readyz, such as :8081. 0 disables them.")
+	flags.StringVar(&o.GatewayAddress, "gateway-bind-address", "0",
+		"The address that accepts agents, such as :8082. It speaks plain HTTP, because each tunnel has its own mutual TLS. 0 disables the gateway.")
+	flags.StringVar(&o.AdvertiseAddress, "gateway-advertise-address", "",
+		"The host and port at which the other replicas reach this one's gateway. The default is the address that it binds, or else the one from which it reaches the hub.")
+	flags.StringVar(&o.ClusterProxyAddress, "cluster-proxy-bind-address", "0",
+		"The address that serves the aggregated API clusters/proxy, such as :8443. 0 disables it.")
 	flags.DurationVar(&o.ProbePeriod, "cluster-probe-period", 10*time.Second,
 		"The time between two health probes of each member cluster.")
 }
@@ -59,6 +69,9 @@ func (o *Options) validate() error {
 	}
 	if o.Sharded && o.KubeFed == modeServe {
 		return errors.New("--sharded cannot be used with --kubefed=serve: a federated object has one status for all its clusters")
+	}
+	if _, _, err := net.SplitHostPort(o.AdvertiseAddress); err != nil && o.AdvertiseAddress != "" {
+		return fmt.Errorf("--gateway-advertise-address: %w", err)
 	}
 	if _, err := fetch.ParsePolicy(o.AllowedSources); err != nil {
 		return fmt.Errorf("--allowed-sources: %w", err)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -15,6 +17,8 @@ import (
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/controllers/cluster"
+	"fedstack.io/fedstack/controllers/gateway"
 	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/hub/hubclient"
@@ -29,9 +33,9 @@ import (
 type process struct {
 	Options
 	config *rest.Config
-	// queryConfig is config with a limit on requests of its own, so that queries take none from syncs.
-	queryConfig *rest.Config
-	restores    *restoreDetector
+	// queryConfig and proxyConfig have limits on requests of their own, so that users take none from syncs.
+	queryConfig, proxyConfig *rest.Config
+	restores                 *restoreDetector
 	// renderer starts no child process until a chart or an artifact needs one.
 	renderer *renderer.Pool
 
@@ -42,6 +46,8 @@ type process struct {
 	kubeFedSettings kubefed.Settings
 	// mode is Options.KubeFed, or the default for the hub.
 	mode Mode
+	// gateway is nil without --gateway-bind-address.
+	gateway cluster.Gateway
 }
 
 // newManager returns the process's main manager, which serves its ports, with everything added to it.
@@ -51,6 +57,16 @@ func (p *process) newManager(ctx context.Context) (ctrl.Manager, error) {
 	options.HealthProbeBindAddress = p.ProbeAddress
 	options.PprofBindAddress = p.PprofAddress
 	options.LeaderElection = p.LeaderElect && !p.Sharded
+	if p.Sharded {
+		// Here only the gateway and the cluster proxy read the cache, and they need no revisions.
+		options.Cache.ByObject = map[client.Object]cache.ByObject{
+			&corev1.Secret{}:            {Namespaces: p.systemNamespaceOnly(), Field: revisionstore.OtherSecrets()},
+			&kubefedv1.KubeFedCluster{}: {Namespaces: p.systemNamespaceOnly()},
+		}
+	}
+	options.Cache.ByObject[&coordinationv1.Lease{}] = cache.ByObject{
+		Namespaces: p.systemNamespaceOnly(), Label: labels.SelectorFromSet(labels.Set{gateway.ReplicaLabel: "true"}),
+	}
 	manager, err := ctrl.NewManager(p.config, options)
 	if err != nil {
 		return nil, err
@@ -59,6 +75,9 @@ func (p *process) newManager(ctx context.Context) (ctrl.Manager, error) {
 		return nil, err
 	}
 	if err := errors.Join(manager.AddHealthzCheck("ping", healthz.Ping), manager.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+		return nil, err
+	}
+	if err := p.addServers(ctx, manager); err != nil {
 		return nil, err
 	}
 	if p.Sharded {
@@ -103,14 +122,13 @@ func (p *process) addUnsharded(ctx context.Context, manager ctrl.Manager) error 
 
 // managerOptions returns the options for a manager that serves no port, and caches only the bindings in some slots.
 func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
-	// Secrets in other namespaces are watched through the pool, and only if a member refers to them.
-	systemNamespaceOnly := func() cache.ByObject { return cache.ByObject{Namespaces: map[string]cache.Config{p.Namespace: {}}} }
 	return ctrl.Options{
 		Scheme: hubclient.NewScheme(),
 		Cache: cache.Options{
 			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Secret{}:            {Namespaces: systemNamespaceOnly().Namespaces, Transform: revisionstore.TrimForCache},
-				&kubefedv1.KubeFedCluster{}: systemNamespaceOnly(),
+				// Secrets in other namespaces are watched through the pool, and only if a member refers to them.
+				&corev1.Secret{}:            {Namespaces: p.systemNamespaceOnly(), Transform: revisionstore.TrimForCache},
+				&kubefedv1.KubeFedCluster{}: {Namespaces: p.systemNamespaceOnly()},
 				&v1alpha1.StackBinding{}:    {Label: slots.Selector()},
 			},
 			NewInformer:      p.restores.newInformer,
@@ -131,9 +149,13 @@ func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
 	}
 }
 
+func (p *process) systemNamespaceOnly() map[string]cache.Config {
+	return map[string]cache.Config{p.Namespace: {}}
+}
+
 // setUpCache adds the indexes that both halves use to a manager's cache, and returns the revision store on that cache.
 func (p *process) setUpCache(ctx context.Context, manager ctrl.Manager) (*revisionstore.Store, error) {
-	if err := hubclient.IndexBindings(ctx, manager.GetFieldIndexer()); err != nil {
+	if err := errors.Join(hubclient.IndexBindings(ctx, manager.GetFieldIndexer()), hubclient.IndexClusters(ctx, manager.GetFieldIndexer())); err != nil {
 		return nil, err
 	}
 	return revisionstore.NewStore(ctx, manager.GetClient(), p.direct, manager.GetFieldIndexer(), p.Namespace)

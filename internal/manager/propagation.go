@@ -44,7 +44,10 @@ func (p *process) addPropagation(ctx context.Context, manager ctrl.Manager, revi
 			Timers: p.Timers, Client: manager.GetClient(), Informers: manager.GetCache(), Recorder: manager.GetEventRecorder("fedstack"),
 			Syncer: clusterSyncer, Hub: hub, Revisions: revisions, Renderer: p.renderer,
 		})),
-		cluster.Setup(ctx, manager, cluster.Options{Timers: p.Timers, Namespace: p.Namespace, Registry: clusters, ObserveOnly: observeOnly, Namespaced: p.kubeFedSettings.Namespaced, Slots: slots}),
+		cluster.Setup(ctx, manager, cluster.Options{
+			Timers: p.Timers, Namespace: p.Namespace, Registry: clusters, ObserveOnly: observeOnly, Namespaced: p.kubeFedSettings.Namespaced,
+			Slots: slots, Gateway: p.gateway,
+		}),
 	)
 }
 

@@ -56,11 +56,13 @@ func runUntilRestore(ctx context.Context, hubConfig *rest.Config, options Option
 	config.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
 	queryConfig := rest.CopyConfig(config)
 	queryConfig.Wrap(hubclient.LimitInFlight(hubclient.MaxInFlight / 4))
+	proxyConfig := rest.CopyConfig(config)
+	proxyConfig.Wrap(hubclient.LimitInFlight(hubclient.MaxInFlight / 4))
 	config.Wrap(hubclient.LogWrites(ctrl.Log))
 	config.Wrap(hubclient.LimitInFlight(hubclient.MaxInFlight))
 	config.Wrap(restores.guardWrites)
 
-	p := &process{Options: options, config: config, queryConfig: queryConfig, restores: restores, renderer: renderer.NewPool(renderer.Options{})}
+	p := &process{Options: options, config: config, queryConfig: queryConfig, proxyConfig: proxyConfig, restores: restores, renderer: renderer.NewPool(renderer.Options{})}
 	defer p.renderer.Close()
 	manager, err := p.newManager(ctx)
 	if meta.IsNoMatchError(err) {

@@ -29,7 +29,9 @@ func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revis
 			AllowedSources:    p.AllowedSources,
 			RecentlyReachable: recentlyReachable,
 		}),
-		query.Setup(manager, query.Options{Timers: p.Timers, Namespace: p.Namespace, AllowedSources: p.AllowedSources, Config: p.queryConfig, HubWatches: p.hubWatches}),
+		query.Setup(manager, query.Options{
+			Timers: p.Timers, Namespace: p.Namespace, AllowedSources: p.AllowedSources, Config: p.queryConfig, HubWatches: p.hubWatches, Tunnels: p.gateway,
+		}),
 		clusterprofile.Setup(manager, p.direct, p.hubWatches, p.Timers),
 		manager.Add(&revisionstore.RenderSweeper{Store: revisions, Timers: p.Timers}),
 		manager.Add(&metrics.StateCollector{Cache: manager.GetCache()}),

@@ -106,7 +106,7 @@ func (h *harness) floor() time.Duration {
 	for _, cluster := range h.Clusters {
 		record := &kubefedv1.KubeFedCluster{}
 		h.must(h.Hub.Client.Get(h.Context(), client.ObjectKey{Namespace: v1alpha1.DefaultSystemNamespace, Name: cluster.Name}, record))
-		target, err := hubclient.GetTarget(h.Context(), h.Hub.Client, record)
+		target, err := hubclient.GetTarget(h.Context(), h.Hub.Client, record, nil)
 		h.must(err)
 		config := rest.CopyConfig(cluster.Config)
 		config.BearerToken = target.Token

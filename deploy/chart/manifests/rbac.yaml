@@ -54,6 +54,17 @@ rules:
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
   verbs: [list, watch]
+# The cluster proxy publishes its certificate, and asks the hub about its callers.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1alpha1.proxy.fedstack.io]
+  verbs: [get, patch]
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -105,14 +116,14 @@ rules:
 - apiGroups: [multicluster.x-k8s.io]
   resources: [clusterprofiles/status]
   verbs: [patch]
-# The clusters' tokens, and revisions.
+# The clusters' tokens and keys, the controller's own keys, and revisions.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch, delete]
-# Leader election and sharding.
+# Leader election, sharding, and the gateway's replicas.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [get, list, create, update, patch, delete]
+  verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]

@@ -9,6 +9,12 @@
 {{- with .Values.allowedSources }}
 {{- $chosen = append $chosen (print "--allowed-sources=" (join "," .)) }}
 {{- end }}
+{{- if (.Values.gateway | default dict).enabled }}
+{{- $chosen = append $chosen "--gateway-bind-address=:8082" }}
+{{- end }}
+{{- if (.Values.clusterProxy | default dict).enabled }}
+{{- $chosen = append $chosen "--cluster-proxy-bind-address=:8443" }}
+{{- end }}
 {{- $_ = set $container "args" (concat $container.args $chosen .Values.extraArgs) }}
 {{- $_ = set $container "env" (concat $container.env .Values.env) }}
 {{- $_ = mergeOverwrite $container.resources .Values.resources }}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -28,7 +29,7 @@ const (
 var controllerFiles = []string{"chart/manifests/deployment.yaml", "chart/manifests/disruption-budget.yaml", "chart/manifests/metrics-service.yaml"}
 
 // Objects returns the objects to install, in order. With no image, those that run the controller are left out.
-func Objects(systemNamespace, image string) ([]*unstructured.Unstructured, error) {
+func Objects(systemNamespace, image string, servers ...Server) ([]*unstructured.Unstructured, error) {
 	files, err := fs.Glob(deploy.Manifests, crdFilePattern)
 	if err != nil {
 		return nil, err
@@ -37,7 +38,10 @@ func Objects(systemNamespace, image string) ([]*unstructured.Unstructured, error
 	if image != "" {
 		files = append(files, controllerFiles...)
 	}
-	objects, err := render(files, systemNamespace, image)
+	for _, server := range servers {
+		files = append(files, server.file)
+	}
+	objects, err := render(files, systemNamespace, image, servers...)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +51,7 @@ func Objects(systemNamespace, image string) ([]*unstructured.Unstructured, error
 	return append([]*unstructured.Unstructured{namespace}, objects...), nil
 }
 
-func render(files []string, systemNamespace, image string) ([]*unstructured.Unstructured, error) {
+func render(files []string, systemNamespace, image string, servers ...Server) ([]*unstructured.Unstructured, error) {
 	objects, err := readEmbedded(files...)
 	if err != nil {
 		return nil, err
@@ -59,8 +63,15 @@ func render(files []string, systemNamespace, image string) ([]*unstructured.Unst
 		for _, subject := range tree.Objects(object.Object, "subjects") {
 			subject["namespace"] = systemNamespace
 		}
+		if service := tree.Object(object.Object, "spec", "service"); service != nil {
+			service["namespace"] = systemNamespace
+		}
 		for _, container := range tree.Objects(object.Object, "spec", "template", "spec", "containers") {
 			container["image"] = image
+			for _, server := range servers {
+				args, _ := container["args"].([]any)
+				container["args"] = append(args, server.Flag)
+			}
 		}
 	}
 	return objects, nil
@@ -69,7 +80,11 @@ func render(files []string, systemNamespace, image string) ([]*unstructured.Unst
 func readEmbedded(files ...string) ([]*unstructured.Unstructured, error) {
 	var input manifest.Input
 	for _, file := range files {
-		content, err := deploy.Manifests.ReadFile(file)
+		folder := deploy.Manifests
+		if strings.HasPrefix(file, "chart/optional/") {
+			folder = deploy.Optional
+		}
+		content, err := folder.ReadFile(file)
 		if err != nil {
 			return nil, fmt.Errorf("reading the built-in manifests: %w", err)
 		}

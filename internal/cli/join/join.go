@@ -19,6 +19,8 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/connection"
+	"fedstack.io/fedstack/internal/cluster/footprint"
+	"fedstack.io/fedstack/internal/gateway/tunnel"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 )
 
@@ -73,7 +75,7 @@ func (m *Membership) Join(ctx context.Context, options Options) error {
 	if err := m.Hub.Get(ctx, client.ObjectKeyFromObject(hubSecret), hubSecret); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the Secret %s from the hub: %w", hubSecret.Name, err)
 	}
-	account := m.serviceAccountMeta()
+	account := m.footprint().ServiceAccount()
 	renewal := connection.Renewal{
 		Account: client.ObjectKey{Namespace: account.Namespace, Name: account.Name},
 		TTL:     ptr.Deref(options.TokenTTL, connection.RenewalOf(hubSecret).TTL),
@@ -84,9 +86,11 @@ func (m *Membership) Join(ctx context.Context, options Options) error {
 	}
 	// Once the hub has a token that expires, one from an earlier join that does not can be revoked.
 	if renewal.TTL > 0 {
-		return m.deleteIfExists(ctx, m.Cluster, m.tokenSecret().object)
+		if err := m.deleteIfExists(ctx, m.Cluster, m.footprint().TokenSecret().Object); err != nil {
+			return err
+		}
 	}
-	return nil
+	return m.removeAgent(ctx)
 }
 
 // connect takes the steps that a failure undoes.
@@ -100,21 +104,30 @@ func (m *Membership) connect(ctx context.Context, target connection.Target, hubS
 	}
 	if !m.DryRun {
 		target.Token = token.Status.Token
-		if err := verifyToken(ctx, target, m.accessibleNamespaces(), options); err != nil {
+		if err := verifyToken(ctx, target, m.footprint().AccessibleNamespaces(), options); err != nil {
 			return err
 		}
 	}
 
 	// A cluster that was joined before keeps its new credential from the first write that may have put it to use.
 	wasJoined, secretInUse := m.isJoined(), m.kubeFedCluster.Spec.SecretRef.Name == hubSecret.Name
-	err = m.createOrUpdate(ctx, m.Hub, hubSecret, func() { renewal.Store(hubSecret, token, time.Now()) })
+	// The hub leaves the agent as soon as it has a token, so it must have the address first.
+	if m.hasAgent() && secretInUse {
+		if err := m.register(ctx, target, options.Labels, m.footprint().Agent); err != nil {
+			return err
+		}
+	}
+	err = m.createOrUpdate(ctx, m.Hub, hubSecret, func() {
+		hubSecret.Data = tunnel.Registration{}.StoredIn(hubSecret.Data)
+		renewal.Store(hubSecret, token, time.Now())
+	})
 	if secretInUse && !isRejected(err) {
 		m.created = nil
 	}
 	if err != nil {
 		return err
 	}
-	err = m.register(ctx, target, options.Labels)
+	err = m.register(ctx, target, options.Labels, m.footprint().Agent)
 	if wasJoined && !isRejected(err) {
 		m.created = nil
 	}
@@ -167,14 +180,17 @@ func (m *Membership) checkNothingExists(ctx context.Context) error {
 	if m.isJoined() {
 		return fmt.Errorf("cluster %s is already joined: to update it, leave out --error-on-existing", m.ClusterName)
 	}
-	for _, desired := range m.credentialObjects() {
-		found, err := exists(ctx, m.Cluster, desired.object)
+	if m.Cluster == nil {
+		return nil
+	}
+	for _, desired := range m.footprint().Credential() {
+		found, err := exists(ctx, m.Cluster, desired.Object)
 		if err != nil {
 			return err
 		}
 		if found {
 			return fmt.Errorf("%s already exists in cluster %s: to reuse it, leave out --error-on-existing",
-				describe(m.Cluster, desired.object), m.ClusterName)
+				describe(m.Cluster, desired.Object), m.ClusterName)
 		}
 	}
 	return nil
@@ -183,19 +199,21 @@ func (m *Membership) checkNothingExists(ctx context.Context) error {
 // createServiceAccount creates the hub's ServiceAccount in the cluster, with its permissions.
 func (m *Membership) createServiceAccount(ctx context.Context) error {
 	if !m.isNamespaceScoped() {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.SystemNamespace}}
-		if err := m.createOrUpdate(ctx, m.Cluster, namespace, func() {}); err != nil {
-			return err
-		}
-		// The namespace stays, as it does on unjoin. Other hubs may use it, and its deletion would block the next attempt.
-		m.created = nil
-	}
-	for _, desired := range m.serviceAccountAndRBAC() {
-		if err := m.createOrUpdate(ctx, m.Cluster, desired.object, desired.mutate); err != nil {
+		if err := m.createSystemNamespace(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+	return m.createAll(ctx, m.footprint().Access())
+}
+
+func (m *Membership) systemNamespace() footprint.Desired {
+	return footprint.Desired{Object: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.SystemNamespace}}, Mutate: func() {}}
+}
+
+func (m *Membership) createSystemNamespace(ctx context.Context) error {
+	// The namespace stays, as it does on unjoin. Other hubs may use it, and its deletion would block the next attempt.
+	defer func(before []createdObject) { m.created = before }(m.created)
+	return m.createAll(ctx, []footprint.Desired{m.systemNamespace()})
 }
 
 // issueToken returns a token for the hub's ServiceAccount, in the status of a TokenRequest. In a dry run the token is empty.
@@ -209,7 +227,7 @@ func (m *Membership) issueToken(ctx context.Context, renewal connection.Renewal)
 	if m.DryRun {
 		return request, nil
 	}
-	account := &corev1.ServiceAccount{ObjectMeta: m.serviceAccountMeta()}
+	account := &corev1.ServiceAccount{ObjectMeta: m.footprint().ServiceAccount()}
 	if err := m.Cluster.SubResource("token").Create(ctx, account, request); err != nil {
 		return nil, fmt.Errorf("requesting a token for %s: %w", describe(m.Cluster, account), err)
 	}
@@ -221,8 +239,8 @@ func (m *Membership) issueToken(ctx context.Context, renewal connection.Renewal)
 }
 
 func (m *Membership) createLongLivedToken(ctx context.Context) (string, error) {
-	desired := m.tokenSecret()
-	if err := m.createOrUpdate(ctx, m.Cluster, desired.object, desired.mutate); err != nil {
+	desired := m.footprint().TokenSecret()
+	if err := m.createOrUpdate(ctx, m.Cluster, desired.Object, desired.Mutate); err != nil {
 		return "", err
 	}
 	if m.DryRun {
@@ -230,18 +248,18 @@ func (m *Membership) createLongLivedToken(ctx context.Context) (string, error) {
 	}
 	secret := &corev1.Secret{}
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, tokenTimeout, true, func(ctx context.Context) (bool, error) {
-		err := m.Cluster.Get(ctx, client.ObjectKeyFromObject(desired.object), secret)
+		err := m.Cluster.Get(ctx, client.ObjectKeyFromObject(desired.Object), secret)
 		return len(secret.Data[corev1.ServiceAccountTokenKey]) > 0, err
 	})
 	if err != nil {
 		return "", fmt.Errorf("waiting for cluster %s to write a token into %s: %w. Check that its kube-controller-manager is running",
-			m.ClusterName, describe(m.Cluster, desired.object), err)
+			m.ClusterName, describe(m.Cluster, desired.Object), err)
 	}
 	return string(secret.Data[corev1.ServiceAccountTokenKey]), nil
 }
 
-// register creates or updates the KubeFedCluster. It also cancels the drain of an unfinished unjoin --cleanup.
-func (m *Membership) register(ctx context.Context, target connection.Target, labels map[string]string) error {
+// register creates or updates the KubeFedCluster. It also cancels an unfinished unjoin.
+func (m *Membership) register(ctx context.Context, target connection.Target, labels map[string]string, agentName string) error {
 	cluster := m.kubeFedCluster
 	return m.createOrUpdate(ctx, m.Hub, cluster, func() {
 		cluster.Spec = target.Spec
@@ -250,6 +268,8 @@ func (m *Membership) register(ctx context.Context, target connection.Target, lab
 		hubclient.SetAnnotation(cluster, v1alpha1.ClusterIDAnnotation, string(target.ID))
 		hubclient.SetAnnotation(cluster, v1alpha1.NamespacesAnnotation, strings.Join(m.Namespaces, ","))
 		hubclient.SetAnnotation(cluster, v1alpha1.DrainAnnotation, "")
+		hubclient.SetAnnotation(cluster, footprint.UninstallAnnotation, "")
+		hubclient.SetAnnotation(cluster, v1alpha1.AgentAnnotation, agentName)
 		for key, value := range labels {
 			metav1.SetMetaDataLabel(&cluster.ObjectMeta, key, value)
 		}

@@ -20,6 +20,7 @@ import (
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/cluster/footprint"
 	"fedstack.io/fedstack/internal/util/text"
 )
 
@@ -37,8 +38,10 @@ type Membership struct {
 	// HubContext is the name of the hub's context in the kubeconfig.
 	HubContext string
 
-	Hub, Cluster client.Client
-	DryRun       bool
+	Hub client.Client
+	// Cluster is nil if the user cannot reach the cluster.
+	Cluster client.Client
+	DryRun  bool
 	// Progress gets a line for each object that is written.
 	Progress io.Writer
 	// Warn tells the user of something that is allowed, but probably not wanted.
@@ -90,7 +93,7 @@ func (m *Membership) resolveNamespaces() error {
 			return fmt.Errorf("--namespaces: %q is not a valid namespace name: %s", namespace, problems[0])
 		}
 	}
-	recorded := strings.FieldsFunc(m.kubeFedCluster.Annotations[v1alpha1.NamespacesAnnotation], func(r rune) bool { return r == ',' })
+	recorded := footprint.Of(m.kubeFedCluster).Namespaces
 	coversRecorded := len(recorded) > 0 && sets.New(m.Namespaces...).HasAll(recorded...)
 	if m.isJoined() && m.isNamespaceScoped() && !coversRecorded {
 		return fmt.Errorf("cluster %s is joined with more access than --namespaces grants: to reduce it, unjoin the cluster first", m.ClusterName)
@@ -110,13 +113,15 @@ func (m *Membership) isJoined() bool { return m.kubeFedCluster.ResourceVersion !
 
 func (m *Membership) isNamespaceScoped() bool { return len(m.Namespaces) > 0 }
 
-// accessibleNamespaces returns the namespaces that the hub has access to, or only metav1.NamespaceAll.
-func (m *Membership) accessibleNamespaces() []string {
-	if m.isNamespaceScoped() {
-		return m.Namespaces
+// footprint has the agent that the KubeFedCluster names, if any.
+func (m *Membership) footprint() footprint.Footprint {
+	return footprint.Footprint{
+		Cluster: m.ClusterName, Hub: m.HubName, SystemNamespace: m.SystemNamespace, Namespaces: m.Namespaces,
+		Agent: m.kubeFedCluster.Annotations[v1alpha1.AgentAnnotation],
 	}
-	return []string{metav1.NamespaceAll}
 }
+
+func (m *Membership) hasAgent() bool { return m.footprint().Agent != "" }
 
 func (m *Membership) inSystemNamespace(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: m.SystemNamespace, Name: name}
@@ -133,6 +138,9 @@ func (m *Membership) hubSecret(chosenName string) *corev1.Secret {
 // a different cluster is joined under this name. The ID may be empty for a user who has access to only some namespaces.
 func (m *Membership) identifyCluster(ctx context.Context) (clusterID string, err error) {
 	recorded := m.kubeFedCluster.Annotations[v1alpha1.ClusterIDAnnotation]
+	if m.Cluster == nil {
+		return recorded, nil
+	}
 	kubeSystem := &corev1.Namespace{}
 	err = m.Cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, kubeSystem)
 	if apierrors.IsForbidden(err) && m.isNamespaceScoped() {
@@ -143,7 +151,7 @@ func (m *Membership) identifyCluster(ctx context.Context) (clusterID string, err
 	}
 	if recorded != "" && recorded != string(kubeSystem.UID) {
 		return "", fmt.Errorf("the name %s belongs to another cluster, at %s: check the name and --cluster-context",
-			m.ClusterName, m.kubeFedCluster.Spec.APIEndpoint)
+			m.ClusterName, cmp.Or(m.kubeFedCluster.Spec.APIEndpoint, "the other end of its agent's tunnel"))
 	}
 	return string(kubeSystem.UID), nil
 }

@@ -2,21 +2,25 @@ package join
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/kubefed/pkg/apis/core/common"
+	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
-	"fedstack.io/fedstack/apis/v1alpha1"
-	"fedstack.io/fedstack/internal/core/ownership"
-	"fedstack.io/fedstack/internal/core/plan"
+	"fedstack.io/fedstack/internal/agent"
+	"fedstack.io/fedstack/internal/cluster/footprint"
+	"fedstack.io/fedstack/internal/hub/hubclient"
+	"fedstack.io/fedstack/internal/util/text"
 )
+
+// uninstallTimeout outlasts the controller's own, so that its error is the one reported.
+const uninstallTimeout = 40 * time.Second
 
 // UnjoinOptions configures Unjoin.
 type UnjoinOptions struct {
@@ -40,14 +44,18 @@ func (m *Membership) Unjoin(ctx context.Context, options UnjoinOptions) error {
 		// The context must lead to the right cluster before anything is removed anywhere.
 		_, clusterErr = m.identifyCluster(ctx)
 	}
-	// A drain uses the hub's connection, which may work even if the user's does not.
+	detach := m.detachCluster
+	if clusterErr != nil && m.hasAgent() {
+		detach, clusterErr = m.detachThroughAgent, m.checkAgentIsConnected()
+	}
+	// A cleanup uses the hub's connection, which may work even if the user's does not.
 	if options.Cleanup && (clusterErr == nil || options.Force) {
-		if err := m.drain(ctx, options.CleanupTimeout); err != nil {
+		if err := m.cleanUp(ctx, options.CleanupTimeout); err != nil {
 			return err
 		}
 	}
 	if clusterErr == nil {
-		clusterErr = m.detachCluster(ctx)
+		clusterErr = detach(ctx)
 	}
 	if clusterErr != nil {
 		if !options.Force {
@@ -64,72 +72,57 @@ func (m *Membership) Unjoin(ctx context.Context, options UnjoinOptions) error {
 
 // detachCluster removes what the hub needs in the cluster. The credential goes first, so that the controller cannot put back the rest.
 func (m *Membership) detachCluster(ctx context.Context) error {
-	for _, desired := range slices.Backward(m.credentialObjects()) {
-		if err := m.deleteIfExists(ctx, m.Cluster, desired.object); err != nil {
-			return err
+	installed := m.footprint()
+	// After unjoin --force, only the cluster knows that it has an agent.
+	if !m.isJoined() {
+		installed.Agent = agent.DefaultName
+		if hub, _ := m.hubOfAgent(ctx, installed); hub != m.HubName {
+			installed.Agent = ""
 		}
 	}
-	if !m.isNamespaceScoped() {
-		if err := m.deleteProtectionPolicies(ctx); err != nil {
-			return err
-		}
+	if err := m.deleteAll(ctx, slices.Concat(installed.Credential(), installed.AgentObjects(agent.Settings{}, ""))); err != nil {
+		return err
 	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		return m.forEachClaimed(ctx, plan.JobKind, v1alpha1.ManagedLabel, m.removeJobFinalizer)
-	})
+	return installed.Release(ctx, m.Cluster, m.DryRun, func(object client.Object, outcome string) { m.printOutcome(m.Cluster, object, outcome) })
 }
 
-func (m *Membership) deleteProtectionPolicies(ctx context.Context) error {
-	for _, kind := range []schema.GroupKind{plan.PolicyBindingKind, plan.PolicyKind} {
-		err := m.forEachClaimed(ctx, kind, plan.ProtectionLabel, func(ctx context.Context, object *unstructured.Unstructured) error {
-			return m.deleteIfExists(ctx, m.Cluster, object)
-		})
-		// An older cluster does not serve admission policies.
-		if err != nil && !meta.IsNoMatchError(err) {
-			return err
-		}
-	}
-	return nil
+func (m *Membership) uninstallState() string {
+	return m.kubeFedCluster.Annotations[footprint.UninstallAnnotation]
 }
 
-type objectFunc func(context.Context, *unstructured.Unstructured) error
-
-// forEachClaimed calls fn for each object of a kind that has a label set to "true", and a claim from this hub.
-func (m *Membership) forEachClaimed(ctx context.Context, kind schema.GroupKind, label string, fn objectFunc) error {
-	isFromThisHub := func(claim ownership.Claim) bool { return claim.MayBeFromHub(m.HubName) }
-	for _, namespace := range m.accessibleNamespaces() {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(kind.WithVersion("v1"))
-		if err := m.Cluster.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{label: "true"}); err != nil {
-			return fmt.Errorf("listing the %s objects in cluster %s: %w", kind.Kind, m.ClusterName, err)
-		}
-		for i := range list.Items {
-			object := &list.Items[i]
-			if !slices.ContainsFunc(ownership.Claims(object), isFromThisHub) {
-				continue
-			}
-			if err := fn(ctx, object); err != nil {
-				return err
-			}
-		}
+// checkAgentIsConnected goes by the status, which an earlier attempt to uninstall has made useless.
+func (m *Membership) checkAgentIsConnected() error {
+	isReady := func(condition kubefedv1.ClusterCondition) bool {
+		return condition.Type == common.ClusterReady && condition.Status == corev1.ConditionTrue
 	}
-	return nil
-}
-
-// removeJobFinalizer removes a finalizer that only this hub would remove, and that would otherwise block the Job's deletion forever.
-func (m *Membership) removeJobFinalizer(ctx context.Context, job *unstructured.Unstructured) error {
-	if !ownership.HasJobFinalizer(job) {
+	if m.uninstallState() != "" || slices.ContainsFunc(m.kubeFedCluster.Status.Conditions, isReady) {
 		return nil
 	}
-	if !m.DryRun {
-		patch, err := ownership.RemoveJobFinalizer(job).Encode()
-		if err != nil {
-			return err
-		}
-		if err := m.Cluster.Patch(ctx, job, client.RawPatch(types.MergePatchType, patch)); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("removing the finalizer from %s: %w", plan.IDOf(job), err)
-		}
+	return fmt.Errorf("neither you nor the hub can reach cluster %s: name its context with --cluster-context, or wait for its agent", m.ClusterName)
+}
+
+// detachThroughAgent has the controller do what detachCluster does.
+func (m *Membership) detachThroughAgent(ctx context.Context) error {
+	m.printProgress(m.ClusterName, "removing the agent and its permissions, through the hub")
+	if m.DryRun || m.uninstallState() == footprint.UninstallDone {
+		return nil
 	}
-	m.printOutcome(m.Cluster, job, "finalizer removed")
+	if err := hubclient.PatchAnnotation(ctx, m.Hub, m.kubeFedCluster, footprint.UninstallAnnotation, footprint.UninstallRequested); err != nil {
+		return fmt.Errorf("marking cluster %s for removal: %w", m.ClusterName, err)
+	}
+	err := wait.PollUntilContextTimeout(ctx, hubPollInterval, uninstallTimeout, false, func(ctx context.Context) (bool, error) {
+		err := m.Hub.Get(ctx, client.ObjectKeyFromObject(m.kubeFedCluster), m.kubeFedCluster)
+		return m.uninstallState() != footprint.UninstallRequested, err
+	})
+	switch state := m.uninstallState(); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the controller has not removed the agent within %s: check that it is running, and run unjoin again", uninstallTimeout)
+	case err != nil:
+		return err
+	case state == "":
+		return fmt.Errorf("cluster %s has been joined again meanwhile", m.ClusterName)
+	case state != footprint.UninstallDone:
+		return fmt.Errorf("the controller cannot remove the agent: %s", text.Line(state))
+	}
 	return nil
 }

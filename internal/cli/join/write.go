@@ -3,12 +3,15 @@ package join
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"fedstack.io/fedstack/internal/cluster/footprint"
 )
 
 // createOrUpdate writes an object to server, which is m.Hub or m.Cluster. mutate sets the object's desired fields.
@@ -43,6 +46,26 @@ func (m *Membership) createOrUpdate(ctx context.Context, server client.Client, o
 		return fmt.Errorf("writing %s: %w", describe(server, object), err)
 	}
 	m.printOutcome(server, object, string(outcome))
+	return nil
+}
+
+// createAll writes objects to the cluster, in order.
+func (m *Membership) createAll(ctx context.Context, objects []footprint.Desired) error {
+	for _, desired := range objects {
+		if err := m.createOrUpdate(ctx, m.Cluster, desired.Object, desired.Mutate); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteAll deletes objects from the cluster, in reverse order.
+func (m *Membership) deleteAll(ctx context.Context, objects []footprint.Desired) error {
+	for _, desired := range slices.Backward(objects) {
+		if err := m.deleteIfExists(ctx, m.Cluster, desired.Object); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"fedstack.io/fedstack/internal/kube/apiproxy"
 	"fedstack.io/fedstack/internal/kube/watch"
 	"fedstack.io/fedstack/internal/util/fair"
 	"fedstack.io/fedstack/internal/util/timing"
@@ -113,6 +114,9 @@ func (c *Connection) Impersonate(user string) (dynamic.Interface, error) {
 	return client, nil
 }
 
+// Config returns a configuration for other clients, which share the connection's transport.
+func (c *Connection) Config() *rest.Config { return rest.CopyConfig(c.cluster.config) }
+
 // Read waits for one of the tenant's turns at InFlight, and then calls send with the request timeout.
 func (c *Connection) Read(ctx context.Context, tenant string, send func(context.Context) error) error {
 	if err := c.InFlight.Acquire(ctx, tenant); err != nil {
@@ -151,7 +155,7 @@ func (c *Connection) RecentlyReachable() bool {
 // ReportError has the cluster probed early if a request's error suggests that it is unreachable or refuses the token.
 func (c *Connection) ReportError(err error) {
 	var status apierrors.APIStatus
-	responded := errors.As(err, &status)
+	responded := errors.As(err, &status) && !apiproxy.IsUnreachable(err)
 	if !responded || apierrors.IsUnauthorized(err) {
 		c.cluster.requestProbe()
 	}

@@ -7,6 +7,8 @@
 // failed probes in a row, or when the Target changes, that Connection is closed: its Lifetime ends, its watches stop,
 // and a new one is made once the cluster is healthy again. Commands use Open, which connects once and does not probe.
 //
+// A cluster behind an agent is dialed through Tunnels. While its agent is expected back, requests wait and no probe fails.
+//
 // Every write passes two checks in the transport. The endpoint must still lead to the same cluster, which is
 // recognized by the UID of its kube-system namespace, and a sharded replica must still hold its Lease.
 //

@@ -13,7 +13,10 @@ import (
 const (
 	// failureThreshold is the number of failed probes in a row that close a connection. One alone may be transient.
 	failureThreshold = 2
-	probeJitter      = 0.1
+	// agentFailureThreshold lets probes time out for long enough that a half-open tunnel is replaced first. Otherwise
+	// the loss of one replica's node would make all its clusters unreachable for a moment.
+	agentFailureThreshold = 4
+	probeJitter           = 0.1
 )
 
 // monitor probes the cluster until ctx ends, and keeps a Connection open while it is healthy.
@@ -26,9 +29,16 @@ func (c *clusterClient) monitor(ctx context.Context, period time.Duration, publi
 		Duration: min(c.timers.MinProbeInterval, period), Factor: 2, Jitter: probeJitter, Cap: period, Steps: math.MaxInt32,
 	}
 	backoff, failures := initialBackoff, 0
+	threshold := failureThreshold
+	if c.target.Agent != nil {
+		threshold = agentFailureThreshold
+	}
 	var state State
 	for {
-		err := c.probeAndConnect(ctx, &state)
+		err := c.awaitAgent(ctx)
+		if err == nil {
+			err = c.probeAndConnect(ctx, &state)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -39,7 +49,7 @@ func (c *clusterClient) monitor(ctx context.Context, period time.Duration, publi
 			delay = wait.Jitter(period, probeJitter)
 		} else {
 			failures++
-			if failures >= failureThreshold {
+			if failures >= threshold {
 				c.disconnect(&state, err)
 			}
 			delay = backoff.Step()
@@ -51,6 +61,14 @@ func (c *clusterClient) monitor(ctx context.Context, period time.Duration, publi
 	}
 }
 
+// awaitAgent keeps the State as it is while an agent is expected back, as after a restart of the gateway.
+func (c *clusterClient) awaitAgent(ctx context.Context) error {
+	if agent := c.target.Agent; agent != nil {
+		return agent.Tunnels.Await(ctx, agent.Cluster)
+	}
+	return nil
+}
+
 // disconnect closes the state's Connection, if it has one, and records why.
 func (c *clusterClient) disconnect(state *State, probeErr error) {
 	if state.Connection != nil {
@@ -59,7 +77,7 @@ func (c *clusterClient) disconnect(state *State, probeErr error) {
 	}
 	// The next probe must not reuse a socket that has gone silent.
 	c.transport.CloseIdleConnections()
-	health, message := diagnose(probeErr)
+	health, message := diagnose(probeErr, c.target)
 	state.Health, state.Message = health, text.Line(message)
 }
 

@@ -5,11 +5,11 @@ import (
 	"context"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/util/timing"
 )
 
@@ -36,6 +36,8 @@ type registration struct {
 	// uid is that of the cluster that the Target has led to. It is empty until a probe has read it.
 	uid   types.UID
 	state State
+	// client is nil until the cluster's goroutine has made it.
+	client atomic.Pointer[clusterClient]
 }
 
 // NewRegistry returns an empty Registry. If fence is not nil, it is called before every write to a cluster, and its
@@ -82,6 +84,17 @@ func (r *Registry) RecentlyReachable(cluster string) bool {
 	return connection != nil && connection.RecentlyReachable()
 }
 
+// Probe has a cluster probed early.
+func (r *Registry) Probe(cluster string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if found := r.clusters[cluster]; found != nil {
+		if client := found.client.Load(); client != nil {
+			client.requestProbe()
+		}
+	}
+}
+
 // Set starts to probe a cluster, or reconnects if its Target has changed. It does not wait for the result.
 // joinedAs returns the name of another KubeFedCluster that is pinned to a cluster's UID and takes precedence, or "".
 func (r *Registry) Set(cluster string, target Target, joinedAs func(types.UID) string) {
@@ -116,9 +129,10 @@ func (r *Registry) Set(cluster string, target Target, joinedAs func(types.UID) s
 	go func() {
 		client, err := newClusterClient(target, checks, r.timers, r.Transports[cluster])
 		if err != nil {
-			publish(State{Health: Malformed, Message: text.Line(err.Error())})
+			publish(unusable(err))
 			return
 		}
+		added.client.Store(client)
 		client.monitor(ctx, r.probePeriod, publish)
 	}()
 }

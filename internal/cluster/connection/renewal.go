@@ -1,6 +1,8 @@
 package connection
 
 import (
+	"encoding/base64"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -59,12 +61,37 @@ func (r Renewal) Store(secret *corev1.Secret, issued *authenticationv1.TokenRequ
 	secret.Data[TokenKey] = []byte(issued.Status.Token)
 
 	if r.TTL == 0 {
-		delete(secret.Annotations, accountAnnotation)
-		delete(secret.Annotations, ttlAnnotation)
-		delete(secret.Annotations, renewAtAnnotation)
+		deleteRenewal(secret)
 		return
 	}
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accountAnnotation, r.Account.String())
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, ttlAnnotation, r.TTL.String())
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, renewAtAnnotation, now.Add(Lifetime(issued)/3).UTC().Format(time.RFC3339))
+}
+
+func deleteRenewal(secret *corev1.Secret) {
+	delete(secret.Annotations, accountAnnotation)
+	delete(secret.Annotations, ttlAnnotation)
+	delete(secret.Annotations, renewAtAnnotation)
+}
+
+// DiscardToken removes the token from a cluster's Secret, in memory.
+func DiscardToken(secret *corev1.Secret) {
+	delete(secret.Data, TokenKey)
+	deleteRenewal(secret)
+}
+
+// SecretBacking returns the Secret in the cluster whose deletion revokes a token. A token that expires has none.
+func SecretBacking(token string) (secret types.NamespacedName, found bool) {
+	var claims struct {
+		Namespace string `json:"kubernetes.io/serviceaccount/namespace"`
+		Name      string `json:"kubernetes.io/serviceaccount/secret.name"`
+	}
+	_, rest, _ := strings.Cut(token, ".")
+	encoded, _, _ := strings.Cut(rest, ".")
+	payload, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil || json.Unmarshal(payload, &claims) != nil {
+		return secret, false
+	}
+	return types.NamespacedName{Namespace: claims.Namespace, Name: claims.Name}, claims.Name != ""
 }

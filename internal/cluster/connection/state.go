@@ -9,6 +9,9 @@ import (
 	"regexp"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fedstack.io/fedstack/internal/kube/apiproxy"
+	"fedstack.io/fedstack/internal/util/text"
 )
 
 // Health is the outcome of probing a cluster.
@@ -41,12 +44,20 @@ func (s State) equal(other State) bool {
 	return s.Health == other.Health && s.Message == other.Message && s.Connection == other.Connection && reflect.DeepEqual(s.Info, other.Info)
 }
 
+// unusable returns the State of a cluster whose Target gives no configuration.
+func unusable(err error) State {
+	if _, isOffline := errors.AsType[offlineError](err); isOffline {
+		return State{Health: Offline, Message: err.Error()}
+	}
+	return State{Health: Malformed, Message: text.Line(err.Error())}
+}
+
 // certificateTimes matches the end of crypto/x509's message about an expired certificate.
 var certificateTimes = regexp.MustCompile(`: current time .*`)
 
 // diagnose classifies the error of a failed probe. The message stays the same for as long as the failure does:
 // a port number or a time in it would rewrite every status on every probe.
-func diagnose(err error) (Health, string) {
+func diagnose(err error, target Target) (Health, string) {
 	var (
 		identityErr identityError
 		status      apierrors.APIStatus
@@ -57,6 +68,10 @@ func diagnose(err error) (Health, string) {
 	switch {
 	case errors.As(err, &identityErr):
 		return Malformed, identityErr.Error()
+	case apiproxy.IsUnreachable(err):
+		return Offline, certificateTimes.ReplaceAllString(err.Error(), "")
+	case apierrors.IsUnauthorized(err) && target.Agent != nil:
+		return Unhealthy, "the cluster refuses the agent's token; restart the agent with a valid one"
 	case apierrors.IsUnauthorized(err):
 		return Unhealthy, "the cluster refuses the hub's token; run fedstackctl join again to replace it"
 	case errors.As(err, &status):

@@ -42,9 +42,11 @@ type Target struct {
 	Namespaces string
 	// ID pins the UID that the cluster's kube-system namespace must have. It is empty if that is not known yet.
 	ID types.UID
+	// Agent is set if the cluster is reached through its agent. Spec, Token and ServerName are then empty.
+	Agent *Agent
 }
 
-// TargetOf reads a KubeFedCluster and its Secret, which may be nil.
+// TargetOf reads a KubeFedCluster and its Secret, which may be nil. It leaves Agent unset: see Through.
 func TargetOf(cluster *kubefedv1.KubeFedCluster, secret *corev1.Secret) Target {
 	target := Target{
 		Spec:       *cluster.Spec.DeepCopy(),
@@ -69,6 +71,9 @@ func (t Target) identityNamespace() string {
 
 // Config returns a client configuration and its transport, which is shared with no other cluster.
 func (t Target) Config() (*rest.Config, *http.Transport, error) {
+	if t.Agent != nil {
+		return t.Agent.config()
+	}
 	if t.Token == "" {
 		return nil, nil, fmt.Errorf("the Secret %q is missing, or has no %s", t.Spec.SecretRef.Name, TokenKey)
 	}
@@ -93,15 +98,20 @@ func (t Target) Config() (*rest.Config, *http.Transport, error) {
 		}
 		transport.Proxy = http.ProxyURL(proxy)
 	}
+	config := newConfig(endpoint.String(), utilnet.SetTransportDefaults(transport))
+	config.BearerToken = t.Token
+	return config, transport, nil
+}
+
+func newConfig(host string, transport http.RoundTripper) *rest.Config {
 	return &rest.Config{
-		Host:        endpoint.String(),
-		BearerToken: t.Token,
-		Transport:   utilnet.SetTransportDefaults(transport),
-		UserAgent:   "fedstack-controller",
+		Host:      host,
+		Transport: transport,
+		UserAgent: "fedstack-controller",
 		// There is no rate limit, because concurrency is bounded and the server has its own priority and fairness.
 		QPS:                       -1,
 		WarningHandlerWithContext: rest.NoWarnings{},
-	}, transport, nil
+	}
 }
 
 // Endpoint returns the API server's URL. It accepts a bare host, as KubeFed does. It refuses plain HTTP, which would expose the token.

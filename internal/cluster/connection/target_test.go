@@ -42,7 +42,7 @@ func TestAnExpiredCertificateNeedsItsCheckDisabled(t *testing.T) {
 		}
 		got := ""
 		if response, err := transport.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)); err != nil {
-			_, got = diagnose(err)
+			_, got = diagnose(err, Target{})
 		} else {
 			response.Body.Close()
 		}

@@ -3,12 +3,13 @@ package hubclient
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"fedstack.io/fedstack/internal/util/tree"
 )
 
 // PatchStatus replaces an object's status, unless the object has been recreated. It sends no spec, which may be large.
@@ -51,7 +52,20 @@ func PatchWithLock(ctx context.Context, c client.Client, object client.Object, c
 
 // SetTrueAnnotation sets an annotation to "true", whatever else has changed in the object since it was read.
 func SetTrueAnnotation(ctx context.Context, c client.Client, object client.Object, annotation string) error {
-	return c.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, annotation)))
+	return PatchAnnotation(ctx, c, object, annotation, "true")
+}
+
+// PatchAnnotation does the same for any value. An empty one removes the annotation.
+func PatchAnnotation(ctx context.Context, c client.Client, object client.Object, annotation, value string) error {
+	change := map[string]*string{annotation: nil}
+	if value != "" {
+		change[annotation] = &value
+	}
+	patch, err := json.Marshal(tree.Map{"metadata": tree.Map{"annotations": change}})
+	if err != nil {
+		return err
+	}
+	return c.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
 }
 
 // SetAnnotation sets an annotation in memory, on a copy of the map. An empty value removes the annotation.

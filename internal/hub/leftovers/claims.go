@@ -25,7 +25,7 @@ const requestTimeout = 30 * time.Second
 // listClaimed returns a candidate for every claim of this hub in a cluster. If some resources cannot be listed, it
 // returns the rest along with an error.
 func listClaimed(ctx context.Context, hub client.Client, cluster *kubefedv1.KubeFedCluster, scope Scope) ([]Leftover, error) {
-	target, err := hubclient.GetTarget(ctx, hub, cluster)
+	target, err := hubclient.GetTarget(ctx, hub, cluster, scope.Tunnels)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,14 @@ func (l Leftover) String() string {
 	return text.Line(l.Cluster + ": " + l.Kind + " " + strings.TrimPrefix(l.Namespace+"/"+l.Name, "/"))
 }
 
+// IsRemovable is false for a Leftover that was decoded from JSON, and so has no client for its cluster.
+func (l Leftover) IsRemovable() bool { return l.resource != nil }
+
+// Matches compares the fields that JSON keeps.
+func (l Leftover) Matches(other Leftover) bool {
+	return l.Cluster == other.Cluster && l.id() == other.id() && l.Stack == other.Stack && l.Kept == other.Kept
+}
+
 func (l Leftover) id() plan.ID {
 	return plan.ID{GroupKind: schema.GroupKind{Group: l.Group, Kind: l.Kind}, Namespace: l.Namespace, Name: l.Name}
 }
@@ -64,6 +72,8 @@ type Scope struct {
 	// what Tenant allows.
 	Namespace string
 	Tenant    tenancy.Tenant
+	// Tunnels leads to the clusters that are behind agents. It may be nil.
+	Tunnels connection.Tunnels
 }
 
 func (s Scope) allows(cluster *kubefedv1.KubeFedCluster) bool {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -77,4 +78,13 @@ func (s *Store) listSavedBindingSecrets(ctx context.Context, index secretIndex, 
 
 func ofType(wanted corev1.SecretType) client.MatchingFields {
 	return client.MatchingFields{"type": string(wanted)}
+}
+
+// OtherSecrets selects the Secrets that are not the store's.
+func OtherSecrets() fields.Selector {
+	var others []fields.Selector
+	for _, own := range []corev1.SecretType{secretType, renderType, valueType, savedBindingType} {
+		others = append(others, fields.OneTermNotEqualSelector("type", string(own)))
+	}
+	return fields.AndSelectors(others...)
 }

@@ -36,7 +36,7 @@ func (h Hub) withCluster(ctx context.Context, name string, use func(context.Cont
 	if err != nil {
 		return err
 	}
-	target, err := hubclient.GetTarget(ctx, h, record)
+	target, err := hubclient.GetTarget(ctx, h, record, h.Tunnels)
 	if err != nil {
 		return err
 	}

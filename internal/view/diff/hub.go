@@ -10,6 +10,7 @@ import (
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/cluster/resolve"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
@@ -37,6 +38,8 @@ type Hub struct {
 	Renderer resolve.Renderer
 	Timers   *timing.Timers
 	Audience Audience
+	// Tunnels leads to the clusters that are behind agents. It may be nil.
+	Tunnels connection.Tunnels
 }
 
 // BindingOf returns a stack's binding to a cluster. If there is none, it returns a new one that has no assignment.

@@ -2,6 +2,7 @@ package live
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/util/version"
 	"fedstack.io/fedstack/internal/view/query"
 )
@@ -27,6 +29,9 @@ type Options struct {
 	HubContext string
 	// Timeout defaults to DefaultTimeout.
 	Timeout time.Duration
+	// Proxy returns the user's configuration for the hub, if the hub has a cluster proxy. It is called only for a
+	// cluster that has no context, and may be nil.
+	Proxy func() (*rest.Config, error)
 }
 
 // Fleet knows how to reach each joined cluster. It is safe for concurrent use.
@@ -65,17 +70,23 @@ type NoContextError struct {
 	Cluster string
 	// PointsAt is set if a context has the cluster's name, but the server of this other cluster.
 	PointsAt string
+	// ProxyErr is why the hub's cluster proxy is not used instead, if it has one.
+	ProxyErr error
 }
 
 // Error leaves the cluster's name out, so that the errors of many clusters can be shown as one.
 func (e *NoContextError) Error() string {
+	message := "your kubeconfig has no context with the cluster's name or its server"
 	if e.PointsAt != "" {
-		return fmt.Sprintf("the context of that name has the server of cluster %s, so it is not used", e.PointsAt)
+		message = fmt.Sprintf("the context of that name has the server of cluster %s, so it is not used", e.PointsAt)
 	}
-	return "your kubeconfig has no context with the cluster's name or its server"
+	if e.ProxyErr != nil {
+		message += ", and " + e.ProxyErr.Error()
+	}
+	return message
 }
 
-// Connect returns a client for a cluster, or a *NoContextError. It sends no request.
+// Connect returns a client for a cluster, or a *NoContextError. It sends the cluster no request.
 func (f *Fleet) Connect(cluster string) (*Cluster, error) {
 	config, err := f.configure(cluster)
 	if err != nil {
@@ -87,8 +98,8 @@ func (f *Fleet) Connect(cluster string) (*Cluster, error) {
 // configFor is the one place that decides how a cluster is reached.
 func (f *Fleet) configFor(cluster string) (*rest.Config, error) {
 	name, err := f.contextFor(cluster)
-	if err != nil {
-		return nil, err
+	if noContext, hasNone := errors.AsType[*NoContextError](err); hasNone {
+		return f.throughProxy(noContext)
 	}
 	// Without overrides, no flag that is meant for the hub applies.
 	config, err := clientcmd.NewNonInteractiveClientConfig(f.kubeconfig, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
@@ -96,6 +107,24 @@ func (f *Fleet) configFor(cluster string) (*rest.Config, error) {
 		return nil, fmt.Errorf("context %s: %w", name, err)
 	}
 	config.UserAgent = "fedstackctl/" + version.String()
+	return config, nil
+}
+
+// throughProxy returns the error that it is given, unless the hub has a cluster proxy that works.
+func (f *Fleet) throughProxy(noContext *NoContextError) (*rest.Config, error) {
+	if f.options.Proxy == nil {
+		return nil, noContext
+	}
+	hub, err := f.options.Proxy()
+	if err != nil {
+		if !errors.Is(err, hubclient.ErrNoProxy) {
+			noContext.ProxyErr = err
+		}
+		return nil, noContext
+	}
+	config := rest.CopyConfig(hub)
+	// A Cluster has a timeout of its own, which spares streams.
+	config.Host, config.Timeout = hubclient.ProxyURL(hub.Host, noContext.Cluster), 0
 	return config, nil
 }
 
@@ -123,7 +152,9 @@ func (f *Fleet) contextFor(cluster string) (string, error) {
 // so may lead somewhere else.
 func (f *Fleet) MatchedByNameOnly(cluster string) bool {
 	name, err := f.contextFor(cluster)
-	return err == nil && f.addresses[cluster] != "" && f.addressOfContext(name) != f.addresses[cluster]
+	address := f.addressOfContext(name)
+	// A context from fedstackctl kubeconfig names the cluster in its server's path.
+	return err == nil && f.addresses[cluster] != "" && address != f.addresses[cluster] && !strings.HasSuffix(address, hubclient.ProxyPath(cluster))
 }
 
 // addressOfContext is empty for a context that is missing or has no server.

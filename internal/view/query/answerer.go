@@ -17,7 +17,6 @@ import (
 	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/hub/leftovers"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
-	"fedstack.io/fedstack/internal/hub/tenancy"
 	"fedstack.io/fedstack/internal/view/diagram"
 	"fedstack.io/fedstack/internal/view/diff"
 )
@@ -28,6 +27,8 @@ type Request struct {
 	v1alpha1.Question
 	// Proposal has no stack if the question is about the one on the hub.
 	Proposal Proposal
+	// Leftovers are those to remove.
+	Leftovers []leftovers.Leftover
 }
 
 // Answer has the fields that its question fills. Its JSON form passes between releases, so fields may only be added.
@@ -39,6 +40,7 @@ type Answer struct {
 	Rendered    diff.Rendered        `json:"rendered,omitzero"`
 	Differences []Difference         `json:"differences,omitzero"`
 	Leftovers   []leftovers.Leftover `json:"leftovers,omitzero"`
+	Removals    []Removal            `json:"removals,omitzero"`
 
 	Notes    []string `json:"notes,omitzero"`
 	Warnings []string `json:"warnings,omitzero"`
@@ -80,6 +82,8 @@ func (a Answerer) Answer(ctx context.Context, request Request) (answer Answer, e
 		return answer, err
 	case v1alpha1.QuestionLeftovers:
 		return a.leftovers(ctx, request)
+	case v1alpha1.QuestionRemoveLeftovers:
+		return a.removeLeftovers(ctx, request)
 	case v1alpha1.QuestionGraph:
 		return a.graph(ctx, request)
 	case v1alpha1.QuestionObjects, v1alpha1.QuestionManifest, v1alpha1.QuestionRevisions, v1alpha1.QuestionRender:
@@ -185,18 +189,6 @@ func (a Answerer) diff(ctx context.Context, proposal Proposal) (answer Answer, e
 	}
 	answer.Warnings, answer.Differences = sets.List(warnings), diff.Differences(client.ObjectKeyFromObject(proposal.Stack), clusters)
 	return answer, nil
-}
-
-func (a Answerer) leftovers(ctx context.Context, request Request) (answer Answer, err error) {
-	scope := leftovers.Scope{Cluster: request.Cluster}
-	if a.Audience != diff.Administrator {
-		scope.Namespace = request.Namespace
-		if scope.Tenant, err = tenancy.Get(ctx, a, request.Namespace, a.Namespace); err != nil {
-			return answer, err
-		}
-	}
-	answer.Leftovers, err = leftovers.Find(ctx, a.Client, a.Namespace, scope)
-	return answer, err
 }
 
 func (a Answerer) graph(ctx context.Context, request Request) (answer Answer, err error) {

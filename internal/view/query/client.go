@@ -121,7 +121,7 @@ func (c *Client) propose(ctx context.Context, proposal Proposal, question v1alph
 
 func (c *Client) ask(ctx context.Context, request Request) (Answer, error) {
 	if c.AnswersItself(ctx, request.Namespace, request.Type) {
-		return c.local.Answer(ctx, request)
+		return c.answerItself(ctx, request)
 	}
 	return c.askController(ctx, request)
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/kubefed/pkg/apis/core/common"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
+	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/tenancy"
 	"fedstack.io/fedstack/scheduler"
@@ -27,8 +28,10 @@ const (
 	ClusterUnreachable ClusterState = "Unreachable"
 	// ClusterSuspended means that no stack may write to the cluster.
 	ClusterSuspended ClusterState = "Suspended"
-	// ClusterDraining means that all stacks are being removed from the cluster.
-	ClusterDraining ClusterState = "Draining"
+	// ClusterUnjoining means that all stacks are being removed from the cluster.
+	ClusterUnjoining ClusterState = "Unjoining"
+	// ClusterCordoned means that the cluster gets no more divided replicas, and may also be giving them up.
+	ClusterCordoned ClusterState = "Cordoned"
 	// ClusterUnknown means that the cluster has not been probed yet.
 	ClusterUnknown ClusterState = "Unknown"
 	// ClusterReady means that the cluster answers and is ready.
@@ -44,13 +47,17 @@ type Cluster struct {
 	State   ClusterState `json:"state"`
 	// Message explains any state but ClusterReady.
 	Message string `json:"message,omitempty"`
-	// Server is the API endpoint as it was joined: a host, a host and port, or a URL.
+	// Server is the API endpoint as it was joined: a host, a host and port, or a URL. It is empty if only an agent knows it.
 	Server string `json:"server"`
+	// HasAgent is true for a cluster that is joined through an agent. AgentVersion is empty until that has connected.
+	HasAgent     bool   `json:"hasAgent,omitempty"`
+	AgentVersion string `json:"agentVersion,omitempty"`
 }
 
 // ClusterOf describes a KubeFedCluster, and shares nothing with it.
 func ClusterOf(record *kubefedv1.KubeFedCluster) Cluster {
 	cluster := Cluster{Name: record.Name, Labels: maps.Clone(record.Labels), Version: record.Status.KubernetesVersion, Server: record.Spec.APIEndpoint}
+	cluster.HasAgent, cluster.AgentVersion = record.Annotations[v1alpha1.AgentAnnotation] != "", record.Annotations[v1alpha1.AgentVersionAnnotation]
 	conditions, requests := record.Status.Conditions, hubclient.ClusterOf(record)
 	ready := slices.IndexFunc(conditions, func(condition kubefedv1.ClusterCondition) bool { return condition.Type == common.ClusterReady })
 	switch {
@@ -62,7 +69,11 @@ func ClusterOf(record *kubefedv1.KubeFedCluster) Cluster {
 	case requests.Suspended:
 		cluster.State, cluster.Message = ClusterSuspended, "no stack writes to it until it is resumed"
 	case requests.Draining:
-		cluster.State, cluster.Message = ClusterDraining, "all stacks are being removed from it"
+		cluster.State, cluster.Message = ClusterUnjoining, "all stacks are being removed from it"
+	case requests.Maintenance == scheduler.Drained:
+		cluster.State, cluster.Message = ClusterCordoned, "it is drained: its divided replicas go to other clusters until it is uncordoned"
+	case requests.Maintenance == scheduler.Cordoned:
+		cluster.State, cluster.Message = ClusterCordoned, "it gets no more divided replicas until it is uncordoned"
 	case ready < 0:
 		cluster.State, cluster.Message = ClusterUnknown, "the controller has not probed it yet"
 	default:

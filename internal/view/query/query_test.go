@@ -25,7 +25,9 @@ func TestClusterOf(t *testing.T) {
 		"":                       ClusterUnknown,
 		ready:                    ClusterReady,
 		ready + ", " + suspended: ClusterSuspended,
-		ready + `, metadata: {annotations: {fedstack.io/drain: "true"}}`:                      ClusterDraining,
+		ready + `, metadata: {annotations: {fedstack.io/drain: "true"}}`:                      ClusterUnjoining,
+		ready + `, metadata: {annotations: {fedstack.io/maintenance: drain}}`:                 ClusterCordoned,
+		ready + `, metadata: {annotations: {fedstack.io/maintenance: "true"}}`:                ClusterCordoned,
 		suspended + `, status: {conditions: [{type: Ready, status: "False", message: away}]}`: ClusterUnreachable,
 		`status: {conditions: [{type: Offline, status: "True", message: away}]}`:              ClusterUnreachable,
 	} {

@@ -21,6 +21,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/hub/exchange"
+	"fedstack.io/fedstack/internal/hub/leftovers"
 	"fedstack.io/fedstack/internal/hub/source"
 	"fedstack.io/fedstack/internal/util/tree"
 )
@@ -32,43 +33,74 @@ type Reply struct {
 	Error string `json:"error,omitempty"`
 }
 
+func (r Reply) result() (Answer, error) {
+	if r.Error != "" {
+		return r.Answer, errors.New(r.Error)
+	}
+	return r.Answer, nil
+}
+
+// Input is the message that an editor sends the controller. Its JSON form passes between releases too.
+type Input struct {
+	Proposal
+	// Administrator counts only in a query of the system namespace, whose editors can read the clusters' tokens anyway.
+	Administrator *AdministratorInput `json:"administrator,omitempty"`
+}
+
+// AdministratorInput has the rest of an administrator's Request.
+type AdministratorInput struct {
+	Namespace string               `json:"namespace,omitempty"`
+	Leftovers []leftovers.Leftover `json:"leftovers,omitempty"`
+}
+
+func (r Request) asAdministrator() Input {
+	return Input{Proposal: r.Proposal, Administrator: &AdministratorInput{Namespace: r.Namespace, Leftovers: r.Leftovers}}
+}
+
 // showsContent has the questions to which an editor gets a fuller answer than a viewer.
 var showsContent = []v1alpha1.QuestionType{v1alpha1.QuestionManifest, v1alpha1.QuestionRender, v1alpha1.QuestionDiff, v1alpha1.QuestionRevisions}
 
-// askController creates a StackQuery, follows it until it is answered, and deletes it.
 func (c *Client) askController(ctx context.Context, request Request) (Answer, error) {
-	isDenied := func(verb string) bool {
-		return c.isDenied(ctx, authorizationv1.ResourceAttributes{Verb: verb, Group: v1alpha1.GroupVersion.Group, Resource: v1alpha1.QueryResource, Namespace: request.Namespace})
-	}
-	isEditor := slices.Contains(showsContent, request.Type) && !isDenied("patch")
-	if request.Proposal.Stack != nil && !isEditor {
-		return Answer{}, c.explainRefusal(roleError("edit", "patch", request.Namespace))
-	}
-	inbox, err := exchange.NewInbox[Reply]()
+	reply, err := c.sendQuery(ctx, request.Namespace, request.Question, Input{Proposal: request.Proposal})
 	if err != nil {
 		return Answer{}, err
 	}
+	return reply.result()
+}
+
+// sendQuery creates a StackQuery, follows it until it is answered, and deletes it.
+func (c *Client) sendQuery(ctx context.Context, namespace string, question v1alpha1.Question, input Input) (Reply, error) {
+	isDenied := func(verb string) bool { return c.isDeniedQueries(ctx, verb, namespace) }
+	needsInput := input.Stack != nil || input.Administrator != nil
+	isEditor := (needsInput || slices.Contains(showsContent, question.Type)) && !isDenied("patch")
+	if needsInput && !isEditor {
+		return Reply{}, c.explainRefusal(roleError("edit", "patch", namespace))
+	}
+	inbox, err := exchange.NewInbox[Reply]()
+	if err != nil {
+		return Reply{}, err
+	}
 	query := &v1alpha1.StackQuery{
-		ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: strings.ToLower(string(request.Type) + "-" + rand.Text()[:12])},
-		Spec:       v1alpha1.StackQuerySpec{Question: request.Question, PublicKey: inbox.PublicKey(), HasInput: isEditor},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: strings.ToLower(string(question.Type) + "-" + rand.Text()[:12])},
+		Spec:       v1alpha1.StackQuerySpec{Question: question, PublicKey: inbox.PublicKey(), HasInput: isEditor},
 	}
 	switch err := c.hub.Create(ctx, query); {
 	// A quota or a terminating namespace forbids it too.
 	case apierrors.IsForbidden(err) && isDenied("create"):
-		return Answer{}, c.explainRefusal(roleError("view", "create", request.Namespace))
+		return Reply{}, c.explainRefusal(roleError("view", "create", namespace))
 	case err != nil:
-		return Answer{}, c.explainRefusal(fmt.Errorf("creating a query for the controller in namespace %s: %w", request.Namespace, err))
+		return Reply{}, c.explainRefusal(fmt.Errorf("creating a query for the controller in namespace %s: %w", namespace, err))
 	}
 	defer c.deleteQuery(ctx, query)
-
-	reply, err := c.follow(ctx, query, request.Proposal, inbox)
-	if err == nil && reply.Error != "" {
-		err = errors.New(reply.Error)
-	}
-	return reply.Answer, err
+	input.Proposal = input.forSending()
+	return c.follow(ctx, query, input, inbox)
 }
 
-func (c *Client) follow(ctx context.Context, query *v1alpha1.StackQuery, proposal Proposal, inbox *exchange.Inbox[Reply]) (reply Reply, err error) {
+func (c *Client) isDeniedQueries(ctx context.Context, verb, namespace string) bool {
+	return c.isDenied(ctx, authorizationv1.ResourceAttributes{Verb: verb, Group: v1alpha1.GroupVersion.Group, Resource: v1alpha1.QueryResource, Namespace: namespace})
+}
+
+func (c *Client) follow(ctx context.Context, query *v1alpha1.StackQuery, input Input, inbox *exchange.Inbox[Reply]) (reply Reply, err error) {
 	timers := c.local.Timers
 	var last v1alpha1.StackQueryStatus
 	err = exchange.Follow(ctx, c.hub, query, timers.Clock, timers.QuerySilence, func(version *v1alpha1.StackQuery) (complete bool, err error) {
@@ -79,7 +111,7 @@ func (c *Client) follow(ctx context.Context, query *v1alpha1.StackQuery, proposa
 		case last.Phase == v1alpha1.QueryRefused:
 			return false, fmt.Errorf("the controller refuses the query: %s", last.Message)
 		case isNewKey:
-			return false, c.sendInput(ctx, query, last.PublicKey, proposal.forSending())
+			return false, c.sendInput(ctx, query, last.PublicKey, input)
 		}
 		if reply, complete, err = inbox.Add(last.Answer); err != nil {
 			return false, fmt.Errorf("the controller's answer %w", err)
@@ -105,8 +137,8 @@ func (p Proposal) forSending() Proposal {
 	return p
 }
 
-func (c *Client) sendInput(ctx context.Context, query *v1alpha1.StackQuery, key string, proposal Proposal) error {
-	parts, err := exchange.Seal(key, proposal)
+func (c *Client) sendInput(ctx context.Context, query *v1alpha1.StackQuery, key string, input Input) error {
+	parts, err := exchange.Seal(key, input)
 	if err != nil {
 		return fmt.Errorf("the input %w", err)
 	}

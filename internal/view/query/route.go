@@ -11,7 +11,7 @@ import (
 )
 
 // AnswersItself reports whether the Client reads the system namespace and the clusters for a question, which works
-// while the controller is down. Otherwise it asks the controller. This is the only place that chooses.
+// while the controller is down. Otherwise it asks the controller, as it also does once it meets an agent.
 func (c *Client) AnswersItself(ctx context.Context, namespace string, question v1alpha1.QuestionType) bool {
 	// A query needs a namespace.
 	if namespace == "" {

@@ -19,11 +19,11 @@ import (
 	"fedstack.io/fedstack/internal/util/text"
 )
 
-const drainPollInterval = 250 * time.Millisecond
+const hubPollInterval = 250 * time.Millisecond
 
-// drain asks the controller to remove every stack and federated object from the cluster, and waits until it has.
+// cleanUp asks the controller to remove every stack and federated object from the cluster, and waits until it has.
 // Only the controller can remove them in dependency order.
-func (m *Membership) drain(ctx context.Context, timeout time.Duration) error {
+func (m *Membership) cleanUp(ctx context.Context, timeout time.Duration) error {
 	if !m.isJoined() {
 		return fmt.Errorf("cluster %s is not joined, so the hub cannot clean it up: join it again, or leave out --cleanup", m.ClusterName)
 	}
@@ -34,7 +34,7 @@ func (m *Membership) drain(ctx context.Context, timeout time.Duration) error {
 	}
 	var remaining []string
 	announced := sets.New[types.NamespacedName]()
-	err := wait.PollUntilContextTimeout(ctx, drainPollInterval, timeout, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, hubPollInterval, timeout, true, func(ctx context.Context) (bool, error) {
 		stacks, err := m.remainingStacks(ctx, announced)
 		if err != nil {
 			return false, err

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"fedstack.io/fedstack/internal/hub/hubclient"
+)
+
+func newKubeconfig(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "kubeconfig CLUSTER",
+		Short: "Print a kubeconfig that reaches a cluster through the hub",
+		Long: `Print a kubeconfig for kubectl that reaches a member cluster through the hub's cluster proxy. It has your own
+credential for the hub, so keep it as secret as the kubeconfig that it comes from.
+
+The hub's RBAC must let you use clusters/proxy for the cluster. Your requests run there under your name and
+groups on the hub, each with fedstack:hub: in front, and have only the rights that are granted to those.`,
+		Example: `  # Use kubectl on a cluster that only the hub can reach
+  fedstackctl kubeconfig edge > edge.kubeconfig
+  kubectl --kubeconfig edge.kubeconfig get pods -n shop`,
+		Args:              exactArgs(1),
+		ValidArgsFunction: g.completeClusterNames,
+		RunE:              func(command *cobra.Command, args []string) error { return g.printKubeconfig(command, args[0]) },
+	}
+}
+
+func (g *globals) printKubeconfig(command *cobra.Command, cluster string) error {
+	if err := validateClusterName(cluster); err != nil {
+		return err
+	}
+	hub, err := g.findProxy(command.Context())()
+	if err != nil {
+		return err
+	}
+	printed := proxyKubeconfig(hub, cluster, g.namespace())
+	if err := clientcmdapi.FlattenConfig(printed); err != nil {
+		return fmt.Errorf("reading the files that the kubeconfig names: %w", err)
+	}
+	encoded, err := clientcmd.Write(*printed)
+	if err != nil {
+		return err
+	}
+	_, err = command.OutOrStdout().Write(encoded)
+	return err
+}
+
+// proxyKubeconfig returns a context that is like the hub's, with any flags applied, but for its name and its server.
+func proxyKubeconfig(hub *rest.Config, cluster, namespace string) *clientcmdapi.Config {
+	server := &clientcmdapi.Cluster{
+		Server: hubclient.ProxyURL(hub.Host, cluster), TLSServerName: hub.ServerName, InsecureSkipTLSVerify: hub.Insecure,
+		CertificateAuthority: hub.CAFile, CertificateAuthorityData: hub.CAData,
+	}
+	if hub.Proxy != nil {
+		// A kubeconfig's proxy is the same for every request, and has been parsed already.
+		proxy, _ := hub.Proxy(&http.Request{})
+		server.ProxyURL = proxy.String()
+	}
+	user := &clientcmdapi.AuthInfo{
+		ClientCertificate: hub.CertFile, ClientCertificateData: hub.CertData, ClientKey: hub.KeyFile, ClientKeyData: hub.KeyData,
+		Token: hub.BearerToken, TokenFile: hub.BearerTokenFile, Username: hub.Username, Password: hub.Password,
+		AuthProvider: hub.AuthProvider, Exec: hub.ExecProvider,
+		Impersonate: hub.Impersonate.UserName, ImpersonateUID: hub.Impersonate.UID, ImpersonateGroups: hub.Impersonate.Groups, ImpersonateUserExtra: hub.Impersonate.Extra,
+	}
+	return &clientcmdapi.Config{
+		CurrentContext: cluster,
+		Contexts:       map[string]*clientcmdapi.Context{cluster: {Cluster: cluster, AuthInfo: cluster, Namespace: namespace}},
+		Clusters:       map[string]*clientcmdapi.Cluster{cluster: server},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{cluster: user},
+	}
+}
