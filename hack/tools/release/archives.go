@@ -49,11 +49,11 @@ func (r release) archive(target platform) (name string, content []byte, err erro
 	files = append(files, file{name: "fedstackctl", content: cli, mode: 0o755}, file{name: renderer, content: rendererProgram, mode: 0o755},
 		file{name: "kubectl-fedstack", link: "fedstackctl", mode: 0o777}, file{name: "kubectl_complete-fedstack", link: "fedstackctl", mode: 0o777})
 	if target.os == "linux" {
-		program, err := r.build(controller, target)
+		servers, err := r.executables(target, controller, agent)
 		if err != nil {
 			return "", nil, err
 		}
-		files = append(files, file{name: controller, content: program, mode: 0o755})
+		files = append(files, servers...)
 	}
 	plain, err := tarOf(files)
 	var packed bytes.Buffer

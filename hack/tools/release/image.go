@@ -21,16 +21,13 @@ import (
 const (
 	controller = "fedstack-controller"
 	renderer   = "fedstack-renderer"
+	agent      = "fedstack-agent"
 )
 
 // image writes an OCI layout as a tar file. It has no base image: just the programs, and the roots that
 // Mozilla trusts, for clusters whose record has no caBundle.
 func (r release) image(target platform) error {
-	program, err := r.build(controller, target)
-	if err != nil {
-		return err
-	}
-	rendererProgram, err := r.build(renderer, target)
+	programs, err := r.executables(target, controller, renderer, agent)
 	if err != nil {
 		return err
 	}
@@ -41,11 +38,10 @@ func (r release) image(target platform) error {
 			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 		}
 	}
-	image, err := r.imageOf(target, []file{
+	image, err := r.imageOf(target, append([]file{
 		{name: "etc/", mode: 0o755}, {name: "etc/ssl/", mode: 0o755}, {name: "etc/ssl/certs/", mode: 0o755},
 		{name: "etc/ssl/certs/ca-certificates.crt", content: roots, mode: 0o644},
-		{name: controller, content: program, mode: 0o755}, {name: renderer, content: rendererProgram, mode: 0o755},
-	})
+	}, programs...))
 	if err != nil {
 		return err
 	}

@@ -62,6 +62,17 @@ func (r release) run(what, list string) error {
 	return errors.New("say image or archives")
 }
 
+func (r release) executables(target platform, programs ...string) (files []file, err error) {
+	for _, program := range programs {
+		content, err := r.build(program, target)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file{name: program, content: content, mode: 0o755})
+	}
+	return files, nil
+}
+
 // build returns a program that needs no shared library.
 func (r release) build(program string, target platform) ([]byte, error) {
 	fmt.Printf("Building %s for %s/%s\n", program, target.os, target.arch)
