@@ -4,8 +4,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 CONTROLLER_GEN := bin/tools/controller-gen
 GOLANGCI_LINT := bin/tools/golangci-lint
 
-# The suites under test/ that make test leaves out.
-SLOW_SUITES := kubefed helm chaos release oldesthub flux upgrade docs browser
+# The suites that make test leaves out.
+SLOW_SUITES := agents kubefed helm chaos release oldesthub flux upgrade docs browser
 
 BENCH ?= .
 KILLS ?= 200
@@ -22,7 +22,7 @@ RELEASE := go -C hack/tools/release run . -root $(CURDIR) -out $(DIST) -version 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build fedstack-controller, fedstackctl and fedstack-renderer into bin/.
+build: ## Build fedstack-controller, fedstackctl, fedstack-renderer and fedstack-agent into bin/.
 	go build -ldflags '-X fedstack.io/fedstack/internal/util/version.stamped=$(VERSION)' -o bin/ ./cmd/...
 
 image: ## Build the controller's OCI image into dist/, with no Docker daemon.

@@ -8,6 +8,11 @@ cd "$(dirname "$0")/.."
 # of this script's children that are less than 2 ms apart. Other systems have no such file.
 { echo 2000000 >/proc/self/timerslack_ns; } 2>/dev/null || true
 
+# Specs mostly wait, so there are more processes than a small machine has cores. Each has four control planes.
+run_specs() {
+  go tool ginkgo --procs="${PROCS:-3}" --timeout=45m --no-color --silence-skips "$@"
+}
+
 run_suite() {
   case $1 in
     unit)
@@ -17,8 +22,10 @@ run_suite() {
         go test ./test/docs -ginkgo.label-filter='!servers'
       ;;
     integration)
-      # Specs mostly wait, so there are more processes than a small machine has cores. Each has four control planes.
-      go tool ginkgo --procs="${PROCS:-3}" --timeout=45m --no-color --silence-skips ./test/integration
+      run_specs ./test/integration
+      ;;
+    agents)
+      run_specs --label-filter=main ./test/integration -- -agents
       ;;
     *)
       go test "./test/$1" -count=1 -timeout=45m

@@ -31,6 +31,13 @@ func (s *show) say(text string) {
 	}
 }
 
+// do takes a step that is not a command.
+func (s *show) do(step func() error) {
+	if s.err == nil {
+		s.err = step()
+	}
+}
+
 // run runs a command, and prints it and its output.
 func (s *show) run(ctx context.Context, line string) {
 	s.exec(ctx, line, func(lines []string) []string { return lines })
@@ -61,15 +68,25 @@ func (s *show) quiet(ctx context.Context, line string) (printed string) {
 
 func (s *show) setUp(ctx context.Context) {
 	s.say("Install FedStack on the hub, and join three clusters")
-	s.exec(ctx, "fedstackctl init", func([]string) []string { return nil })
-	if s.err == nil {
-		s.err = s.fleet.StartController(ctx)
-	}
+	s.exec(ctx, "fedstackctl init --cluster-proxy", func([]string) []string { return nil })
+	s.do(func() error { return s.fleet.StartController(ctx, sandbox.GatewayFlag, sandbox.ClusterProxyFlag) })
+	s.do(func() error {
+		_, err := s.fleet.RouteClusterProxy(ctx) // The route lasts as long as the demo.
+		return err
+	})
 	s.brief(ctx, "fedstackctl join eu --labels env=prod")
 	s.brief(ctx, "fedstackctl join us --labels env=prod,size=large")
-	s.brief(ctx, "fedstackctl join ap --labels env=prod")
+	s.say("The hub gets no token for ap. An agent there dials the hub's gateway, as it would from behind NAT")
+	s.do(func() error {
+		s.exec(ctx, "fedstackctl join ap --labels env=prod --agent --gateway http://"+s.fleet.Controller().Gateway, func([]string) []string { return nil })
+		return s.err
+	})
+	s.do(func() error {
+		_, err := s.fleet.Clusters[2].StartAgent(ctx, sandbox.Agent{})
+		return err
+	})
 	s.quiet(ctx, "kubectl wait kubefedclusters --all -n kube-federation-system --for=condition=Ready "+timeout)
-	s.run(ctx, "kubectl get kubefedclusters -n kube-federation-system")
+	s.run(ctx, "fedstackctl clusters -A")
 
 	s.say("The shop brings a CRD, so its namespace on the hub needs cluster access")
 	s.run(ctx, "kubectl create namespace shop")

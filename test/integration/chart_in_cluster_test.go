@@ -31,7 +31,7 @@ data:
 {{- with .Values.lookIn }}{{ $_ := lookup "v1" "Secret" . "db" }}{{ end }}
 `
 
-var _ = Describe("A chart in a cluster", func() {
+var _ = Describe("A chart in a cluster", mainSpecs, func() {
 	var repository *chartserver.Repository
 	BeforeEach(func() {
 		repository = chartserver.NewRepository(chartserver.Options{})

@@ -147,7 +147,7 @@ var _ = Describe("The example", func() {
 	files, _ := filepath.Glob("../../deploy/examples/*.yaml")
 	for _, file := range files {
 		// These have specs of their own.
-		if slices.Contains([]string{databaseExample, meshExample, authorityExample}, filepath.Base(file)) {
+		if slices.Contains([]string{databaseExample, meshExample, authorityExample, accessExample}, filepath.Base(file)) {
 			continue
 		}
 		It(filepath.Base(file)+" becomes ready", func() {

@@ -10,7 +10,7 @@ import (
 	"fedstack.io/fedstack/test/sandbox"
 )
 
-var _ = Describe("inTargetCluster", func() {
+var _ = Describe("inTargetCluster", mainSpecs, func() {
 	It("is evaluated cluster by cluster, by kind alone", func() {
 		certManager := inNamespace(deployment("cert-manager", "cert-manager"), "kube-system")
 		createForSpec(a, certManager)
@@ -69,7 +69,7 @@ var _ = Describe("inTargetCluster", func() {
 	})
 })
 
-var _ = Describe("inKubefedCluster on a stack", func() {
+var _ = Describe("inKubefedCluster on a stack", mainSpecs, func() {
 	dependent := func(placement *v1alpha1.Placement, change func(*v1alpha1.HubDependency)) *Stack {
 		dependencies := onStack("base")
 		change(&dependencies.InKubefedCluster[0])

@@ -130,7 +130,7 @@ func expectPredictionToHold(stack *Stack, spec Spec, actions map[string]string) 
 	Eventually(predict).WithArguments(stack, spec).Should(BeEmpty())
 }
 
-var _ = Describe("What diff predicts is what happens", func() {
+var _ = Describe("What diff predicts is what happens", mainSpecs, func() {
 	It("when objects are added, changed, recreated, kept and removed, and the placement moves", func() {
 		stack := createStack("app", Spec{Placement: on(a, b), Members: []Member{
 			member(deployment("web", "v1")), member(configMap("old", "1")), member(configMap("same", "1")),

@@ -12,7 +12,7 @@ import (
 	"fedstack.io/fedstack/test/sandbox"
 )
 
-var _ = Describe("Drift", func() {
+var _ = Describe("Drift", mainSpecs, func() {
 	DescribeTable("is repaired",
 		func(tamper string) {
 			web := deployment("web", "web:1")

@@ -72,7 +72,7 @@ func preference(spec string) *Object {
 spec: {targetKind: FederatedDeployment, intersectWithClusterSelector: false, %s}}`, spec)
 }
 
-var _ = Describe("A federated object", func() {
+var _ = Describe("A federated object", mainSpecs, func() {
 	It("waits for objects, stacks and other federated objects, says so, and is removed after its dependents", func() {
 		federateNamespace()
 		stack := createStack("platform", Spec{Placement: on(a, b), Members: []Member{gatedMember("base", "1")}})

@@ -58,7 +58,7 @@ var _ = Describe("Health", func() {
 	})
 })
 
-var _ = Describe("Jobs", func() {
+var _ = Describe("Jobs", mainSpecs, func() {
 	fleeting := func(object *Object) *Object { return with(object, int64(0), "spec", "ttlSecondsAfterFinished") }
 
 	It("holds dependents while one runs, and lets it finish before it runs a changed template", func() {

@@ -48,7 +48,7 @@ func haveClusterCondition(conditionType, value string, message ...string) types.
 func rejoinAfterwards(cluster *sandbox.Cluster) {
 	DeferCleanup(func() {
 		run("fedstackctl unjoin " + cluster.Name)
-		run("fedstackctl join " + cluster.Name)
+		joinAsUsual(cluster)
 		Eventually(clusterStatus).WithArguments(cluster).Should(haveClusterCondition("Ready", "True"))
 	})
 }
@@ -85,15 +85,19 @@ func startProxy(cluster *sandbox.Cluster, handle func(http.ResponseWriter, *http
 	return server.URL
 }
 
-// reroute has the hub look for a cluster at another address, until reconnect is called or the spec ends.
+// reroute has the hub, or the agent, look for a cluster at another address, until reconnect is called or the spec ends.
 func reroute(cluster *sandbox.Cluster, address string) (reconnect func()) {
 	GinkgoHelper()
+	use := func(address string) { patch(hub, kubeFedCluster(cluster.Name), "spec: {apiEndpoint: %q}", address) }
+	if agents[cluster] != nil {
+		use = func(address string) { restartAgent(cluster, sandbox.Agent{Server: address}) }
+	}
 	reconnect = func() {
-		patch(hub, kubeFedCluster(cluster.Name), "spec: {apiEndpoint: %q}", cluster.Config.Host)
+		use(cluster.Config.Host)
 		Eventually(clusterStatus).WithArguments(cluster).Should(haveClusterCondition("Ready", "True"))
 	}
 	DeferCleanup(reconnect)
-	patch(hub, kubeFedCluster(cluster.Name), "spec: {apiEndpoint: %q}", address)
+	use(address)
 	return reconnect
 }
 

@@ -11,7 +11,7 @@ import (
 	"fedstack.io/fedstack/internal/hub/leftovers"
 )
 
-var _ = Describe("Cleaning up", func() {
+var _ = Describe("Cleaning up", mainSpecs, func() {
 	// listed returns the spec's own leftovers in cluster b, with a star on those that were kept.
 	listed := func() (names []string) {
 		var found []leftovers.Leftover

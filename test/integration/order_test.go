@@ -13,7 +13,7 @@ import (
 	"fedstack.io/fedstack/test/sandbox"
 )
 
-var _ = Describe("Order", func() {
+var _ = Describe("Order", mainSpecs, func() {
 	It("creates dependencies first, and deletes them last", func() {
 		log := recordWrites(a)
 		stack := deploy(member(configMap("z", "1"), "y"), member(configMap("x", "1")), member(configMap("y", "1"), "x"))

@@ -14,7 +14,7 @@ func policiesIn(cluster *sandbox.Cluster) string {
 	return run("kubectl get validatingadmissionpolicies,validatingadmissionpolicybindings -o name -l fedstack.io/protection --context " + cluster.Name)
 }
 
-var _ = Describe("Protection", func() {
+var _ = Describe("Protection", mainSpecs, func() {
 	attempt := func(command string) error {
 		_, err := tryRun("kubectl --context a -n "+ns+" "+command, "")
 		return err

@@ -79,7 +79,7 @@ func newRawQuery(question v1alpha1.QuestionType) *v1alpha1.StackQuery {
 	return asked
 }
 
-var _ = Describe("A tenant with only the built-in roles", func() {
+var _ = Describe("A tenant with only the built-in roles", mainSpecs, func() {
 	const password = "correct-horse-battery"
 	succeed := HaveSuffix("[exit 0]")
 	hidePassword := Not(Or(ContainSubstring(password), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(password)))))

@@ -14,7 +14,7 @@ import (
 	"fedstack.io/fedstack/test/sandbox"
 )
 
-var _ = Describe("Replicas", func() {
+var _ = Describe("Replicas", mainSpecs, func() {
 	It("are divided by weight and limits, survive a restart, and move only with rebalance", func() {
 		stack := createStack("app", Spec{Placement: on(a, b), Members: []Member{dividedMember(deployment("web", "v1"), 6, "'*': {weight: 1}, b: {weight: 2}")}})
 		awaitReplicaCounts(stack, "2 4 -")

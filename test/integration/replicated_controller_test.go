@@ -49,7 +49,7 @@ func updatesBy(replica *sandbox.Controller) (count int) {
 	return count
 }
 
-var _ = Describe("Several replicas", func() {
+var _ = Describe("Several replicas", mainSpecs, func() {
 	// Each version has a dependency across clusters, and so across shards.
 	version := func(value string) []Member {
 		schema := gatedMember("schema", value)

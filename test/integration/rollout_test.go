@@ -30,7 +30,7 @@ func createThenAddRollout(spec Spec) *Stack {
 	return stack
 }
 
-var _ = Describe("A rollout", func() {
+var _ = Describe("A rollout", mainSpecs, func() {
 	It("goes stage by stage on the exact revision, across a restart and an edit", func() {
 		stack := createStack("app", stagedSpec("", "maxConcurrent: 1", "", gatedMember("x", "1")))
 		awaitPhase(stack, v1alpha1.RolloutProgressing, "stage canary (1/2): a: x: ConfigMap")

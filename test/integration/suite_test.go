@@ -71,7 +71,20 @@ func startFleet(programs []byte) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(fleet.Stop)
 	hub, a, b, c = fleet.Hub, fleet.Clusters[0], fleet.Clusters[1], fleet.Clusters[2]
-	Expect(fleet.Install(ctx, controllerFlags...)).To(Succeed())
+	gatewayLink, err = fleet.NewGatewayLink(ctx)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(gatewayLink.Close)
+	if *throughAgents {
+		controllerFlags = append(controllerFlags, sandbox.GatewayFlag)
+	}
+	run("fedstackctl init")
+	for _, cluster := range fleet.Clusters {
+		joinAsUsual(cluster)
+	}
+	startController()
+	for cluster := range agents {
+		awaitAgent(cluster)
+	}
 }
 
 // pollSlowly makes Eventually poll less often until the spec ends. It is for specs with large or many stacks, which

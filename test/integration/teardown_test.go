@@ -12,7 +12,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 )
 
-var _ = Describe("Teardown", func() {
+var _ = Describe("Teardown", mainSpecs, func() {
 	operator, resource := configMap("operator", "1"), configMap("resource", "1")
 
 	// expectHeld checks that the operator outlasts a resource that a finalizer holds.
@@ -161,7 +161,7 @@ var _ = Describe("Teardown", func() {
 	})
 })
 
-var _ = Describe("Pruning", func() {
+var _ = Describe("Pruning", mainSpecs, func() {
 	It("waits for the new revision to be ready", func() {
 		stack := deploy(member(configMap("old", "1")))
 		awaitReady(stack)

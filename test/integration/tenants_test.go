@@ -23,7 +23,7 @@ func createClusterNamespace(cluster *sandbox.Cluster, name string) {
 	Eventually(objectsIn).WithArguments(cluster, name).Should(containAll([]string{"kube-root-ca.crt", "serviceaccount/default"}))
 }
 
-var _ = Describe("A tenant", func() {
+var _ = Describe("A tenant", mainSpecs, func() {
 	const hint = "fedstack.io/access=cluster"
 	outside := inNamespace(configMap("target", "theirs"), "default")
 
@@ -180,7 +180,7 @@ var _ = Describe("A tenant", func() {
 	})
 })
 
-var _ = Describe("serviceAccountName", func() {
+var _ = Describe("serviceAccountName", mainSpecs, func() {
 	It("has exactly that account's rights, even with cluster access", func() {
 		log := recordWrites(a)
 		stack := createStack("app", Spec{Placement: on(a), ServiceAccountName: "deployer", Members: []Member{member(configMap("x", "1"))}})

@@ -76,7 +76,7 @@ func newCluster(ctx context.Context, fleet *Fleet, name string, port Port, stora
 			return nil, err
 		}
 	}
-	if err := writeKubeconfig(c.file("kubeconfig"), "", c); err != nil {
+	if err := cmp.Or(writeKubeconfig(c.file("kubeconfig"), "", c), c.writeFrontProxyCertificate()); err != nil {
 		return nil, err
 	}
 	c.egress, err = startEgress(ctx, c.file("egress.sock"), c.Client)
@@ -136,6 +136,9 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--egress-selector-config-file=" + c.file("egress.yaml"),
 	}
 	args = append(args, c.fleet.options.apiServerFlags()...)
+	if c.Name == HubName {
+		args = append(args, c.frontProxyFlags()...)
+	}
 	if c.fleet.options.Audit {
 		// By default the log is rotated at 100 MB, and Writes would miss all before that.
 		args = append(args, "--audit-policy-file="+c.file("audit.yaml"), "--audit-log-path="+c.file("audit.log"), "--audit-log-maxsize=1000000")

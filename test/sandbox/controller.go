@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/rest"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cli/install"
@@ -56,51 +57,74 @@ type Controller struct {
 	*Process
 	// Metrics is the address of its Prometheus metrics.
 	Metrics string
+	// Gateway and ClusterProxy are a host and a port, or empty.
+	Gateway, ClusterProxy string
 }
+
+// Among a controller's flags, these stand for the same flag with a free port on loopback.
+const (
+	GatewayFlag      = "--gateway-bind-address"
+	ClusterProxyFlag = "--cluster-proxy-bind-address"
+)
 
 // StartReplica runs a controller as StartController does. The caller ends it.
 func (f *Fleet) StartReplica(ctx context.Context, replica Replica) (*Controller, error) {
-	kubeconfig, err := f.KubeconfigOf(ctx, cmp.Or(replica.Namespace, v1alpha1.DefaultSystemNamespace), install.ControllerName)
-	if err == nil && replica.Hub != "" {
-		err = setHubAddress(kubeconfig, replica.Hub)
-	}
+	started, readiness, err := f.launchReplica(ctx, replica, func(start func()) { start() })
 	if err != nil {
 		return nil, err
 	}
-	ports, err := reservePorts(ctx, 2)
+	f.mu.Lock()
+	f.replicas = append(f.replicas, started)
+	f.mu.Unlock()
+	return started, started.awaitReady(ctx, func(ctx context.Context) bool { return respondsOK(ctx, readiness) })
+}
+
+// launchReplica has onThread start the process, and returns the URL that says when it is ready.
+func (f *Fleet) launchReplica(ctx context.Context, replica Replica, onThread func(func())) (_ *Controller, readiness string, err error) {
+	kubeconfig, err := f.Hub.kubeconfigOf(ctx, cmp.Or(replica.Namespace, v1alpha1.DefaultSystemNamespace), install.ControllerName, replica.Hub)
 	if err != nil {
-		return nil, err
+		return nil, "", err
+	}
+	ports, err := reservePorts(ctx, 4)
+	if err != nil {
+		return nil, "", err
 	}
 	probes, metrics := ports[0].Address(), ports[1].Address()
 	// These come last so that they win: nothing may listen beyond loopback.
 	flags := append(slices.Clone(replica.Flags), "--kubeconfig="+kubeconfig, "--health-probe-bind-address="+probes, "--metrics-bind-address="+metrics)
-	started, err := startProcess(f.ControllerLog(), ports, f.options.clientEnv(), cmp.Or(replica.Program, f.programs.Controller), flags...)
-	if err != nil {
-		return nil, err
+	started := &Controller{Metrics: "http://" + metrics + "/metrics"}
+	for i, flag := range flags {
+		switch name, _, _ := strings.Cut(flag, "="); name {
+		case GatewayFlag:
+			started.Gateway = ports[2].Address()
+			flags[i] = name + "=" + started.Gateway
+		case ClusterProxyFlag:
+			started.ClusterProxy = ports[3].Address()
+			flags[i] = name + "=" + started.ClusterProxy
+		}
 	}
-	return &Controller{Process: started, Metrics: "http://" + metrics + "/metrics"},
-		started.awaitReady(ctx, func(ctx context.Context) bool { return respondsOK(ctx, "http://"+probes+"/readyz") })
+	onThread(func() {
+		started.Process, err = startProcess(f.ControllerLog(), ports, f.options.clientEnv(), cmp.Or(replica.Program, f.programs.Controller), flags...)
+	})
+	return started, "http://" + probes + "/readyz", err
 }
 
 // KubeconfigOf writes a kubeconfig for a ServiceAccount of the hub, and returns its path.
 func (f *Fleet) KubeconfigOf(ctx context.Context, namespace, name string) (string, error) {
+	return f.Hub.kubeconfigOf(ctx, namespace, name, "")
+}
+
+// kubeconfigOf replaces the cluster's address with server, unless that is empty.
+func (c *Cluster) kubeconfigOf(ctx context.Context, namespace, name, server string) (string, error) {
 	account := &corev1.ServiceAccount{}
 	account.Namespace, account.Name = namespace, name
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetimeSeconds))}}
-	if err := f.Hub.Client.SubResource("token").Create(ctx, account, request); err != nil {
+	if err := c.Client.SubResource("token").Create(ctx, account, request); err != nil {
 		return "", fmt.Errorf("getting a token for %s: %w", name, err)
 	}
-	path := filepath.Join(f.Dir, name+"-"+rand.Text()+".kubeconfig")
-	return path, writeKubeconfig(path, request.Status.Token, f.Hub)
-}
-
-func setHubAddress(kubeconfig, address string) error {
-	config, err := clientcmd.LoadFromFile(kubeconfig)
-	if err != nil {
-		return err
-	}
-	config.Clusters[HubName].Server = address
-	return clientcmd.WriteToFile(*config, kubeconfig)
+	path, config := filepath.Join(c.fleet.Dir, name+"-"+rand.Text()+".kubeconfig"), rest.CopyConfig(c.Config)
+	config.Host = cmp.Or(server, config.Host)
+	return path, writeKubeconfig(path, request.Status.Token, &Cluster{Name: c.Name, Config: config})
 }
 
 // Controller returns the controller that StartController has started, or nil.

@@ -140,6 +140,15 @@ func (e *egress) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
+	route.serve(w, r)
+}
+
+// Connect answers a CONNECT request as an HTTP proxy would, but always with one loopback address.
+func Connect(w http.ResponseWriter, r *http.Request, address string) {
+	route{target: netip.MustParseAddrPort(address), onRemoval: func(func()) func() bool { return func() bool { return false } }}.serve(w, r)
+}
+
+func (route route) serve(w http.ResponseWriter, r *http.Request) {
 	server, err := new(net.Dialer).DialContext(r.Context(), "tcp", route.target.String())
 	if err != nil {
 		w.WriteHeader(http.StatusBadGateway)

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -56,6 +57,10 @@ type Fleet struct {
 	etcds      []*etcd
 	controller *Controller
 	stopNodes  []func() error
+
+	mu       sync.Mutex
+	replicas []*Controller
+	agents   []*Process
 }
 
 type etcd struct {
@@ -174,6 +179,9 @@ func respondsOK(ctx context.Context, url string) bool {
 // Stop ends every process of the fleet, and removes its files.
 func (f *Fleet) Stop() error {
 	f.StopController()
+	for _, agent := range f.agents {
+		agent.Stop(syscall.SIGKILL)
+	}
 	for _, stop := range f.stopNodes {
 		_ = stop() // The cluster may be down already, and its data goes anyway.
 	}

@@ -27,7 +27,8 @@ const NodeName = "sandbox"
 const nodeResync = 2 * time.Second
 
 // StartNode makes kubectl logs work until stop is called. It adds a Node, binds every pod to it, and serves their logs
-// on loopback as a kubelet would. See LogAnnotation for what they say. stop deletes the Node and its pods.
+// on loopback as a kubelet would. See LogAnnotation for what they say. Exec and port-forward only echo. stop deletes
+// the Node and its pods.
 //
 // A cluster has no Node by default, because a bound pod takes more writes to create and to delete.
 func (c *Cluster) StartNode(ctx context.Context) (stop func() error, err error) {
@@ -38,6 +39,8 @@ func (c *Cluster) StartNode(ctx context.Context) (stop func() error, err error) 
 	pods := informers.NewSharedInformerFactory(clientset, nodeResync).Core().V1().Pods()
 	mux := http.NewServeMux()
 	mux.Handle("GET /containerLogs/{namespace}/{pod}/{container}", logServer{pods: pods.Lister()})
+	mux.HandleFunc("/exec/", serveExec)
+	mux.HandleFunc("/portForward/", servePortForward)
 	server := httptest.NewUnstartedServer(mux)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"fedstack.io/fedstack/internal/agent"
 	"fedstack.io/fedstack/internal/chart/renderer"
 	"fedstack.io/fedstack/internal/cli/install"
 )
@@ -22,10 +23,12 @@ const ProgramsEnv = "SANDBOX_PROGRAMS"
 type Programs struct {
 	// ControlPlane is the folder of etcd, kube-apiserver, kube-controller-manager and kubectl.
 	ControlPlane string
-	// FedStack is the folder of fedstack-controller, fedstackctl and fedstack-renderer.
+	// FedStack is the folder of fedstack-controller, fedstackctl, fedstack-renderer and fedstack-agent.
 	FedStack string
 	// Controller is the program that StartController runs.
 	Controller string
+	// Agent is the program that StartAgent runs. If it is empty, that is the one in FedStack.
+	Agent string
 }
 
 // BuildPrograms finds the control plane, and builds FedStack's programs into the bin folder of dir.
@@ -46,16 +49,16 @@ func BuildPrograms(ctx context.Context, dir string, progress io.Writer) (Program
 	return programs, withProgress(progress, "Building FedStack's programs", goBuild(ctx, root, bin, "./cmd/..."))
 }
 
-// UseShortTimers builds test/cmd/fedstack-controller into dir, and makes it the controller. It does nothing if
-// ProgramsEnv is set.
+// UseShortTimers builds the programs in test/cmd into dir, and makes them the controller and the agent. It does
+// nothing if ProgramsEnv is set.
 func (p *Programs) UseShortTimers(ctx context.Context, dir string, progress io.Writer) error {
 	if os.Getenv(ProgramsEnv) != "" {
 		return nil
 	}
 	bin := filepath.Join(dir, "short-timers")
-	p.Controller = filepath.Join(bin, install.ControllerName)
-	build := goBuild(ctx, "", bin, "fedstack.io/fedstack/test/cmd/fedstack-controller")
-	if err := withProgress(progress, "Building the controller with short timers", build); err != nil {
+	p.Controller, p.Agent = filepath.Join(bin, install.ControllerName), filepath.Join(bin, agent.DefaultName)
+	build := goBuild(ctx, "", bin, "fedstack.io/fedstack/test/cmd/...")
+	if err := withProgress(progress, "Building the programs with short timers", build); err != nil {
 		return err
 	}
 	// The controller looks for the renderer beside itself.

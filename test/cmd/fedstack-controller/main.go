@@ -42,6 +42,9 @@ func shortTimers() *timing.Timers {
 	timers.SourceRetryBase = 200 * time.Millisecond
 	timers.RenderRestoreWindow = 8 * time.Second
 	timers.RenderSweep = 5 * time.Second
+	timers.AgentGrace = 5 * time.Second
+	timers.GatewayStartGrace = 10 * time.Second
+	timers.RedialBase = 50 * time.Millisecond
 	timers.RetryPeriod = 250 * time.Millisecond
 	return timers
 }
