@@ -33,7 +33,7 @@ func newSession(conn *tls.Conn, start end, timers *timing.Timers) (*Session, err
 	config := yamux.DefaultConfig()
 	config.LogOutput, config.EnableKeepAlive = io.Discard, false
 	config.ConnectionWriteTimeout, config.StreamOpenTimeout, config.StreamCloseTimeout = sendTimeout, sendTimeout, closeTimeout
-	streams, err := start(abruptConn{conn}, config)
+	streams, err := start(&frameConn{Conn: conn}, config)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +75,6 @@ func (s *Session) Close() error { return s.streams.Close() }
 
 // Done is closed when the session has ended.
 func (s *Session) Done() <-chan struct{} { return s.streams.CloseChan() }
-
-// abruptConn closes without TLS's last message, which would wait on a stalled link.
-type abruptConn struct{ *tls.Conn }
-
-func (c abruptConn) Close() error { return c.NetConn().Close() }
 
 // stream closes as a socket does. A yamux stream closes only for writing, and waits for the link to do that.
 type stream struct {
