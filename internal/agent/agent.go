@@ -54,7 +54,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		Options: options,
 		secret:  secretClient{server: server, name: options.Secret},
 		proxy: apiproxy.New(server.url, server, func(w http.ResponseWriter, err error) {
-			apiproxy.WriteUnreachable(w, "the agent cannot reach its API server", err)
+			apiproxy.WriteUnreachable(w, "its API server does not answer its agent", err)
 		}),
 	}
 	backoff, lastFailure := tunnel.RedialBackoff(a.Timers), ""

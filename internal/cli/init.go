@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -194,11 +195,11 @@ func (o *initOptions) printNextSteps(out io.Writer, program string, release inst
 		fmt.Fprintf(out, "It belongs to %s. To upgrade it, run helm upgrade.\n", release)
 	} else if o.image == "" {
 		fmt.Fprintln(out, "No controller was installed. Run init again with --image, or start one yourself with the hub as your current context:")
-		line := install.ControllerName + namespaceFlag
+		words := []string{install.ControllerName + namespaceFlag}
 		for _, server := range o.enabledServers() {
-			line += " " + server.Flag
+			words = append(words, server.Flag)
 		}
-		fmt.Fprintf(out, "  %s\n", line)
+		fmt.Fprintf(out, "  %s\n", strings.Join(words, " "))
 	}
 	fmt.Fprintln(out, "Next, join each member cluster:")
 	fmt.Fprintf(out, "  %s join NAME --cluster-context CONTEXT%s\n", program, namespaceFlag)

@@ -41,7 +41,7 @@ func TestAnAgentWhoseAPIServerIsDownReconnectsToSaySo(t *testing.T) {
 		edge.mu.Unlock()
 		_ = pod.link.Load().Close()
 		w.wait(time.Second)
-		gateway.expect("edge", `"the agent cannot reach its API server: connection refused"`)
+		gateway.expect("edge", `"its API server does not answer its agent: connection refused"`)
 	})
 }
 

@@ -69,7 +69,7 @@ func diagnose(err error, target Target) (Health, string) {
 	case errors.As(err, &identityErr):
 		return Malformed, identityErr.Error()
 	case apiproxy.IsUnreachable(err):
-		return Offline, certificateTimes.ReplaceAllString(err.Error(), "")
+		// The agent's message says why.
 	case apierrors.IsUnauthorized(err) && target.Agent != nil:
 		return Unhealthy, "the cluster refuses the agent's token; restart the agent with a valid one"
 	case apierrors.IsUnauthorized(err):

@@ -28,9 +28,10 @@ func GetTarget(ctx context.Context, reader client.Reader, cluster *kubefedv1.Kub
 // TargetOf is the one place that chooses between a cluster's token and its agent. A cluster that has both is in the
 // middle of switching over, and its token is used for as long as the hub has it.
 func TargetOf(cluster *kubefedv1.KubeFedCluster, secret *corev1.Secret, tunnels connection.Tunnels) connection.Target {
-	target := connection.TargetOf(cluster, secret)
-	if target.Token != "" || cluster.Annotations[v1alpha1.AgentAnnotation] == "" {
+	target, registration := connection.TargetOf(cluster, secret), tunnel.RegistrationIn(secret.Data)
+	// With neither, connecting reports the Secret as missing.
+	if target.Token != "" || cluster.Annotations[v1alpha1.AgentAnnotation] == "" || registration == (tunnel.Registration{}) {
 		return target
 	}
-	return target.Through(connection.Agent{Cluster: cluster.Name, Tunnels: tunnels, Registered: tunnel.RegistrationIn(secret.Data).AgentKey != ""})
+	return target.Through(connection.Agent{Cluster: cluster.Name, Tunnels: tunnels, Registered: registration.AgentKey != ""})
 }
