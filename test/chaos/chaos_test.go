@@ -91,8 +91,8 @@ var _ = It("Under random edits, kills and faults, every promise is kept, every s
 		}
 		done += count
 		generated, withInput := r.resolvedWrites()
-		fmt.Printf("seed %d, round %d: %d kills and %d injected faults so far; %d edits, %d writes checked, %d with a chart's random values and %d with an input; %s of faults, %s to finish\n",
-			*seed, r.number, done, fleet.faultCount(), len(r.history.Edits), len(r.history.Writes), generated, withInput,
+		fmt.Printf("seed %d, round %d: %d kills, %d injected faults and %d of the link so far; %d edits, %d writes checked, %d with a chart's random values and %d with an input; %s of faults, %s to finish\n",
+			*seed, r.number, done, fleet.faultCount(), fleet.linkFaults, len(r.history.Edits), len(r.history.Writes), generated, withInput,
 			faultsEnded.Sub(began).Round(time.Second), time.Since(faultsEnded).Round(time.Second))
 		if len(violations) > 0 {
 			for _, violationType := range report(r, violations, logged) {

@@ -35,6 +35,9 @@ type faultyFleet struct {
 	injectors  []*faultInjector
 	hubAddress string
 	registry   *chartserver.Registry
+	// link is between the last cluster's agent and the gateway.
+	link       *sandbox.Link
+	linkFaults int
 	// replicas has one controller, or several shards.
 	replicas []replica
 }
@@ -46,7 +49,14 @@ type replica struct {
 }
 
 func startFleet() *faultyFleet {
-	started, err := sandbox.Start(ctx, sandbox.Options{Clusters: model.Clusters(), Audit: true, AuditBodies: true, Progress: os.Stdout})
+	dir := GinkgoT().TempDir()
+	programs, err := sandbox.BuildPrograms(ctx, dir, os.Stdout)
+	Expect(err).NotTo(HaveOccurred())
+	// Only the agent gets short timers.
+	shipped := programs.Controller
+	Expect(programs.UseShortTimers(ctx, dir, os.Stdout)).To(Succeed())
+	programs.Controller = shipped
+	started, err := sandbox.Start(ctx, sandbox.Options{Programs: programs, Clusters: model.Clusters(), Audit: true, AuditBodies: true, Progress: os.Stdout})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(started.Stop)
 	f := &faultyFleet{Fleet: started, registry: chartserver.NewRegistry(chartserver.Options{})}
@@ -56,9 +66,14 @@ func startFleet() *faultyFleet {
 	}
 	Expect(f.Run(ctx, "", "fedstackctl", "init")).Error().NotTo(HaveOccurred())
 	f.hubAddress = f.addFaultInjector(f.Hub)
-	for _, cluster := range f.Clusters {
-		join := []string{"join", cluster.Name, "--api-endpoint", f.addFaultInjector(cluster), "--labels", model.ClusterLabel + "=" + cluster.Name}
-		Expect(f.Run(ctx, "", "fedstackctl", join...)).Error().NotTo(HaveOccurred())
+	for i, cluster := range f.Clusters {
+		server, labels := f.addFaultInjector(cluster), "--labels="+model.ClusterLabel+"="+cluster.Name
+		// Another controller may be from before there were agents.
+		if i == len(f.Clusters)-1 && *program == "" {
+			f.putBehindAgent(cluster, server, labels)
+			continue
+		}
+		Expect(f.Run(ctx, "", "fedstackctl", "join", cluster.Name, "--api-endpoint", server, labels)).Error().NotTo(HaveOccurred())
 	}
 	return f
 }
@@ -97,24 +112,18 @@ func (f *faultyFleet) takeLog() []byte {
 	return logged
 }
 
-func (r replica) exited() bool {
-	select {
-	case <-r.Exited():
-		return true
-	default:
-		return false
-	}
-}
-
 // ensureReplicas starts replicas until count of them are running. If that is more than one, they are shards.
 func (f *faultyFleet) ensureReplicas(count int) {
 	flags := []string{"--cluster-probe-period=1s", "--allowed-sources=" + f.registry.URL(model.ChartName)}
+	if f.link != nil {
+		flags = append(flags, sandbox.GatewayFlag)
+	}
 	if count > 1 {
 		flags = append(flags, "--sharded")
 	}
 	// A fault may keep a replica from starting, so this retries as a kubelet would.
 	for attempt := 0; ; attempt++ {
-		f.replicas = slices.DeleteFunc(f.replicas, replica.exited)
+		f.replicas = slices.DeleteFunc(f.replicas, replica.HasExited)
 		if len(f.replicas) == count {
 			return
 		}
@@ -134,7 +143,7 @@ func (f *faultyFleet) ensureReplicas(count int) {
 						started.lease = lease.Name
 					}
 				}
-				return started.lease != "" || started.exited()
+				return started.lease != "" || started.HasExited()
 			}).Should(BeTrue())
 		}
 		f.replicas = append(f.replicas, started)

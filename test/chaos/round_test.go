@@ -38,8 +38,9 @@ const (
 type round struct {
 	*model.Generator
 	number, replicas int
-	random           *rand.Rand
-	history          model.History
+	// The link's faults have a generator of their own, so that a seed gives the same edits without an agent.
+	random, linkRandom *rand.Rand
+	history            model.History
 
 	// sources and unjoined keep the objects that an edit may have to create again on the hub.
 	sources  map[model.Object]*unstructured.Unstructured
@@ -58,6 +59,7 @@ func newRound(attempt int) *round {
 		number:       number,
 		replicas:     1,
 		random:       rand.New(rand.NewPCG(roundSeed, 1)),
+		linkRandom:   rand.New(rand.NewPCG(roundSeed, 2)),
 		history:      model.History{InFlight: inFlight},
 		sources:      map[model.Object]*unstructured.Unstructured{},
 		unjoined:     map[string]*kubefedv1.KubeFedCluster{},
@@ -88,6 +90,7 @@ func (r *round) namespaces() []string { return []string{r.Platform, r.Tenant} }
 func (r *round) runWithFaults(kills int) {
 	fleet.faulty.Store(true)
 	defer fleet.faulty.Store(false)
+	defer fleet.disturbLink(nil)
 	for kill := range kills {
 		fleet.ensureReplicas(r.replicas)
 		span := 100*time.Millisecond + time.Duration(r.random.Int64N(int64(500*time.Millisecond)))
@@ -119,6 +122,7 @@ func (r *round) editFor(span time.Duration) {
 		if r.tryEdit(edit) && edit.Action == model.Set && patient {
 			awaitObserved(life, edit.Stack)
 		}
+		fleet.disturbLink(r.linkRandom)
 		select {
 		case <-time.After(pause):
 		case <-life.Done():

@@ -36,8 +36,8 @@ func (f *Fleet) addressesOf(server func(*Controller) string) (addresses []string
 type Agent struct {
 	// Server is the address at which it reaches its API server.
 	Server string
-	// Env is added to its environment.
-	Env []string
+	// Flags and Env are added to those that it needs.
+	Flags, Env []string
 }
 
 // StartAgent runs the agent of a cluster that has been joined with --agent, as the ServiceAccount that its Deployment
@@ -54,7 +54,7 @@ func (c *Cluster) StartAgent(ctx context.Context, options Agent) (*Process, erro
 		return nil, err
 	}
 	program := cmp.Or(c.fleet.programs.Agent, c.fleet.program(agent.DefaultName))
-	started, err := startProcess(c.AgentLog(), nil, options.Env, program, append(installed.AgentArgs(), "--kubeconfig="+kubeconfig)...)
+	started, err := startProcess(c.AgentLog(), nil, options.Env, program, slices.Concat(installed.AgentArgs(), options.Flags, []string{"--kubeconfig=" + kubeconfig})...)
 	if err == nil {
 		c.fleet.mu.Lock()
 		defer c.fleet.mu.Unlock()

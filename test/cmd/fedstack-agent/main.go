@@ -18,6 +18,8 @@ func main() {
 	options.Timers.RedialBase, options.Timers.RedialMax = 20*time.Millisecond, 100*time.Millisecond
 	options.Timers.AgentSettingsPoll = 500 * time.Millisecond
 	options.BindFlags(flag.CommandLine)
+	flag.DurationVar(&options.Timers.TunnelSilence, "tunnel-silence", options.Timers.TunnelSilence, "How long a link may be silent.")
 	flag.Parse()
+	options.Timers.TunnelPing = options.Timers.TunnelSilence / 3
 	log.Fatal(agent.Run(context.Background(), options))
 }
