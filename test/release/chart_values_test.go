@@ -9,23 +9,28 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/yaml"
 
+	"fedstack.io/fedstack/internal/cli/install"
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
 var _ = Describe("The chart", func() {
+	byKind := func(documents string) map[string]tree.Map {
+		GinkgoHelper()
+		objects := map[string]tree.Map{}
+		for document := range strings.SplitSeq(documents, "\n---\n") {
+			var object tree.Map
+			Expect(yaml.Unmarshal([]byte(document), &object)).To(Succeed())
+			objects[tree.String(object, "kind")] = object
+		}
+		return objects
+	}
 	// render returns the objects by kind. The flags may use the copy of the chart in ./chart.
 	render := func(values, flags string) map[string]tree.Map {
 		GinkgoHelper()
 		helm, err := fleet.Tool(ctx, "helm", "helm")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(os.WriteFile(filepath.Join(workDir, "values.yaml"), []byte(values), 0o600)).To(Succeed())
-		objects := map[string]tree.Map{}
-		for document := range strings.SplitSeq(sh(`%s template fedstack chart -n fleet -f values.yaml --set installCRDs=false %s`, helm, flags), "\n---\n") {
-			var object tree.Map
-			Expect(yaml.Unmarshal([]byte(document), &object)).To(Succeed())
-			objects[tree.String(object, "kind")] = object
-		}
-		return objects
+		return byKind(sh(`%s template fedstack chart -n fleet -f values.yaml --set installCRDs=false %s`, helm, flags))
 	}
 	at := func(object tree.Map, path ...string) []byte {
 		GinkgoHelper()
@@ -43,6 +48,23 @@ var _ = Describe("The chart", func() {
 		// helm upgrade --reuse-values takes the defaults from the earlier chart too.
 		sh(`echo '{image: {repository: fedstack-controller, pullPolicy: IfNotPresent}, replicas: 1, sharding: false, extraArgs: [], env: [], resources: {}, podLabels: {}}' > chart/values.yaml`)
 		Expect(render("{}", "")).To(Equal(objects))
+	})
+
+	It("takes values for the gateway and the cluster proxy, and starts them as init does", func() {
+		objects := render("{gateway: {enabled: true, service: {type: LoadBalancer}, ingress: {host: gateway.example.com, tlsSecretName: tls}}, metrics: {service: {enabled: false}}}", "")
+		Expect(tree.String(objects["Service"], "spec", "type")).To(Equal("LoadBalancer"))
+		Expect(at(objects["Ingress"], "spec")).To(MatchYAML(`{tls: [{hosts: [gateway.example.com], secretName: tls}], rules: [{host: gateway.example.com,
+  http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: fedstack-gateway, port: {name: gateway}}}}]}}]}`))
+
+		objects = render("{gateway: {enabled: true}, clusterProxy: {enabled: true}}", "")
+		Expect(objects).NotTo(HaveKey("Ingress"))
+		fromInit := byKind(sh(`%s init --dry-run --kubefed-namespace fleet --image fedstack-controller --gateway --cluster-proxy`, builtCLI()))
+		Expect(objects["APIService"]).To(Equal(fromInit["APIService"]))
+		Expect(tree.String(objects["APIService"], "spec", "service", "namespace")).To(Equal("fleet"))
+		argsOf := func(deployment tree.Map) []string {
+			return tree.Strings(tree.Objects(deployment, "spec", "template", "spec", "containers")[0], "args")
+		}
+		Expect(argsOf(objects["Deployment"])).To(And(Equal(argsOf(fromInit["Deployment"])), ContainElements(install.Gateway.Flag, install.ClusterProxy.Flag)))
 	})
 
 	It("takes values for the security context, volumes, allowed sources, disruptions and metrics", func() {

@@ -126,6 +126,7 @@ var _ = Describe("FedStack works when it comes from", func() {
 		var controller sandbox.Replica
 		if runtime.GOOS == "linux" {
 			controller.Program = filepath.Join(workDir, "bin", install.ControllerName)
+			Expect(sh(`! bin/fedstack-agent --kubeconfig missing 2>&1`)).To(ContainSubstring("reading the kubeconfig"))
 		}
 		propagate("kubectl fedstack", controller)
 	})
@@ -157,8 +158,13 @@ var _ = Describe("FedStack works when it comes from", func() {
 		roots := sh(`tar -xzf %s -C root; cat root/etc/ssl/certs/ca-certificates.crt`, blob(document.Layers[0]))
 		Expect(x509.NewCertPool().AppendCertsFromPEM([]byte(roots))).To(BeTrue())
 
-		sh(`%s init --image fedstack-controller:%s`, builtCLI(), version)
+		// The second init is an upgrade that does not mention the gateway.
+		sh(`%s init --image old --gateway; %[1]s init --image fedstack-controller:%s`, builtCLI(), version)
+		command := sh(`%s join edge --agent --gateway http://gateway.invalid --image fedstack-controller --print 2>/dev/null |
+kubectl create --dry-run=client -f - -o jsonpath='{..command[0]}'; kubectl delete kubefedcluster edge -n kube-federation-system >/dev/null`, builtCLI())
+		Expect(sh(`! root%s --kubeconfig missing 2>&1`, command)).To(ContainSubstring("reading the kubeconfig"))
 		controller := deployed(v1alpha1.DefaultSystemNamespace)
+		Expect(controller.Flags).To(ContainElement(install.Gateway.Flag))
 		controller.Program = filepath.Join(workDir, "root", document.Config.Entrypoint[0])
 		propagate(builtCLI(), controller)
 	})
