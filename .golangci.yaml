@@ -78,25 +78,32 @@ linters:
           deny:
           - {pkg: fedstack.io/fedstack/internal/chart/, desc: imports go one way}
         chart:
-          files: ["**/internal/{kube,chart}/**", "!$test"]
+          files: ["**/internal/{kube,chart,agent,gateway}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/internal/cluster/, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/kubefed, desc: imports go one way}
         cluster:
-          files: ["**/internal/{kube,chart,cluster,kubefed}/**", "!$test"]
+          files: ["**/internal/{kube,chart,agent,gateway,cluster,kubefed}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/internal/hub/, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/view/, desc: imports go one way}
         hub:
-          files: ["**/internal/{kube,chart,cluster,kubefed,hub,view}/**", "!$test"]
+          files: ["**/internal/{kube,chart,agent,gateway,cluster,kubefed,hub,view}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/controllers/, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/dashboard, desc: imports go one way}
+          - {pkg: fedstack.io/fedstack/internal/clusterproxy, desc: imports go one way}
         controllers:
-          files: ["**/controllers/**", "**/internal/{kube,chart,cluster,kubefed,hub,view,dashboard}/**", "!$test"]
+          files: ["**/controllers/**", "**/internal/{kube,chart,agent,gateway,cluster,kubefed,hub,view,dashboard,clusterproxy}/**", "!$test"]
           deny:
           - {pkg: fedstack.io/fedstack/internal/cli, desc: imports go one way}
           - {pkg: fedstack.io/fedstack/internal/manager, desc: imports go one way}
+        agent:
+          files: ["**/internal/{agent,gateway/tunnel,kube/apiproxy}/*.go", "!$test"]
+          deny:
+          - {pkg: k8s.io/api/, desc: the agent must stay small}
+          - {pkg: k8s.io/client-go/kubernetes, desc: the agent must stay small}
+          - {pkg: sigs.k8s.io/controller-runtime, desc: the agent must stay small}
         helm:
           files: ["$all", "!**/internal/chart/engine/*.go", "!**/cmd/fedstack-renderer/*.go", "!**/internal/cli/**"]
           deny:
