@@ -221,6 +221,9 @@ func (w *world) send(edit model.Edit, stack *simulatedStack) bool {
 			stack.Generation++
 		}
 		return joined || stack != nil
+	case model.Drain, model.Uncordon:
+		cluster.Maintenance = map[model.Action]scheduler.Maintenance{model.Drain: scheduler.Drained}[edit.Action]
+		w.joined[edit.Cluster] = cluster
 	case model.RemoveSource, model.RestoreSource:
 		w.absent[edit.Object] = edit.Action == model.RemoveSource
 	case model.Unjoin:

@@ -19,6 +19,7 @@ import (
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/rollout"
+	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/test/chartserver"
 	"fedstack.io/fedstack/test/model"
 )
@@ -57,6 +58,9 @@ func (r *round) send(edit model.Edit) error {
 			return hub.Patch(ctx, cluster, mergePatch(`{"metadata":{"annotations":{%q:"%t"}}}`, v1alpha1.SuspendAnnotation, on))
 		}
 		return hub.Patch(ctx, stack, mergePatch(`{"spec":{"suspend":%t}}`, on))
+	case model.Drain, model.Uncordon:
+		value := map[model.Action]string{model.Drain: v1alpha1.MaintenanceDrain}[edit.Action]
+		return hubclient.PatchAnnotation(ctx, hub, cluster, v1alpha1.MaintenanceAnnotation, value)
 	case model.RemoveSource, model.RestoreSource:
 		source := r.sources[edit.Object].DeepCopy()
 		if source == nil {

@@ -14,7 +14,7 @@ import (
 const (
 	platformStacks = 4
 	maxMembers     = 5
-	// maxOutage is the most edits that a suspension, a missing source, a stopped registry or an unjoin lasts.
+	// maxOutage is the most edits that a suspension, a drain, a missing source, a stopped registry or an unjoin lasts.
 	maxOutage = 16
 )
 
@@ -29,7 +29,7 @@ type stack struct {
 	unowned Object
 }
 
-// outage is the planned end of a suspension, a missing source, a stopped registry or an unjoin.
+// outage is the planned end of a suspension, a drain, a missing source, a stopped registry or an unjoin.
 type outage struct {
 	end Edit
 	due int
@@ -180,6 +180,8 @@ func (g *Generator) operation(s *stack) (Edit, bool) {
 	switch roll := g.random.IntN(100); {
 	case roll < 3:
 		return Edit{Action: DeleteBinding, Stack: s.id, Cluster: cluster}, true
+	case roll < 7:
+		return g.outage(Edit{Action: Drain, Cluster: cluster}, Uncordon)
 	case roll < 58:
 		return Edit{Action: Approve, Stack: s.id}, s.spec.Gated
 	case roll < 63:

@@ -55,6 +55,6 @@ func TestSpecsAreAsTheOracleAssumes(t *testing.T) {
 	}
 	g.Expect(sets.List(actions)).To(ConsistOf(
 		Set, Delete, Approve, Undo, Suspend, Resume, RemoveSource, RestoreSource, Unjoin, Rejoin, Plant, Destroy, Release,
-		Rerender, DeleteBinding, StopRegistry, StartRegistry,
+		Rerender, DeleteBinding, StopRegistry, StartRegistry, Drain, Uncordon,
 	))
 }
