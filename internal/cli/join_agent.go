@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -112,7 +113,7 @@ func (f *agentFlags) printNextSteps(out io.Writer, result join.AgentResult) {
 	if result.Switching {
 		fmt.Fprintf(out, "Cluster %s switches over once its agent has connected. The hub's token is then revoked.\n", result.Cluster)
 	} else {
-		fmt.Fprintf(out, "Cluster %s is joined. It is ready once its agent has connected, which it must do within %s.\n", result.Cluster, f.TokenTTL)
+		fmt.Fprintf(out, "Cluster %s is joined. It is ready once its agent has connected, which it must do within %s.\n", result.Cluster, duration.HumanDuration(f.TokenTTL))
 	}
 	if f.printManifests {
 		fmt.Fprintln(out, "Apply the manifests in the cluster. Keep them secret until then, because they have the join token.")

@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"fedstack.io/fedstack/internal/hub/hubclient"
+	"fedstack.io/fedstack/internal/view/live"
 )
 
 func newKubeconfig(g *globals) *cobra.Command {
@@ -38,6 +42,13 @@ func (g *globals) printKubeconfig(command *cobra.Command, cluster string) error 
 	if err != nil {
 		return err
 	}
+	// The kubeconfig may be for later, so only a wrong name is an error.
+	switch err := tryProxy(command.Context(), hub, cluster); {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("cluster %s is not joined: list the clusters with fedstackctl clusters", cluster)
+	case err != nil:
+		printWarning(command.ErrOrStderr(), "the kubeconfig does not work at the moment: "+err.Error())
+	}
 	printed := proxyKubeconfig(hub, cluster, g.namespace())
 	if err := clientcmdapi.FlattenConfig(printed); err != nil {
 		return fmt.Errorf("reading the files that the kubeconfig names: %w", err)
@@ -48,6 +59,16 @@ func (g *globals) printKubeconfig(command *cobra.Command, cluster string) error 
 	}
 	_, err = command.OutOrStdout().Write(encoded)
 	return err
+}
+
+func tryProxy(ctx context.Context, hub *rest.Config, cluster string) error {
+	client, err := discovery.NewDiscoveryClientForConfig(hub)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, live.DefaultTimeout)
+	defer cancel()
+	return client.RESTClient().Get().AbsPath(hubclient.ProxyPath(cluster), "version").Do(ctx).Error()
 }
 
 // proxyKubeconfig returns a context that is like the hub's, with any flags applied, but for its name and its server.

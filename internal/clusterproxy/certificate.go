@@ -30,8 +30,9 @@ import (
 )
 
 const (
-	// serviceName names the proxy's Service, and the Secret with its certificate.
-	serviceName    = "fedstack-cluster-proxy"
+	serviceName = "fedstack-cluster-proxy"
+	// secretName differs from it, because that is the name of the Secret of a cluster named proxy.
+	secretName     = "fedstack-proxy-tls"
 	apiServiceName = v1alpha1.ProxyVersion + "." + v1alpha1.ProxyGroup
 	// certificateLifetime is as good as unlimited. Deleting the Secret has the certificate replaced.
 	certificateLifetime = 100 * 365 * 24 * time.Hour
@@ -48,7 +49,7 @@ type certificateReconciler struct {
 }
 
 func (r *certificateReconciler) setup(manager ctrl.Manager) error {
-	only := reconcile.Request{NamespacedName: client.ObjectKey{Namespace: r.namespace, Name: serviceName}}
+	only := reconcile.Request{NamespacedName: client.ObjectKey{Namespace: r.namespace, Name: secretName}}
 	whenNamed := func(name string) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 			if object.GetName() != name {
@@ -61,7 +62,7 @@ func (r *certificateReconciler) setup(manager ctrl.Manager) error {
 	apiService.SetGroupVersionKind(apiServiceKind)
 	return ctrl.NewControllerManagedBy(manager).
 		Named("cluster-proxy-certificate").
-		Watches(&corev1.Secret{}, whenNamed(serviceName)).
+		Watches(&corev1.Secret{}, whenNamed(secretName)).
 		Watches(apiService, whenNamed(apiServiceName)).
 		WatchesRawSource(source.Func(func(_ context.Context, requests queue.Interface) error {
 			requests.Add(only)
@@ -88,7 +89,7 @@ func (r *certificateReconciler) Reconcile(ctx context.Context, request reconcile
 	}
 	certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {
-		return reconcile.Result{}, reconcile.TerminalError(fmt.Errorf("the Secret %s has no valid certificate; delete it to have one made: %w", serviceName, err))
+		return reconcile.Result{}, reconcile.TerminalError(fmt.Errorf("the Secret %s has no valid certificate; delete it to have one made: %w", secretName, err))
 	}
 	r.loaded.Store(&certificate)
 	// A Secret that cert-manager keeps names the authority apart.
@@ -103,7 +104,7 @@ func (r *certificateReconciler) createSecret(ctx context.Context) error {
 		return err
 	}
 	return client.IgnoreAlreadyExists(r.client.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: serviceName},
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: secretName},
 		Type:       corev1.SecretTypeTLS,
 		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key},
 	}))

@@ -46,9 +46,19 @@ type proxyHandler struct {
 func newHandler(access accessChecker, cluster clusterFunc) http.Handler {
 	h, mux := proxyHandler{access: access, cluster: cluster}, http.NewServeMux()
 	mux.HandleFunc("GET "+hubclient.ProxyAPIPath, serveDiscovery)
+	// The proxy has no schema, but the hub's API server logs an error every few minutes unless it gets a document.
+	mux.HandleFunc("GET /openapi/v2", serveJSON(`{"swagger":"2.0","info":{"title":"FedStack","version":"v1alpha1"},"paths":{}}`))
+	mux.HandleFunc("GET /openapi/v3", serveJSON(`{"paths":{}}`))
 	mux.Handle(hubclient.ProxyPath("{name}"), h)
 	mux.Handle(hubclient.ProxyPath("{name}")+"/", h)
 	return mux
+}
+
+func serveJSON(document string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, document)
+	}
 }
 
 // serveDiscovery needs no credential, because it says the same of every hub.

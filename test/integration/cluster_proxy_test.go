@@ -114,8 +114,10 @@ var _ = Describe("The cluster proxy", func() {
 		raw := "kubectl get --raw " + hubclient.ProxyPath("c") + "/version"
 		run("fedstackctl unjoin c --cleanup")
 		Eventually(refusal).WithArguments(raw).Should(ContainSubstring(`"c" not found`))
+		Expect(refusal("fedstackctl kubeconfig c")).To(ContainSubstring("cluster c is not joined"))
 		run("fedstackctl join c --namespaces " + ns)
 		Eventually(refusal).WithArguments(raw).Should(ContainSubstring("joined with --namespaces"))
+		Expect(startCtl("kubeconfig c").result()).To(And(HaveField("Code", 0), HaveField("ErrOut", ContainSubstring("joined with --namespaces"))))
 	})
 
 	It("streams watches, logs, exec and port-forward, with and without an agent", runsLong, func() {
