@@ -82,11 +82,10 @@ func Setup(manager ctrl.Manager, options Options) error {
 	}
 	pool := renderer.NewPool(renderer.Options{})
 	informer := metadatainformer.NewFilteredMetadataInformer(metadataClient, v1alpha1.GroupVersion.WithResource(v1alpha1.QueryResource), metav1.NamespaceAll, 0, nil, nil).Informer()
-	r := newReconciler(options.Timers, hub, informer.GetStore(), func(ctx context.Context, audience diff.Audience, request query.Request) (query.Answer, error) {
+	r := newReconciler(options.Timers, options.Namespace, hub, informer.GetStore(), func(ctx context.Context, audience diff.Audience, request query.Request) (query.Answer, error) {
 		reader := diff.Hub{Client: hub, Namespace: options.Namespace, Renderer: pool, Timers: options.Timers, Audience: audience, Tunnels: options.Tunnels}
 		return query.Answerer{Hub: reader, Renderer: pool, AllowedSources: options.AllowedSources}.Answer(ctx, request)
 	})
-	r.systemNamespace = options.Namespace
 	events, err := r.eventsFrom(informer, options.HubWatches, pool.Close)
 	if err != nil {
 		return err
@@ -98,9 +97,9 @@ func Setup(manager ctrl.Manager, options Options) error {
 		Complete(r)
 }
 
-func newReconciler(timers *timing.Timers, hub client.WithWatch, queries cache.Store, answer answerFunc) *reconciler {
+func newReconciler(timers *timing.Timers, systemNamespace string, hub client.WithWatch, queries cache.Store, answer answerFunc) *reconciler {
 	return &reconciler{
-		timers: timers, hub: hub, answer: answer, queries: queries,
+		timers: timers, systemNamespace: systemNamespace, hub: hub, answer: answer, queries: queries,
 		queue:    queue.NewGroup(controllerName, timers.Clock).NewFair(workersPerNamespace),
 		turns:    newTurns(),
 		sessions: map[types.NamespacedName]*session{},

@@ -52,7 +52,7 @@ func newFixture(t *testing.T, kinds ...kubetest.Kind) *fixture {
 	f := &fixture{t: t, server: kubetest.NewServer(t, kinds...), asked: map[string][]diff.Audience{}}
 	config := f.server.Config()
 	informer := metadatainformer.NewFilteredMetadataInformer(must(metadata.NewForConfig(config)), servedQueries.Resource(), metav1.NamespaceAll, 0, nil, nil).Informer()
-	f.reconciler = newReconciler(timing.Default(), must(client.NewWithWatch(config, client.Options{Scheme: hubclient.NewScheme()})), informer.GetStore(), f.answerRequest)
+	f.reconciler = newReconciler(timing.Default(), "system", must(client.NewWithWatch(config, client.Options{Scheme: hubclient.NewScheme()})), informer.GetStore(), f.answerRequest)
 	events := must(f.eventsFrom(informer, must(watch.NewPool(t.Context(), config, f.server.HTTPClient(), watch.Options{})), func() {}))
 	if err := events.Start(t.Context(), f.queue); err != nil {
 		t.Fatal(err)
@@ -179,6 +179,23 @@ func TestOnlyInputForThePublishedKeyMakesAnEditor(t *testing.T) {
 		kubetest.Advance(f.timers.QuerySilence)
 		f.expectPhase(replayed, "gone")
 		if got, want := fmt.Sprint(f.audiencesIn("editor"), f.audiencesIn("viewer"), f.audiencesIn("refused")), fmt.Sprintf("[%d] [%d] []", diff.Editor, diff.Viewer); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestOnlyAnEditorOfTheSystemNamespaceIsAnAdministrator(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, servedQueries)
+		for _, namespace := range []string{"system", "tenant"} {
+			asked := f.ask(namespace, "q", "app", ", hasInput: true")
+			parts := must(exchange.Seal(f.statusOf(asked, "publicKey"), query.Input{Administrator: &query.AdministratorInput{Namespace: "of-" + namespace}}))
+			f.server.Patch(asked, "spec: {input: %s}", must(json.Marshal(parts[0])))
+			synctest.Wait()
+		}
+		f.ask("system", "without-input", "app", "")
+		got := fmt.Sprint(f.audiencesIn("of-system"), f.audiencesIn("system"), f.audiencesIn("of-tenant"), f.audiencesIn("tenant"))
+		if want := fmt.Sprintf("[%d] [%d] [] [%d]", diff.Administrator, diff.Viewer, diff.Editor); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})
