@@ -37,6 +37,8 @@ type agent struct {
 	proxy  http.Handler
 	// last is the latest state that was fit to dial with. It has no resource version until there is one.
 	last state
+	// lastProblem is the error that was logged last, since the agent last connected.
+	lastProblem string
 }
 
 // Run keeps a tunnel open until ctx ends. It fails only for a Config that cannot be used.
@@ -57,24 +59,26 @@ func Run(ctx context.Context, options Options) (err error) {
 			apiproxy.WriteUnreachable(w, "its API server does not answer its agent", err)
 		}),
 	}
-	backoff, lastFailure := tunnel.RedialBackoff(a.Timers), ""
+	backoff := tunnel.RedialBackoff(a.Timers)
 	for {
 		dialed := a.Timers.Clock.Now()
-		switch err := a.connect(ctx); {
-		case ctx.Err() != nil:
-		case err == nil:
-			lastFailure = ""
-			// A tunnel that is closed as soon as it opens must not be dialed in a tight loop.
-			if a.Timers.Clock.Since(dialed) > a.Timers.RedialMax {
-				backoff = tunnel.RedialBackoff(a.Timers)
-			}
-		case err.Error() != lastFailure:
-			lastFailure = err.Error()
-			a.Logger.Error("Cannot connect to the gateway; retrying", "error", err)
+		err := a.connect(ctx)
+		a.logOnce(ctx, "Cannot connect to the gateway; retrying", err)
+		// A tunnel that is closed as soon as it opens must not be dialed in a tight loop.
+		if err == nil && a.Timers.Clock.Since(dialed) > a.Timers.RedialMax {
+			backoff = tunnel.RedialBackoff(a.Timers)
 		}
 		if poll.Sleep(ctx, a.Timers.Clock, backoff.Step()) != nil {
 			return nil //nolint:nilerr // The agent has been told to stop.
 		}
+	}
+}
+
+// logOnce keeps a problem that lasts from filling the log. err may be nil.
+func (a *agent) logOnce(ctx context.Context, message string, err error) {
+	if err != nil && ctx.Err() == nil && err.Error() != a.lastProblem {
+		a.lastProblem = err.Error()
+		a.Logger.Error(message, "error", err)
 	}
 }
 
@@ -96,6 +100,7 @@ func (a *agent) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	a.lastProblem = ""
 	a.Logger.Info("Connected to the gateway", "gateway", dialer.URL.Redacted(), "cluster", settings.Cluster)
 	a.Logger.Info("Disconnected from the gateway", "reason", a.serve(ctx, session))
 	return nil
@@ -118,7 +123,7 @@ func (a *agent) serve(ctx context.Context, session *tunnel.Session) (reason stri
 			return "the tunnel was closed, or has gone silent"
 		case <-ticker.C():
 		}
-		_ = a.refresh(ctx, true) // The hub's own requests show it when the API server is down.
+		a.logOnce(ctx, "Cannot check the settings and the key; going on with the last ones", a.refresh(ctx, true))
 		switch {
 		case a.last.settings != dialedWith.settings:
 			return "the settings have changed"

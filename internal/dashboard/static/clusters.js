@@ -36,7 +36,8 @@ export function clusterView({ cluster, problems, stacks }) {
     h('nav.crumbs', { 'aria-label': 'Breadcrumb' }, h('a', { href: hrefTo('/clusters') }, 'Clusters')),
     h('div.title', h('h1', cluster.name, badge(cluster.severity, cluster.state))),
     cluster.message && h('p.message', capitalized(cluster.message)),
-    h('dl.card.facts', fact('Kubernetes', cluster.version), fact('API server', cluster.server), fact('Labels', cluster.labels && labels(cluster))),
+    h('dl.card.facts', fact('Kubernetes', cluster.version), fact('API server', cluster.server),
+      fact('Agent', cluster.hasAgent && (cluster.agentVersion || 'has not connected yet')), fact('Labels', cluster.labels && labels(cluster))),
     problemsCard(problems),
     card('Stacks', [], stacks.items.length === 0
       ? notice('Unknown', 'No stack is placed here', "To place one, name this cluster or match its labels in the stack's placement.")
