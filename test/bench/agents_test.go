@@ -33,14 +33,15 @@ import (
 )
 
 const (
+	agentCycles      = 2
 	maxAgentSlowdown = 1.3
 	maxAgentMiB      = 30
 	simulatedAgents  = 1000
 	maxReturn        = time.Minute
 )
 
-// BenchmarkAgents compares the fan-out and one update through agents with the direct ones, on the same fleet. It
-// goes direct, agents, agents, direct, so that neither the fleet's growth nor a drift of the machine favors one.
+// BenchmarkAgents compares the fan-out and one update through agents with the direct ones, on the same fleet. Each
+// cycle goes direct, agents, agents, direct, so that neither the fleet's growth nor a drift of the machine favors one.
 func BenchmarkAgents(b *testing.B) {
 	h := newFleet(b, "a", "b", "c")
 	h.must(h.Install(b.Context(), sandbox.GatewayFlag))
@@ -53,21 +54,23 @@ func BenchmarkAgents(b *testing.B) {
 			h.each(stacks, func(i int) error {
 				return h.Hub.Client.Create(h.Context(), stackOf(namespace, fmt.Sprint("stack-", i), objectsPerStack, "1"))
 			})
-		}) / 2
-		into.update += h.update() / 2
+		}) / (2 * agentCycles)
+		into.update += h.update() / (2 * agentCycles)
 	}
 
-	measure(&direct)
-	agents := h.switchToAgents()
-	measure(&tunneled)
-	measure(&tunneled)
-	for i, cluster := range h.Clusters {
-		tunneled.memory = max(tunneled.memory, h.usage(agents[i]).PeakMemory)
-		_, err := h.Fleet.Run(b.Context(), "", "fedstackctl", "join", cluster.Name)
-		h.must(err)
-		agents[i].Stop(syscall.SIGTERM)
+	for range agentCycles {
+		measure(&direct)
+		agents := h.switchToAgents()
+		measure(&tunneled)
+		measure(&tunneled)
+		for i, cluster := range h.Clusters {
+			tunneled.memory = max(tunneled.memory, h.usage(agents[i]).PeakMemory)
+			_, err := h.Fleet.Run(b.Context(), "", "fedstackctl", "join", cluster.Name)
+			h.must(err)
+			agents[i].Stop(syscall.SIGTERM)
+		}
+		measure(&direct)
 	}
-	measure(&direct)
 
 	fanOut, update, memory := ratio(tunneled.fanOut, direct.fanOut), ratio(tunneled.update, direct.update), mebibytes(tunneled.memory)
 	h.report(tunneled.fanOut.Seconds(), "fanout-s")
@@ -118,6 +121,12 @@ func BenchmarkGatewayRestart(b *testing.B) {
 	}
 	writeCount := func(cluster *clusterWithAgent) int { return cluster.writeCount() }
 
+	// The stack's Event follows its status, and must not be left for the next controller or counted as its write.
+	h.await(func(ctx context.Context) (bool, error) {
+		var events corev1.EventList
+		err := h.Hub.Client.List(ctx, &events, client.InNamespace(namespace), client.MatchingFields{"reason": "Ready"})
+		return len(events.Items) > 0, err
+	})
 	start, writesBefore := time.Now(), sum(writeCount)
 	h.KillController()
 	h.must(h.StartController(b.Context(), sandbox.GatewayFlag))
@@ -130,14 +139,14 @@ func BenchmarkGatewayRestart(b *testing.B) {
 
 	writes, err := h.Hub.Writes()
 	h.must(err)
-	hubWrites := len(slices.DeleteFunc(writes, func(write sandbox.Write) bool { return write.At.Before(start) }))
+	writes = slices.DeleteFunc(writes, func(write sandbox.Write) bool { return write.At.Before(start) })
 	clusterWrites := sum(writeCount) - writesBefore
 	h.report(back.Seconds(), "back-s")
-	h.report(float64(hubWrites), "hub-writes")
+	h.report(float64(len(writes)), "hub-writes")
 	h.report(float64(clusterWrites), "cluster-writes")
 	h.report(mebibytes(h.usage(h.Controller().Process).PeakMemory), "peak-MiB")
-	if back > maxReturn || hubWrites+clusterWrites > 0 {
-		b.Errorf("the goal is %s, with no write", maxReturn)
+	if back > maxReturn || len(writes)+clusterWrites > 0 {
+		b.Errorf("the goal is %s, with no write. The first on the hub are %+v", maxReturn, writes[:min(len(writes), 3)])
 	}
 }
 
