@@ -19,8 +19,9 @@ const (
 	Approve Action = "approve"
 	// Undo rolls Stack back.
 	Undo Action = "undo"
-	// Drain marks Cluster for maintenance, so that its divided replicas move. Uncordon ends that.
-	Drain    Action = "drain"
+	// Drain marks Cluster for maintenance, so that its divided replicas move.
+	Drain Action = "drain"
+	// Uncordon ends a Drain.
 	Uncordon Action = "uncordon"
 	// Suspend sets spec.suspend of Stack. With no Stack, it suspends Cluster for all stacks.
 	Suspend Action = "suspend"
