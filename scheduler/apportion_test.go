@@ -88,6 +88,24 @@ func TestApportion(t *testing.T) {
 	}
 }
 
+// advance gives each host its share, and fails unless the total stays ready. A host that reports has started one more
+// replica. All do while settling, and otherwise some at random.
+func advance(t *rapid.T, step int, hosts []Host, shares Shares, total int32, settling bool) {
+	var ready, targets int32
+	for i, share := range shares.Of {
+		host := &hosts[i]
+		host.Current = host.Current && *share.Replicas == *host.Last.Replicas
+		host.Last = share
+		if settling || rapid.Bool().Draw(t, "report") {
+			host.Current, host.Report = true, &v1alpha1.WorkloadStatus{Replicas: share.Replicas, Ready: new(min(*share.Replicas, *host.Report.Ready+1))}
+		}
+		ready, targets = ready+min(*host.Report.Ready, *share.Replicas), targets+*share.Replicas-share.Outgoing
+	}
+	if ready < total || targets != total {
+		t.Fatalf("step %d: %d are ready, with shares %s", step, ready, describeShares(shares))
+	}
+}
+
 // The clusters start replicas at random speeds, while the weights keep changing.
 func TestRebalancingKeepsTheTotalReadyAndConverges(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
@@ -101,22 +119,13 @@ func TestRebalancingKeepsTheTotalReadyAndConverges(t *testing.T) {
 				rule.Clusters = map[string]v1alpha1.ReplicaPreference{"a": {Weight: new(weight.Draw(t, "a"))}, "b": {Weight: new(weight.Draw(t, "b"))}, "c": {}}
 			}
 			shares := Apportion(Division{Now: noon, Rule: rule, Hosts: hosts})
-			var ready, targets int32
 			for i, share := range shares.Of {
-				host := &hosts[i]
+				host := hosts[i]
 				if step > 70 && (*share.Replicas != *host.Last.Replicas || share.Outgoing+share.Incoming > 0) {
 					t.Fatalf("%s has not settled: %s", host.Name, describeShares(shares))
 				}
-				host.Current = host.Current && *share.Replicas == *host.Last.Replicas
-				host.Last = share
-				if settling || rapid.Bool().Draw(t, "report") {
-					host.Current, host.Report = true, &v1alpha1.WorkloadStatus{Replicas: share.Replicas, Ready: new(min(*share.Replicas, *host.Report.Ready+1))}
-				}
-				ready, targets = ready+min(*host.Report.Ready, *share.Replicas), targets+*share.Replicas-share.Outgoing
 			}
-			if ready < total || targets != total {
-				t.Fatalf("step %d: %d are ready, with shares %s", step, ready, describeShares(shares))
-			}
+			advance(t, step, hosts, shares, total, settling)
 		}
 	})
 }

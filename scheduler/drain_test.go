@@ -67,9 +67,8 @@ func TestMaintenanceKeepsTheTotalReady(t *testing.T) {
 				hosts[rapid.IntRange(0, 2).Draw(t, "host")].Maintenance = rapid.SampledFrom([]Maintenance{InService, Cordoned, Drained}).Draw(t, "to")
 			}
 			shares := Apportion(Division{Now: noon, Rule: rule, Hosts: hosts})
-			var ready, targets int32
 			for i, share := range shares.Of {
-				host := &hosts[i]
+				host := hosts[i]
 				anyInService = settling && (anyInService || host.Maintenance == InService)
 				if host.Maintenance != InService && *share.Replicas > *host.Last.Replicas {
 					t.Fatalf("step %d: %s gets more: %s", step, host.Name, describeShares(shares))
@@ -77,16 +76,8 @@ func TestMaintenanceKeepsTheTotalReady(t *testing.T) {
 				if step > 70 && anyInService && host.Maintenance == Drained && *share.Replicas > 0 {
 					t.Fatalf("%s is not drained: %s", host.Name, describeShares(shares))
 				}
-				host.Current = host.Current && *share.Replicas == *host.Last.Replicas
-				host.Last = share
-				if settling || rapid.Bool().Draw(t, "report") {
-					host.Current, host.Report = true, &v1alpha1.WorkloadStatus{Replicas: share.Replicas, Ready: new(min(*share.Replicas, *host.Report.Ready+1))}
-				}
-				ready, targets = ready+min(*host.Report.Ready, *share.Replicas), targets+*share.Replicas-share.Outgoing
 			}
-			if ready < total || targets != total {
-				t.Fatalf("step %d: %d are ready, with shares %s", step, ready, describeShares(shares))
-			}
+			advance(t, step, hosts, shares, total, settling)
 		}
 	})
 }
