@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -18,7 +19,6 @@ import (
 	"fedstack.io/fedstack/internal/core/drain"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/kubefed"
-	"fedstack.io/fedstack/internal/util/text"
 )
 
 const drainPollInterval = 500 * time.Millisecond
@@ -63,10 +63,7 @@ func (o *drainOptions) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	// A request is never cut short by the timeout, so that the last progress is known.
-	limited, cancel := ctx, context.CancelFunc(func() {})
-	if o.timeout > 0 {
-		limited, cancel = context.WithTimeout(ctx, o.timeout)
-	}
+	limited, cancel := watchtools.ContextWithOptionalTimeout(ctx, o.timeout)
 	defer cancel()
 
 	var shown map[string]drain.Progress
@@ -131,14 +128,8 @@ func (o *drainOptions) readProgress(ctx context.Context, hub client.Client, clus
 func (o *drainOptions) addFederatedProgress(ctx context.Context, hub client.Client, cluster string, progress map[string]drain.Progress) error {
 	objects, err := kubefed.ScheduledObjects(ctx, hub, o.systemNamespace)
 	for _, object := range objects {
-		switch share := object.ShareIn(cluster); {
-		case share.Replicas == nil:
-		case share.Stranded != "":
-			progress[object.Owner().String()] = drain.Stranded(*share.Replicas-share.Outgoing, share.Stranded)
-		case *share.Replicas > 0:
-			progress[object.Owner().String()] = drain.Progress{Phase: drain.Moving, Message: "keeps " + text.Count(int(*share.Replicas), "replica") + " until the replacements are ready"}
-		default:
-			progress[object.Owner().String()] = drain.Progress{Phase: drain.Moved, Message: "has no replicas left"}
+		if share := object.ShareIn(cluster); share.Replicas != nil {
+			progress[object.Owner().String()] = drain.OfFederated(share)
 		}
 	}
 	return err

@@ -29,6 +29,8 @@ const (
 	Stuck
 )
 
+const noReplicasLeft = "has no replicas left"
+
 // Progress is that of one stack.
 type Progress struct {
 	Phase   Phase
@@ -44,7 +46,7 @@ func Of(cluster string, all map[string]*v1alpha1.StackBinding) Progress {
 	if len(binding.Spec.Assignment.Shares) == 0 {
 		return Progress{Undivided, "stays, because it has no divided replicas"}
 	}
-	result, messages := Progress{Moved, "has no replicas left"}, []string{}
+	result, messages := Progress{Moved, noReplicasLeft}, []string{}
 	for _, share := range binding.Spec.Assignment.Shares {
 		if phase, message := ofShare(binding, share, all); phase != Moved {
 			result.Phase, messages = max(result.Phase, phase), append(messages, path.Base(share.Workload)+": "+message)
@@ -59,9 +61,15 @@ func Of(cluster string, all map[string]*v1alpha1.StackBinding) Progress {
 	return result
 }
 
-// Stranded describes replicas that the controller cannot move.
-func Stranded(replicas int32, why string) Progress {
-	return Progress{Stuck, fmt.Sprintf("cannot move %s: %s", text.Count(int(replicas), "replica"), why)}
+// OfFederated returns the progress of a federated object, whose share must have Replicas.
+func OfFederated(share v1alpha1.Share) Progress {
+	switch {
+	case share.Stranded != "":
+		return Progress{Stuck, describeStranded(*share.Replicas-share.Outgoing, share.Stranded)}
+	case *share.Replicas > 0:
+		return Progress{Moving, describeKept(*share.Replicas)}
+	}
+	return Progress{Moved, noReplicasLeft}
 }
 
 func ofShare(binding *v1alpha1.StackBinding, share v1alpha1.Share, all map[string]*v1alpha1.StackBinding) (Phase, string) {
@@ -74,11 +82,11 @@ func ofShare(binding *v1alpha1.StackBinding, share v1alpha1.Share, all map[strin
 	assigned := ptr.Deref(share.Replicas, running)
 	switch {
 	case share.Stranded != "":
-		return Stuck, Stranded(assigned-share.Outgoing, share.Stranded).Message
+		return Stuck, describeStranded(assigned-share.Outgoing, share.Stranded)
 	case binding.Spec.Suspend && max(assigned, running) > 0:
-		return Stuck, Stranded(max(assigned, running), "the stack or the cluster is suspended").Message
+		return Stuck, describeStranded(max(assigned, running), "the stack or the cluster is suspended")
 	case share.Outgoing > 0:
-		return Moving, fmt.Sprintf("keeps %s until the replacements are ready%s", text.Count(int(share.Outgoing), "replica"), describeReceiver(share.Workload, all))
+		return Moving, describeKept(share.Outgoing) + describeReceiver(share.Workload, all)
 	case assigned > 0:
 		return Moving, "waits for the controller to divide its replicas again"
 	case binding.Status.State == v1alpha1.StateUnreachable:
@@ -86,6 +94,14 @@ func ofShare(binding *v1alpha1.StackBinding, share v1alpha1.Share, all map[strin
 		return Moving, "is being scaled down"
 	}
 	return Moved, ""
+}
+
+func describeStranded(replicas int32, why string) string {
+	return fmt.Sprintf("cannot move %s: %s", text.Count(int(replicas), "replica"), why)
+}
+
+func describeKept(replicas int32) string {
+	return fmt.Sprintf("keeps %s until the replacements are ready", text.Count(int(replicas), "replica"))
 }
 
 // describeReceiver names the first cluster whose incoming replicas are not ready, with what it reports.

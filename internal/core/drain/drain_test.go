@@ -41,3 +41,18 @@ func TestOf(t *testing.T) {
 		}
 	}
 }
+
+func TestOfFederated(t *testing.T) {
+	for _, test := range []struct {
+		share v1alpha1.Share
+		want  Progress
+	}{
+		{v1alpha1.Share{Replicas: new(int32(3)), Outgoing: 2, Stranded: "no room"}, Progress{Stuck, "cannot move 1 replica: no room"}},
+		{v1alpha1.Share{Replicas: new(int32(2)), Outgoing: 2}, Progress{Moving, "keeps 2 replicas until the replacements are ready"}},
+		{v1alpha1.Share{Replicas: new(int32(0))}, Progress{Moved, "has no replicas left"}},
+	} {
+		if got := OfFederated(test.share); got != test.want {
+			t.Errorf("got %+v, want %+v", got, test.want)
+		}
+	}
+}
