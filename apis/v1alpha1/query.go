@@ -4,10 +4,11 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // StackQuery is a question to the controller from a user who cannot read
 // the system namespace, or about a cluster that is behind an agent.
-// fedstackctl creates it and watches for the answer,
-// which is made with the rights of the query's namespace. The input and the
-// answer are encrypted, so only their recipients can read them. A query is
-// deleted once it is answered, and after ten minutes in any case.
+// fedstackctl creates it and watches for the answer, which is made with the
+// rights of the query's namespace, or an administrator's for an editor of the
+// system namespace. The input and the answer are encrypted, so only their
+// recipients can read them. A query is deleted once it is answered, and after
+// ten minutes in any case.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

@@ -43,7 +43,7 @@ not have deleted an object, such as a Namespace or one that it did not create, t
 So is a Secret that may be a chart's, in a namespace that has volume claims.
 
 If you can read the Secrets in the system namespace, the command finds the leftovers of all namespaces.
-It connects to the clusters itself, unless one is behind an agent. Otherwise you need the view role in one
+It connects to the clusters itself, unless one is behind an agent. Without that right, you need the view role in one
 namespace. The controller then searches for the leftovers of that namespace's stacks, and --delete is not available.`,
 		Example: `  # List the leftovers in all clusters
   fedstackctl leftovers
