@@ -59,10 +59,7 @@ func (d directory) Replace(ctx context.Context, cluster string, old, changed tun
 }
 
 // agentReconciler cuts an agent off as soon as its cluster is unjoined, or its key is replaced.
-type agentReconciler struct {
-	directory directory
-	gateway   *gateway.Gateway
-}
+type agentReconciler struct{ gateway *gateway.Gateway }
 
 func (r *agentReconciler) setup(manager ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(manager).

@@ -30,14 +30,15 @@ type Options struct {
 
 // Setup adds a gateway to a manager, whose cache must have hubclient.IndexClusters.
 func Setup(manager ctrl.Manager, options Options) (*gateway.Gateway, error) {
-	agents := &agentReconciler{directory: directory{client: manager.GetClient(), namespace: options.Namespace}}
-	agents.gateway = gateway.New(gateway.Options{Timers: options.Timers, Directory: agents.directory, Logger: manager.GetLogger().WithName("gateway")})
-	replicas := &replicaReconciler{Options: options, client: manager.GetClient(), gateway: agents.gateway}
-	err := errors.Join(agents.setup(manager), replicas.setup(manager), manager.Add(server{gateway: agents.gateway, replicas: replicas, listener: options.Listener}))
+	registrations := directory{client: manager.GetClient(), namespace: options.Namespace}
+	shared := gateway.New(gateway.Options{Timers: options.Timers, Directory: registrations, Logger: manager.GetLogger().WithName("gateway")})
+	agents := &agentReconciler{gateway: shared}
+	replicas := &replicaReconciler{Options: options, client: manager.GetClient(), gateway: shared}
+	err := errors.Join(agents.setup(manager), replicas.setup(manager), manager.Add(server{gateway: shared, replicas: replicas, listener: options.Listener}))
 	if err != nil {
 		return nil, fmt.Errorf("setting up the gateway: %w", err)
 	}
-	return agents.gateway, nil
+	return shared, nil
 }
 
 func inEveryReplica() controller.Options {

@@ -82,7 +82,7 @@ func (c secretClient) send(ctx context.Context, method string, body []byte) (sta
 	if err := decoder.Decode(&secret); err != nil {
 		return state{}, fmt.Errorf("the Secret %s: %w", c.name, err)
 	}
-	found := state{settings: SettingsIn(secret.Data), resourceVersion: secret.Metadata.ResourceVersion}
+	found := state{settings: settingsIn(secret.Data), resourceVersion: secret.Metadata.ResourceVersion}
 	if stored := secret.Data[keysField]; len(stored) > 0 && json.Unmarshal(stored, &found.keys) != nil {
 		return state{}, fmt.Errorf("%s in the Secret %s is damaged: remove that entry, and run fedstackctl join --agent again", keysField, c.name)
 	}

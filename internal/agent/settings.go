@@ -36,8 +36,8 @@ type Settings struct {
 	Proxy string
 }
 
-// SettingsIn reads the data of the agent's Secret. It ignores the line break that an edit by hand tends to add.
-func SettingsIn(data map[string][]byte) Settings {
+// settingsIn reads the data of the agent's Secret. It ignores the line break that an edit by hand tends to add.
+func settingsIn(data map[string][]byte) Settings {
 	read := func(field string) string { return strings.TrimSpace(string(data[field])) }
 	return Settings{
 		Cluster: read(clusterField), Gateway: read(gatewayField), GatewayKey: tunnel.PublicKey(read(gatewayKeyField)),

@@ -106,7 +106,7 @@ func printManifests(out io.Writer, kinds client.Client, objects []client.Object)
 		manifests[i] = &unstructured.Unstructured{Object: tree.Without(content, "status")}
 		manifests[i].SetGroupVersionKind(kind)
 	}
-	return printObjects(out, "yaml", manifests)
+	return printObjects(out, formatYAML, manifests)
 }
 
 func (f *agentFlags) printNextSteps(out io.Writer, result join.AgentResult) {

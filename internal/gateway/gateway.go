@@ -108,7 +108,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	// An Ingress that kept an idle connection would see it closed, as an unauthenticated one, just as it is reused.
 	server.SetKeepAlivesEnabled(false)
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	err := server.Serve(limitUnauthenticated(listener, maxUnauthenticated, g.options.Timers))
+	err := server.Serve(limitUnauthenticated(listener, g.options.Timers))
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

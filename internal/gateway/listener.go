@@ -18,7 +18,6 @@ const maxUnauthenticated = 1024
 // closes the oldest. Refusing the newest instead would let anyone lock the agents out with idle connections.
 type limitedListener struct {
 	net.Listener
-	limit  int
 	timers *timing.Timers
 
 	mu sync.Mutex
@@ -34,8 +33,8 @@ type limitedConn struct {
 	expiry  clock.Timer
 }
 
-func limitUnauthenticated(listener net.Listener, limit int, timers *timing.Timers) net.Listener {
-	return &limitedListener{Listener: listener, limit: limit, timers: timers}
+func limitUnauthenticated(listener net.Listener, timers *timing.Timers) net.Listener {
+	return &limitedListener{Listener: listener, timers: timers}
 }
 
 func (l *limitedListener) Accept() (net.Conn, error) {
@@ -50,7 +49,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 	metrics.UnauthenticatedConnections.Inc()
 	conn.element = l.pending.PushBack(conn)
 	conn.expiry = l.timers.Clock.AfterFunc(l.timers.TunnelHandshake, func() { _ = conn.Close() })
-	if l.pending.Len() > l.limit {
+	if l.pending.Len() > maxUnauthenticated {
 		oldest, _ = l.pending.Front().Value.(*limitedConn)
 	}
 	l.mu.Unlock()

@@ -74,12 +74,20 @@ func (t *routeTable) entryLocked(cluster string) *clusterRoutes {
 	return t.clusters[cluster]
 }
 
-// update changes a cluster's routes, and closes the streams of one that is no longer the newest.
-func (t *routeTable) update(cluster string, change func(*clusterRoutes)) {
+// replace adds one route and removes another in one step. Either may be nil. It closes the streams of a route that is
+// no longer the newest.
+func (t *routeTable) replace(cluster string, removed, added *route) {
 	t.mu.Lock()
 	entry := t.entryLocked(cluster)
 	before := entry.newest()
-	change(entry)
+	if index := slices.Index(entry.routes, removed); index >= 0 {
+		entry.routes = slices.Delete(entry.routes, index, index+1)
+		entry.expectedUntil = t.timers.Clock.Now().Add(t.timers.AgentGrace)
+	}
+	if added != nil {
+		entry.routes = append(entry.routes, added)
+		slices.SortStableFunc(entry.routes, func(a, b *route) int { return a.since.Compare(b.since) })
+	}
 	if after := entry.newest(); after != before {
 		if before != nil {
 			before.replaced()
@@ -95,20 +103,6 @@ func (t *routeTable) update(cluster string, change func(*clusterRoutes)) {
 	for _, listener := range listeners {
 		(*listener)(cluster)
 	}
-}
-
-// replace adds one route and removes another in one step. Either may be nil.
-func (t *routeTable) replace(cluster string, removed, added *route) {
-	t.update(cluster, func(entry *clusterRoutes) {
-		if index := slices.Index(entry.routes, removed); index >= 0 {
-			entry.routes = slices.Delete(entry.routes, index, index+1)
-			entry.expectedUntil = t.timers.Clock.Now().Add(t.timers.AgentGrace)
-		}
-		if added != nil {
-			entry.routes = append(entry.routes, added)
-			slices.SortStableFunc(entry.routes, func(a, b *route) int { return a.since.Compare(b.since) })
-		}
-	})
 }
 
 // localRoutes returns the agents' own tunnels, oldest first.

@@ -187,7 +187,7 @@ func (m *Membership) removeAgent(ctx context.Context) error {
 	if !m.hasAgent() {
 		return nil
 	}
-	if err := m.deleteAll(ctx, m.footprint().AgentObjects(agent.Settings{}, "")); err != nil {
+	if err := m.deleteAll(ctx, m.footprint().AgentObjects()); err != nil {
 		return err
 	}
 	return m.createOrUpdate(ctx, m.Hub, m.kubeFedCluster, func() {

@@ -198,7 +198,7 @@ func (m *Membership) checkNothingExists(ctx context.Context) error {
 
 // createServiceAccount creates the hub's ServiceAccount in the cluster, with its permissions.
 func (m *Membership) createServiceAccount(ctx context.Context) error {
-	if !m.isNamespaceScoped() {
+	if !m.footprint().IsNamespaceScoped() {
 		if err := m.createSystemNamespace(ctx); err != nil {
 			return err
 		}

@@ -95,7 +95,7 @@ func (m *Membership) resolveNamespaces() error {
 	}
 	recorded := footprint.Of(m.kubeFedCluster).Namespaces
 	coversRecorded := len(recorded) > 0 && sets.New(m.Namespaces...).HasAll(recorded...)
-	if m.isJoined() && m.isNamespaceScoped() && !coversRecorded {
+	if m.isJoined() && m.footprint().IsNamespaceScoped() && !coversRecorded {
 		return fmt.Errorf("cluster %s is joined with more access than --namespaces grants: to reduce it, unjoin the cluster first", m.ClusterName)
 	}
 	// The recorded namespaces stay in front, because the first one contains the ServiceAccount.
@@ -110,8 +110,6 @@ func (m *Membership) resolveNamespaces() error {
 }
 
 func (m *Membership) isJoined() bool { return m.kubeFedCluster.ResourceVersion != "" }
-
-func (m *Membership) isNamespaceScoped() bool { return len(m.Namespaces) > 0 }
 
 // footprint has the agent that the KubeFedCluster names, if any.
 func (m *Membership) footprint() footprint.Footprint {
@@ -143,7 +141,7 @@ func (m *Membership) identifyCluster(ctx context.Context) (clusterID string, err
 	}
 	kubeSystem := &corev1.Namespace{}
 	err = m.Cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, kubeSystem)
-	if apierrors.IsForbidden(err) && m.isNamespaceScoped() {
+	if apierrors.IsForbidden(err) && m.footprint().IsNamespaceScoped() {
 		return recorded, nil
 	}
 	if err != nil {

@@ -80,7 +80,7 @@ func (m *Membership) detachCluster(ctx context.Context) error {
 			installed.Agent = ""
 		}
 	}
-	if err := m.deleteAll(ctx, slices.Concat(installed.Credential(), installed.AgentObjects(agent.Settings{}, ""))); err != nil {
+	if err := m.deleteAll(ctx, slices.Concat(installed.Credential(), installed.AgentObjects())); err != nil {
 		return err
 	}
 	return installed.Release(ctx, m.Cluster, m.DryRun, func(object client.Object, outcome string) { m.printOutcome(m.Cluster, object, outcome) })

@@ -100,10 +100,10 @@ func (f Footprint) agentDeploymentSpec() appsv1.DeploymentSpec {
 	}
 }
 
-// AgentObjects returns all objects that only an agent needs, in the order of creation. It is empty if there is no agent.
-func (f Footprint) AgentObjects(settings agent.Settings, image string) []Desired {
+// AgentObjects names all objects that only an agent needs, for deleting them. It is empty if there is no agent.
+func (f Footprint) AgentObjects() []Desired {
 	if f.Agent == "" {
 		return nil
 	}
-	return append(f.AgentRBAC(), f.AgentSecret(settings), f.AgentDeployment(image))
+	return append(f.AgentRBAC(), f.AgentSecret(agent.Settings{}), f.AgentDeployment(""))
 }

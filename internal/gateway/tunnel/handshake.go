@@ -9,6 +9,8 @@ import (
 	"net"
 	"slices"
 
+	"github.com/hashicorp/yamux"
+
 	"fedstack.io/fedstack/internal/util/text"
 	"fedstack.io/fedstack/internal/util/timing"
 )
@@ -70,8 +72,8 @@ func (c Caller) Holds(key PublicKey) bool {
 	return key == c.Key || slices.ContainsFunc(c.signatures, func(signature []byte) bool { return key.verifies(c.binding, signature) })
 }
 
-// Greet is the dialer's side of the handshake. It closes conn if it fails. ctx bounds only the handshake.
-func Greet(ctx context.Context, conn net.Conn, credentials Credentials, timers *timing.Timers) (*Session, error) {
+// greet is the dialer's side of the handshake. It closes conn if it fails. ctx bounds only the handshake.
+func greet(ctx context.Context, conn net.Conn, credentials Credentials, timers *timing.Timers) (*Session, error) {
 	secured := tls.Client(closeWhenSilent(conn, timers), &tls.Config{
 		MinVersion: tls.VersionTLS13,
 		ServerName: string(credentials.Gateway),
@@ -88,7 +90,7 @@ func Greet(ctx context.Context, conn net.Conn, credentials Credentials, timers *
 	if err := handshake(ctx, secured, func(binding []byte) error { return sendGreeting(secured, binding, credentials) }); err != nil {
 		return nil, err
 	}
-	return newSession(secured, dialingEnd, timers)
+	return newSession(secured, yamux.Client, timers)
 }
 
 func sendGreeting(conn net.Conn, binding []byte, credentials Credentials) error {
@@ -138,7 +140,7 @@ func Answer(ctx context.Context, conn net.Conn, keys []PrivateKey, admit func(Ca
 	if err != nil {
 		return nil, err
 	}
-	return newSession(secured, answeringEnd, timers)
+	return newSession(secured, yamux.Server, timers)
 }
 
 func answerGreeting(conn *tls.Conn, caller Caller, admit func(Caller) error) error {

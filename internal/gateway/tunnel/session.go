@@ -23,8 +23,6 @@ const (
 // end is yamux.Client or yamux.Server.
 type end func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)
 
-var dialingEnd, answeringEnd end = yamux.Client, yamux.Server
-
 // Session is an established tunnel. It is a net.Listener for the streams that the other end opens, and is safe for
 // concurrent use.
 type Session struct{ streams *yamux.Session }

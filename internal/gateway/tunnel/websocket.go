@@ -66,7 +66,7 @@ func (d Dialer) Dial(ctx context.Context, credentials Credentials) (*Session, er
 	if err != nil {
 		return nil, fmt.Errorf("dialing %s: %w", d.URL.Redacted(), err)
 	}
-	return Greet(ctx, asConn(socket), credentials, d.Timers)
+	return greet(ctx, asConn(socket), credentials, d.Timers)
 }
 
 func (d Dialer) transport() *http.Transport {
