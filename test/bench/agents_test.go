@@ -18,7 +18,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
@@ -28,7 +27,6 @@ import (
 	"fedstack.io/fedstack/internal/cluster/connection"
 	"fedstack.io/fedstack/internal/gateway/tunnel"
 	"fedstack.io/fedstack/internal/util/timing"
-	"fedstack.io/fedstack/internal/view/query"
 	"fedstack.io/fedstack/test/sandbox"
 )
 
@@ -99,10 +97,6 @@ func (h *harness) switchToAgents() (agents []*sandbox.Process) {
 	return agents
 }
 
-func (h *harness) await(condition wait.ConditionWithContextFunc) {
-	h.must(wait.PollUntilContextTimeout(h.Context(), 5*pause, deadline, true, condition))
-}
-
 // BenchmarkGatewayRestart kills the controller of a real hub that has 1,000 simulated clusters, each with a real agent in
 // this process. A cluster is back once the new controller watches its objects. A failover starts with a binding that is
 // reported unreachable, so a hub that gets no write has had none.
@@ -110,8 +104,7 @@ func BenchmarkGatewayRestart(b *testing.B) {
 	h := newFleet(b)
 	h.must(h.Install(b.Context(), sandbox.GatewayFlag))
 	clusters, namespace := h.joinSimulatedAgents(simulatedAgents), h.namespace()
-	_, err := h.Fleet.Run(b.Context(), "", "kubectl", "label", "namespace", namespace, v1alpha1.AccessLabel+"="+v1alpha1.AccessCluster)
-	h.must(err)
+	h.grantClusterAccess(namespace)
 	h.untilReady(namespace, 1, func() { h.create(stackOf(namespace, "everywhere", 1, "1")) })
 	sum := func(count func(*clusterWithAgent) int) (total int) {
 		for _, cluster := range clusters {
@@ -220,12 +213,6 @@ func (h *harness) joinSimulatedAgents(count int) []*clusterWithAgent {
 		}()
 		return err
 	})
-	h.await(func(ctx context.Context) (bool, error) {
-		var records kubefedv1.KubeFedClusterList
-		err := h.Hub.Client.List(ctx, &records)
-		return !slices.ContainsFunc(records.Items, func(record kubefedv1.KubeFedCluster) bool {
-			return query.ClusterOf(&record).State != query.ClusterReady || record.Annotations[v1alpha1.ClusterIDAnnotation] == ""
-		}), err
-	})
+	h.awaitClustersReady()
 	return clusters
 }

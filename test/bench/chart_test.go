@@ -6,9 +6,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -134,14 +131,14 @@ func (h *harness) sendStored(namespace, file string, content []byte, member func
 	controllerBefore, hubBefore, start := h.usage(controller).CPU, h.usage(hub).CPU, time.Now()
 	elapsed := h.untilReady(namespace, 1, func() { h.create(stack) })
 	h.report(elapsed.Seconds(), "ready-s")
-	h.report((h.settle(controller, time.Second) - controllerBefore).Seconds(), "cpu-s")
+	h.report((h.usage(controller).CPU - controllerBefore).Seconds(), "cpu-s")
 	h.report((h.usage(hub).CPU - hubBefore).Seconds(), "hub-cpu-s")
 	h.report(float64(h.writesSince(start, h.Hub))/float64(*chartClusters), "hub-writes/cluster")
 	h.report(mebibytes(h.usage(controller).PeakMemory), "peak-MiB")
 	return elapsed
 }
 
-func (h *harness) passwords(clusters map[string]*simulatedCluster) sets.Set[string] {
+func (h *harness) passwords(clusters simulatedFleet) sets.Set[string] {
 	passwords := sets.New[string]()
 	for _, cluster := range clusters {
 		var secret corev1.Secret
@@ -151,31 +148,24 @@ func (h *harness) passwords(clusters map[string]*simulatedCluster) sets.Set[stri
 	return passwords
 }
 
-func writesTo(clusters map[string]*simulatedCluster) (count int) {
-	for _, cluster := range clusters {
-		count += cluster.writeCount()
-	}
-	return count
-}
-
 // expectOneWriteEach makes sure that neither side of the comparison has done extra work.
-func (h *harness) expectOneWriteEach(clusters map[string]*simulatedCluster) {
-	if writes, objects := writesTo(clusters), chartObjects*len(clusters); writes != objects {
+func (h *harness) expectOneWriteEach(clusters simulatedFleet) {
+	if writes, objects := clusters.writeCount(), chartObjects*len(clusters); writes != objects {
 		h.Errorf("%d objects took %d writes", objects, writes)
 	}
 }
 
-func (h *harness) restartRendersNothing(clusters map[string]*simulatedCluster) {
+func (h *harness) restartRendersNothing(clusters simulatedFleet) {
 	h.StopController()
-	before, start := writesTo(clusters), time.Now()
+	before, start := clusters.writeCount(), time.Now()
 	// An election would write an Event.
-	h.must(h.StartController(h.Context(), rareProbes))
+	h.must(h.StartController(h.Context()))
 	// A controller that has not begun yet would be quiet too.
 	h.must(wait.PollUntilContextTimeout(h.Context(), time.Second, deadline, true, func(context.Context) (bool, error) {
-		return h.metric(`workqueue_work_duration_seconds_count{controller="binding"`) >= float64(len(clusters)), nil
+		return h.metric(bindingSyncs) >= float64(len(clusters)) && h.metric("workqueue_depth{") == 0, nil
 	}))
-	h.settle(h.Controller().Process, 3*time.Second)
-	renders, toClusters, toHub := h.metric(rendersTotal), writesTo(clusters)-before, h.writesSince(start, h.Hub)
+	<-time.After(restWindow)
+	renders, toClusters, toHub := h.metric(rendersTotal), clusters.writeCount()-before, h.writesSince(start, h.Hub)
 	h.report(renders, "restart-renders")
 	h.report(float64(toClusters+toHub), "restart-writes")
 	if renders > 0 || toClusters+toHub > 0 {
@@ -183,21 +173,3 @@ func (h *harness) restartRendersNothing(clusters map[string]*simulatedCluster) {
 	}
 }
 
-// metric adds up the controller's series that start with a prefix.
-func (h *harness) metric(prefix string) (sum float64) {
-	request, err := http.NewRequestWithContext(h.Context(), http.MethodGet, h.Controller().Metrics, nil)
-	h.must(err)
-	response, err := http.DefaultClient.Do(request)
-	h.must(err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	h.must(err)
-	for line := range strings.SplitSeq(string(body), "\n") {
-		if strings.HasPrefix(line, prefix) {
-			value, err := strconv.ParseFloat(line[strings.LastIndex(line, " ")+1:], 64)
-			h.must(err)
-			sum += value
-		}
-	}
-	return sum
-}

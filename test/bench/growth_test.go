@@ -1,21 +1,23 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/test/sandbox"
 )
 
-// BenchmarkGrowth compares each workload with one a tenth of its size. Each size has a controller of its own.
+// BenchmarkGrowth compares each workload with one a tenth of its size, both when it is sent and when it is removed. Each
+// size has a controller of its own.
 func BenchmarkGrowth(b *testing.B) {
-	one := func(h *harness, size int, chained bool) time.Duration {
-		namespace := h.namespace()
+	one := func(h *harness, namespace string, size int, chained bool) time.Duration {
 		stack := stackOf(namespace, "large", size, "1")
 		for i := 1; chained && i < size; i++ {
 			stack.Spec.Members[i].DependsOn = []string{stack.Spec.Members[i-1].Name}
@@ -24,38 +26,57 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 	for _, workload := range []struct {
 		name string
-		run  func(h *harness, size int) time.Duration
+		send func(h *harness, namespace string, size int) time.Duration
 	}{
-		{"Stacks", func(h *harness, size int) time.Duration {
-			namespace := h.namespace()
+		{"Stacks", func(h *harness, namespace string, size int) time.Duration {
 			return h.untilReady(namespace, size, func() {
 				h.each(size, func(i int) error {
 					return h.Hub.Client.Create(h.Context(), stackOf(namespace, fmt.Sprint("stack-", i), 1, "1"))
 				})
 			})
 		}},
-		{"Objects", func(h *harness, size int) time.Duration { return one(h, size, false) }},
-		{"ChainOfMembers", func(h *harness, size int) time.Duration { return one(h, size, true) }},
+		{"Objects", func(h *harness, namespace string, size int) time.Duration { return one(h, namespace, size, false) }},
+		{"ChainOfMembers", func(h *harness, namespace string, size int) time.Duration { return one(h, namespace, size, true) }},
 		{"ChainOfStacks", (*harness).chain},
 	} {
 		b.Run(workload.name, func(b *testing.B) {
 			h := newHarness(b)
-			var elapsed, cpu [2]time.Duration
+			var elapsed, cpu, removal, removalCPU [2]time.Duration
 			var memory [2]int64
 			for i, size := range []int{100, 1000} {
 				h.restart()
-				idle := h.settle(h.Controller().Process, time.Second)
-				elapsed[i] = workload.run(h, size)
-				cpu[i] = h.settle(h.Controller().Process, time.Second) - idle
-				memory[i] = h.usage(h.Controller().Process).PeakMemory
+				controller, namespace := h.Controller().Process, h.namespace()
+				idle := h.settle(controller, time.Second)
+				h.profileCPU(fmt.Sprint("send-", size), time.Duration(size)*10*time.Millisecond)
+				elapsed[i] = workload.send(h, namespace, size)
+				sent := h.settle(controller, time.Second)
+				cpu[i], memory[i] = sent-idle, h.usage(controller).PeakMemory
+				h.profileCPU(fmt.Sprint("remove-", size), time.Duration(size)*10*time.Millisecond)
+				removal[i] = h.removeStacks(namespace)
+				removalCPU[i] = h.settle(controller, time.Second) - sent
 			}
-			b.ReportMetric(elapsed[1].Seconds(), "1000-s")
-			b.ReportMetric(mebibytes(memory[1]), "1000-MiB")
-			b.ReportMetric(ratio(elapsed[1], elapsed[0]), "x-time")
-			b.ReportMetric(ratio(cpu[1], cpu[0]), "x-cpu")
-			b.ReportMetric(ratio(memory[1], memory[0]), "x-memory")
+			h.report(elapsed[1].Seconds(), "1000-s")
+			h.report(removal[1].Seconds(), "removal-1000-s")
+			h.report(removalCPU[1].Seconds(), "removal-1000-cpu-s")
+			h.report(mebibytes(memory[1]), "1000-MiB")
+			h.report(ratio(elapsed[1], elapsed[0]), "x-time")
+			h.report(ratio(memory[1], memory[0]), "x-memory")
+			h.expectLinear("x-cpu", cpu[1], cpu[0])
+			h.expectLinear("removal-x-cpu", removalCPU[1], removalCPU[0])
 		})
 	}
+}
+
+// removeStacks deletes all stacks of a namespace, and returns how long it takes until they are gone.
+func (h *harness) removeStacks(namespace string) time.Duration {
+	start := time.Now()
+	h.must(h.Hub.Client.DeleteAllOf(h.Context(), &v1alpha1.FederatedStack{}, client.InNamespace(namespace)))
+	h.await(func(ctx context.Context) (bool, error) {
+		var left v1alpha1.FederatedStackList
+		err := h.Hub.Client.List(ctx, &left, client.InNamespace(namespace), client.Limit(1))
+		return len(left.Items) == 0, err
+	})
+	return time.Since(start)
 }
 
 // BenchmarkBystanders shows what 10,000 unrelated Secrets, in a cluster and on the hub, cost the controller.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -30,7 +31,7 @@ import (
 	"fedstack.io/fedstack/test/sandbox"
 )
 
-const deadline = 10 * time.Minute
+const deadline = 20 * time.Minute
 
 // harness is a fresh fleet, with a controller on its default flags.
 type harness struct {
@@ -56,7 +57,7 @@ func newFleet(b *testing.B, clusters ...string) *harness {
 func newHarness(b *testing.B) *harness {
 	b.Helper()
 	h := newFleet(b, "a", "b", "c")
-	h.must(h.Install(b.Context()))
+	h.must(h.Install(b.Context(), withProfiler()...))
 	h.warmUp()
 	return h
 }
@@ -67,9 +68,9 @@ func (h *harness) warmUp() {
 	h.untilReady(namespace, 1, func() { h.create(stackOf(namespace, "warm-up", 1, "")) })
 }
 
-func (h *harness) restart(flags ...string) {
+func (h *harness) restart() {
 	h.StopController()
-	h.must(h.StartController(h.Context(), flags...))
+	h.must(h.StartController(h.Context(), withProfiler()...))
 	h.warmUp()
 }
 
@@ -87,6 +88,26 @@ func (h *harness) settle(of *sandbox.Process, quiet time.Duration) (used time.Du
 		return used-last < quiet/50, nil
 	}))
 	return used
+}
+
+func (h *harness) await(condition wait.ConditionWithContextFunc) {
+	h.must(wait.PollUntilContextTimeout(h.Context(), 5*pause, deadline, true, condition))
+}
+
+// metric adds up the controller's series that start with a prefix.
+func (h *harness) metric(prefix string) float64 { return h.metricOf(h.Controller(), prefix) }
+
+func (h *harness) metricOf(controller *sandbox.Controller, prefix string) (sum float64) {
+	body, err := h.download(controller.Metrics)
+	h.must(err)
+	for line := range strings.SplitSeq(string(body), "\n") {
+		if strings.HasPrefix(line, prefix) {
+			value, err := strconv.ParseFloat(line[strings.LastIndex(line, " ")+1:], 64)
+			h.must(err)
+			sum += value
+		}
+	}
+	return sum
 }
 
 // each calls do count times, with the same concurrency as the floor measurement.
@@ -207,9 +228,11 @@ func until[T client.Object](
 }
 
 func (h *harness) untilReady(namespace string, stacks int, act func()) time.Duration {
-	return until(h, []*sandbox.Cluster{h.Hub}, &v1alpha1.FederatedStackList{}, namespace, stacks, func(stack *v1alpha1.FederatedStack) bool {
-		return stack.Status.ObservedGeneration == stack.Generation && meta.IsStatusConditionTrue(stack.Status.Conditions, v1alpha1.ConditionReady)
-	}, act)
+	return until(h, []*sandbox.Cluster{h.Hub}, &v1alpha1.FederatedStackList{}, namespace, stacks, isReady, act)
+}
+
+func isReady(stack *v1alpha1.FederatedStack) bool {
+	return stack.Status.ObservedGeneration == stack.Generation && meta.IsStatusConditionTrue(stack.Status.Conditions, v1alpha1.ConditionReady)
 }
 
 func (h *harness) untilApplied(clusters []*sandbox.Cluster, namespace string, objects int, version string, act func()) time.Duration {

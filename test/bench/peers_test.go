@@ -52,16 +52,18 @@ func BenchmarkPeers(b *testing.B) {
 		h := newHarness(b)
 		namespace := h.namespace()
 		result := h.fanOut(h.Controller().Process, func() {
+			h.profileCPU("fanout", 9*time.Second)
 			h.untilReady(namespace, stacks, func() {
 				h.each(stacks, func(i int) error {
 					return h.Hub.Client.Create(h.Context(), stackOf(namespace, fmt.Sprint("stack-", i), objectsPerStack, "1"))
 				})
 			})
 		})
+		h.profileHeap("fanout")
 		h.atRest()
 		result.update = h.update()
 		result.report(b)
-		drift, chain := h.drift(), h.sample(h.Controller().Process, 9, func(int) time.Duration { return h.chain(chainLength) })
+		drift, chain := h.drift(), h.sample(h.Controller().Process, 9, func(int) time.Duration { return h.chain(h.namespace(), chainLength) })
 		b.ReportMetric(drift.Seconds()*1000, "drift-ms")
 		b.ReportMetric(ratio(drift, result.update), "drift/update")
 		b.ReportMetric(chain.Seconds()*1000, "chain-ms")
@@ -126,7 +128,7 @@ func (h *harness) floor() time.Duration {
 func (h *harness) atRest() {
 	start := time.Now()
 	h.KillController()
-	h.must(h.StartController(h.Context()))
+	h.must(h.StartController(h.Context(), withProfiler()...))
 	h.settle(h.Controller().Process, 3*time.Second)
 	h.ReportMetric(float64(h.writesSince(start, append(slices.Clone(h.Clusters), h.Hub)...)), "writes-at-rest")
 }
@@ -166,8 +168,7 @@ func (h *harness) drift() time.Duration {
 }
 
 // chain creates stacks that each depend on the one before. It creates them in reverse, so that every one has to wait.
-func (h *harness) chain(length int) (elapsed time.Duration) {
-	namespace := h.namespace()
+func (h *harness) chain(namespace string, length int) (elapsed time.Duration) {
 	h.untilReady(namespace, length, func() {
 		elapsed = h.untilApplied(h.Clusters, namespace, length, "1", func() {
 			for i := length - 1; i >= 0; i-- {

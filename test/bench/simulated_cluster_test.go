@@ -1,28 +1,36 @@
 package bench
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"fedstack.io/fedstack/internal/util/tree"
 )
 
-// watchBuffer has room for every write of a benchmark to one cluster.
-const watchBuffer = 500
+// fixedResponses has, by path, what every simulated cluster says about itself.
+var fixedResponses = map[string]string{
+	"/readyz":  `{}`,
+	"/version": `{"gitVersion":"v1.34.0","major":"1","minor":"34"}`,
+	"/api":     `{"versions":["v1"]}`,
+	"/apis":    `{"groups":[{"name":"apps","versions":[{"groupVersion":"apps/v1","version":"v1"}]}]}`,
+	"/api/v1": `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true},` +
+		`{"name":"secrets","kind":"Secret","namespaced":true}]}`,
+	"/apis/apps/v1": `{"groupVersion":"apps/v1","resources":[{"name":"deployments","kind":"Deployment","namespaced":true}]}`,
+}
 
-// simulatedCluster serves just enough of the API to be probed, and to have ConfigMaps and Secrets of one namespace applied,
-// read and watched.
+// simulatedCluster serves just enough of the API to be probed, and to have ConfigMaps, Secrets and Deployments of one
+// namespace applied, read and watched. A Deployment is ready at once.
 type simulatedCluster struct {
 	mu        sync.Mutex
 	writes    int
@@ -30,36 +38,40 @@ type simulatedCluster struct {
 }
 
 type simulatedResource struct {
-	kind    string
-	objects map[string]json.RawMessage
-	// history has what each write stored, by resource version, for a watch that starts after it.
-	history map[int]json.RawMessage
-	// events feeds the latest watch.
-	events chan json.RawMessage
+	apiVersion, kind string
+	objects          map[string][]byte
+	// history has what each write stored, oldest first.
+	history []storedVersion
+	// changed is closed and replaced by each write.
+	changed chan struct{}
+}
+
+type storedVersion struct {
+	resourceVersion int
+	object          json.RawMessage
 }
 
 func newSimulatedCluster() *simulatedCluster {
+	resource := func(apiVersion, kind string) *simulatedResource {
+		return &simulatedResource{apiVersion: apiVersion, kind: kind, objects: map[string][]byte{}, changed: make(chan struct{})}
+	}
+	// The controller reads only the metadata of these, and they stay empty.
+	empty := resource("meta.k8s.io/v1", "PartialObjectMetadata")
 	return &simulatedCluster{resources: map[string]*simulatedResource{
-		"configmaps": {kind: "ConfigMap", objects: map[string]json.RawMessage{}, history: map[int]json.RawMessage{}},
-		"secrets":    {kind: "Secret", objects: map[string]json.RawMessage{}, history: map[int]json.RawMessage{}},
+		"configmaps": resource("v1", "ConfigMap"), "secrets": resource("v1", "Secret"), "deployments": resource("apps/v1", "Deployment"),
+		"nodes": empty, "customresourcedefinitions": empty, "apiservices": empty,
 	}}
 }
 
 func (s *simulatedCluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	segments := strings.Split(strings.TrimPrefix(r.URL.Path, "/api/v1/"), "/")
+	_, belowVersion, _ := strings.Cut(r.URL.Path, "/v1/")
+	segments := strings.Split(belowVersion, "/")
 	isCollection := len(segments) == 1 && s.resources[segments[0]] != nil
 	isObject := len(segments) == 4 && s.resources[segments[2]] != nil
-	switch path := r.URL.Path; {
-	case path == "/readyz", path == "/apis":
-		fmt.Fprint(w, "{}")
-	case path == "/version":
-		fmt.Fprint(w, `{"gitVersion":"v1.34.0","major":"1","minor":"34"}`)
-	case path == "/api":
-		fmt.Fprint(w, `{"versions":["v1"]}`)
-	case path == "/api/v1":
-		fmt.Fprint(w, `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true},`+
-			`{"name":"secrets","kind":"Secret","namespaced":true}]}`)
+	switch {
+	case fixedResponses[r.URL.Path] != "":
+		fmt.Fprint(w, fixedResponses[r.URL.Path])
 	case isCollection && r.URL.Query().Has("watch"):
 		s.watch(w, r, s.resources[segments[0]])
 	case isCollection:
@@ -106,43 +118,46 @@ func (s *simulatedCluster) get(w http.ResponseWriter, resource, name string) {
 
 func (s *simulatedCluster) list(w http.ResponseWriter, resource *simulatedResource) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	respond(w, tree.Map{
-		"apiVersion": "v1", "kind": resource.kind + "List", "metadata": tree.Map{"resourceVersion": strconv.Itoa(1 + s.writes)},
-		"items": slices.AppendSeq([]json.RawMessage{}, maps.Values(resource.objects)),
-	})
+	items, version := slices.AppendSeq([][]byte{}, maps.Values(resource.objects)), 1+s.writes
+	s.mu.Unlock()
+	fmt.Fprintf(w, `{"apiVersion":%q,"kind":"%sList","metadata":{"resourceVersion":"%d"},"items":[%s]}`,
+		resource.apiVersion, resource.kind, version, bytes.Join(items, []byte(",")))
 }
 
 func (s *simulatedCluster) apply(w http.ResponseWriter, r *http.Request, resource *simulatedResource) {
-	object := &unstructured.Unstructured{}
-	if err := json.NewDecoder(r.Body).Decode(object); err != nil {
+	var object tree.Map
+	if err := json.NewDecoder(r.Body).Decode(&object); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	metadata := tree.Object(object.Object, "metadata")
-	fields := fieldSet(tree.Without(object.Object, "apiVersion", "kind", "metadata"))
+	metadata, name := tree.Object(object, "metadata"), path.Base(r.URL.Path)
+	fields := fieldSet(tree.Without(object, "apiVersion", "kind", "metadata"))
 	fields["f:metadata"] = fieldSet(tree.Without(metadata, "name", "namespace", "uid", "resourceVersion"))
-	metadata["managedFields"] = []any{tree.Map{
-		"manager": r.URL.Query().Get("fieldManager"), "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": fields,
+	metadata["managedFields"] = []tree.Map{{
+		"manager": r.URL.Query().Get("fieldManager"), "operation": "Apply", "apiVersion": resource.apiVersion, "fieldsType": "FieldsV1", "fieldsV1": fields,
 	}}
+	if resource.kind == "Deployment" {
+		replicas := tree.Object(object, "spec")["replicas"]
+		metadata["generation"], object["status"] = 1, tree.Map{
+			"observedGeneration": 1, "replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas,
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.writes++
-	object.SetUID(types.UID(object.GetName()))
-	object.SetResourceVersion(strconv.Itoa(1 + s.writes))
-	encoded, err := json.Marshal(object.Object)
+	metadata["uid"], metadata["resourceVersion"] = name, strconv.Itoa(1+s.writes)
+	encoded, err := json.Marshal(object)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	resource.objects[object.GetName()], resource.history[1+s.writes] = encoded, encoded
-	if resource.events != nil {
-		resource.events <- encoded
-	}
+	resource.objects[name], resource.history = encoded, append(resource.history, storedVersion{1 + s.writes, encoded})
+	close(resource.changed)
+	resource.changed = make(chan struct{})
 	fmt.Fprintf(w, "%s\n", encoded)
 }
 
-// fieldSet names the fields of an object that has no lists, as managedFields does.
+// fieldSet names the fields of an object as managedFields does, if all its lists are atomic.
 func fieldSet(object tree.Map) tree.Map {
 	fields := tree.Map{}
 	for key := range object {
@@ -152,22 +167,24 @@ func fieldSet(object tree.Map) tree.Map {
 }
 
 func (s *simulatedCluster) watch(w http.ResponseWriter, r *http.Request, resource *simulatedResource) {
-	events := make(chan json.RawMessage, watchBuffer)
 	from, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion"))
-	s.mu.Lock()
-	resource.events = events
-	for _, version := range slices.Sorted(maps.Keys(resource.history)) {
-		if version > from {
-			events <- resource.history[version]
+	for sent := 0; ; {
+		s.mu.Lock()
+		unsent, changed := resource.history[sent:], resource.changed
+		s.mu.Unlock()
+		sent += len(unsent)
+		for _, stored := range unsent {
+			if stored.resourceVersion > from {
+				fmt.Fprintf(w, `{"type":"MODIFIED","object":%s}`+"\n", stored.object)
+			}
 		}
-	}
-	s.mu.Unlock()
-	for http.NewResponseController(w).Flush() == nil {
+		if http.NewResponseController(w).Flush() != nil {
+			return
+		}
 		select {
 		case <-r.Context().Done():
 			return
-		case object := <-events:
-			fmt.Fprintf(w, `{"type":"MODIFIED","object":%s}`+"\n", object)
+		case <-changed:
 		}
 	}
 }

@@ -1,11 +1,12 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,83 +14,41 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/connection"
+	"fedstack.io/fedstack/internal/view/query"
 )
 
-const (
-	fleetStacks  = 50
-	changeWindow = 14 * time.Second
-)
+// simulatedFleet has the simulated clusters, by the Authorization header that leads to each.
+type simulatedFleet map[string]*simulatedCluster
 
-// BenchmarkSimulatedFleet has a real hub, and simulated clusters. It compares what one cluster's
-// change costs in a fleet of 500 with what it does in one of 50.
-func BenchmarkSimulatedFleet(b *testing.B) {
-	var smaller time.Duration
-	for _, size := range []int{50, 500} {
-		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			h, namespace, _ := newSimulatedFleet(b, size)
-			controller := h.Controller().Process
-			start := time.Now()
-			elapsed := h.untilReady(namespace, fleetStacks, func() {
-				for i := range fleetStacks {
-					h.create(stackOf(namespace, fmt.Sprint("stack-", i), 1, "$(fedstack.cluster.labels.version)"))
-				}
-			})
-			h.settle(controller, time.Second)
-			writes, err := h.Hub.Writes()
-			h.must(err)
-			var statuses, throttled float64
-			for _, write := range writes {
-				if write.Code == http.StatusTooManyRequests {
-					throttled++
-				} else if write.Resource == "federatedstacks" && write.Subresource == "status" {
-					statuses++
-				}
-			}
-			b.ReportMetric(elapsed.Seconds(), "ready-s")
-			b.ReportMetric(statuses/fleetStacks, "statuses/stack")
-			b.ReportMetric(throttled, "throttled-writes")
-			b.ReportMetric(float64(h.writesSince(start, h.Hub))/float64(fleetStacks*size), "hub-writes/binding")
-			b.ReportMetric(mebibytes(h.usage(controller).PeakMemory), "peak-MiB")
-
-			// Every stack reads the label, so each has to update its object in that cluster.
-			start = time.Now()
-			costs := make([]time.Duration, 5)
-			for i := range costs {
-				idle := h.usage(controller).CPU
-				_, err := h.Fleet.Run(b.Context(), "", "kubectl", "label", "kubefedcluster", fmt.Sprint("c", i), "version=2",
-					"--overwrite", "-n", v1alpha1.DefaultSystemNamespace)
-				h.must(err)
-				// A fixed window: 500 connections are never quiet for long.
-				<-time.After(changeWindow)
-				costs[i] = h.usage(controller).CPU - idle
-			}
-			b.ReportMetric(median(costs).Seconds()*1000, "change-cpu-ms")
-			b.ReportMetric(float64(h.writesSince(start, h.Hub))/float64(len(costs)), "change-hub-writes")
-			if smaller > 0 {
-				b.ReportMetric(ratio(median(costs), smaller), "change-cpu/50-clusters")
-			}
-			smaller = median(costs)
-		})
-	}
-}
-
-// rareProbes is needed because probes cost CPU in proportion to the fleet, which would hide the cost of a change.
-const rareProbes = "--cluster-probe-period=1h"
-
-// newSimulatedFleet returns a quiet hub, and a namespace of it that has cluster access.
-func newSimulatedFleet(b *testing.B, size int) (h *harness, namespace string, clusters map[string]*simulatedCluster) {
+// newSimulatedFleet returns a hub whose clusters are all ready, and a namespace of it that has cluster access.
+func newSimulatedFleet(b *testing.B, size int) (h *harness, namespace string, clusters simulatedFleet) {
 	b.Helper()
 	h = newFleet(b)
-	h.must(h.Install(b.Context(), rareProbes, "--leader-elect"))
+	h.must(h.Install(b.Context(), withProfiler("--leader-elect")...))
 	clusters, namespace = h.joinSimulated(size), h.namespace()
-	_, err := h.Fleet.Run(b.Context(), "", "kubectl", "label", "namespace", namespace, v1alpha1.AccessLabel+"="+v1alpha1.AccessCluster)
-	h.must(err)
-	h.settle(h.Controller().Process, time.Second)
+	h.grantClusterAccess(namespace)
+	h.awaitClustersReady()
 	return h, namespace, clusters
 }
 
-func (h *harness) joinSimulated(count int) map[string]*simulatedCluster {
-	clusters := map[string]*simulatedCluster{}
+func (h *harness) grantClusterAccess(namespace string) {
+	_, err := h.Fleet.Run(h.Context(), "", "kubectl", "label", "namespace", namespace, v1alpha1.AccessLabel+"="+v1alpha1.AccessCluster)
+	h.must(err)
+}
+
+func (h *harness) awaitClustersReady() {
+	h.await(func(ctx context.Context) (bool, error) {
+		var records kubefedv1.KubeFedClusterList
+		err := h.Hub.Client.List(ctx, &records)
+		return !slices.ContainsFunc(records.Items, func(record kubefedv1.KubeFedCluster) bool {
+			return query.ClusterOf(&record).State != query.ClusterReady || record.Annotations[v1alpha1.ClusterIDAnnotation] == ""
+		}), err
+	})
+}
+
+// joinSimulated gives each cluster the label version, and the label tenth with a digit.
+func (h *harness) joinSimulated(count int) simulatedFleet {
+	clusters := simulatedFleet{}
 	for i := range count {
 		clusters[fmt.Sprint("Bearer c", i)] = newSimulatedCluster()
 	}
@@ -102,7 +61,8 @@ func (h *harness) joinSimulated(count int) map[string]*simulatedCluster {
 		server.Close()
 	})
 	h.each(count, func(i int) error {
-		meta := metav1.ObjectMeta{Namespace: v1alpha1.DefaultSystemNamespace, Name: fmt.Sprint("c", i), Labels: map[string]string{"version": "1"}}
+		labels := map[string]string{"version": "1", "tenth": fmt.Sprint(i % 10)}
+		meta := metav1.ObjectMeta{Namespace: v1alpha1.DefaultSystemNamespace, Name: fmt.Sprint("c", i), Labels: labels}
 		record := &kubefedv1.KubeFedCluster{ObjectMeta: meta, Spec: kubefedv1.KubeFedClusterSpec{APIEndpoint: server.URL, CABundle: h.Hub.Config.CAData}}
 		record.Spec.SecretRef.Name = meta.Name
 		return errors.Join(
@@ -111,4 +71,11 @@ func (h *harness) joinSimulated(count int) map[string]*simulatedCluster {
 		)
 	})
 	return clusters
+}
+
+func (f simulatedFleet) writeCount() (count int) {
+	for _, cluster := range f {
+		count += cluster.writeCount()
+	}
+	return count
 }

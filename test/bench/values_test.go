@@ -108,7 +108,7 @@ members:
   template: {apiVersion: v1, kind: ConfigMap, metadata: {name: peers}, data: {all: $(fedstack.inputs.all)}}`)
 
 	measure := func(name string, size int, port string, act func()) {
-		start, before, cpu := time.Now(), writesTo(clusters), h.usage(h.Controller().Process).CPU
+		start, before, cpu := time.Now(), clusters.writeCount(), h.usage(h.Controller().Process).CPU
 		act()
 		h.must(wait.PollUntilContextTimeout(h.Context(), 100*time.Millisecond, deadline, true, func(context.Context) (bool, error) {
 			return countKnowing(clusters, size, port) == size, nil
@@ -116,7 +116,7 @@ members:
 		h.report(time.Since(start).Seconds(), name+"-s")
 		// The details of a status follow a few seconds later.
 		h.report((h.settle(h.Controller().Process, 5*time.Second) - cpu).Seconds(), name+"-cpu-s")
-		toHub, toClusters := float64(h.writesSince(start, h.Hub))/float64(size), float64(writesTo(clusters)-before)/float64(size)
+		toHub, toClusters := float64(h.writesSince(start, h.Hub))/float64(size), float64(clusters.writeCount()-before)/float64(size)
 		h.report(toHub, name+"-hub-writes/cluster")
 		h.report(toClusters, name+"-writes/cluster")
 		if toHub > maxMeshWrites {
@@ -132,7 +132,7 @@ members:
 }
 
 // countKnowing counts the clusters that have a number of gateways with a port.
-func countKnowing(clusters map[string]*simulatedCluster, gateways int, port string) (count int) {
+func countKnowing(clusters simulatedFleet, gateways int, port string) (count int) {
 	for _, cluster := range clusters {
 		var peers corev1.ConfigMap
 		if json.Unmarshal(cluster.object("configmaps", "peers"), &peers) == nil && strings.Count(peers.Data["all"], port) == gateways {

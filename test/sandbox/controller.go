@@ -57,14 +57,15 @@ type Controller struct {
 	*Process
 	// Metrics is the address of its Prometheus metrics.
 	Metrics string
-	// Gateway and ClusterProxy are a host and a port, or empty.
-	Gateway, ClusterProxy string
+	// Gateway, ClusterProxy and Pprof are a host and a port, or empty.
+	Gateway, ClusterProxy, Pprof string
 }
 
 // Among a controller's flags, these stand for the same flag with a free port on loopback.
 const (
 	GatewayFlag      = "--gateway-bind-address"
 	ClusterProxyFlag = "--cluster-proxy-bind-address"
+	PprofFlag        = "--pprof-bind-address"
 )
 
 // StartReplica runs a controller as StartController does. The caller ends it.
@@ -85,7 +86,7 @@ func (f *Fleet) launchReplica(ctx context.Context, replica Replica, onThread fun
 	if err != nil {
 		return nil, "", err
 	}
-	ports, err := reservePorts(ctx, 4)
+	ports, err := reservePorts(ctx, 5)
 	if err != nil {
 		return nil, "", err
 	}
@@ -101,6 +102,9 @@ func (f *Fleet) launchReplica(ctx context.Context, replica Replica, onThread fun
 		case ClusterProxyFlag:
 			started.ClusterProxy = ports[3].Address()
 			flags[i] = name + "=" + started.ClusterProxy
+		case PprofFlag:
+			started.Pprof = ports[4].Address()
+			flags[i] = name + "=" + started.Pprof
 		}
 	}
 	onThread(func() {

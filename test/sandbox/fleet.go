@@ -176,6 +176,15 @@ func respondsOK(ctx context.Context, url string) bool {
 	return response.StatusCode == http.StatusOK
 }
 
+// EtcdSize returns the size of the database that the hub is in. It includes the history that is not compacted yet.
+func (f *Fleet) EtcdSize() (int64, error) {
+	database, err := os.Stat(filepath.Join(f.Hub.etcd.dir, "etcd", "member", "snap", "db"))
+	if err != nil {
+		return 0, err
+	}
+	return database.Size(), nil
+}
+
 // Stop ends every process of the fleet, and removes its files.
 func (f *Fleet) Stop() error {
 	f.StopController()
