@@ -31,6 +31,8 @@ type Options struct {
 	Hub       *syncinput.Reader
 	Revisions *revisionstore.Store
 	Renderer  resolve.Renderer
+	// EarlyFinalizers is nil if another process may create the bindings.
+	EarlyFinalizers *hubclient.EarlyFinalizers
 }
 
 // Controller is the syncer.Source of all bindings. It is a manager.Runnable.
@@ -68,6 +70,8 @@ func (c *Controller) bindingChanged(before, after *v1alpha1.StackBinding) {
 	switch key := keyOf(binding); {
 	case after == nil:
 		c.options.Syncer.Unregister(key)
+	case before == nil && bindings.StatusIsCurrent(after):
+		c.options.Syncer.Resume(key, c)
 	case hubclient.SpecChanged(before, after):
 		c.options.Syncer.Interrupt(key)
 		c.options.Syncer.Register(key, c)

@@ -56,6 +56,7 @@ func (c *Controller) EndSync(key syncer.Key) { c.options.Hub.EndSync(key) }
 // Forget implements syncer.Source.
 func (c *Controller) Forget(key syncer.Key) {
 	c.options.Hub.Forget(key)
+	c.options.EarlyFinalizers.Forget(bindings.Key(key.Owner.NamespacedName, key.Cluster))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if state := c.states[key]; state != nil && state.charts != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/cluster/syncer"
@@ -22,6 +23,7 @@ import (
 
 // BeforeWrite implements syncer.Sink.
 func (s *bindingSync) BeforeWrite(ctx context.Context) error {
+	s.controller.options.EarlyFinalizers.Forget(client.ObjectKeyFromObject(s.binding))
 	return hubclient.AddFinalizer(ctx, s.client, s.binding)
 }
 
@@ -31,6 +33,9 @@ func (s *bindingSync) Report(ctx context.Context, result syncer.SyncResult) erro
 	s.reportRepairs(result.Repairs, item.Plan)
 	switch {
 	case item.Plan == nil:
+		if err := s.controller.options.EarlyFinalizers.RemoveIfUnused(ctx, s.client, s.binding); err != nil {
+			return err
+		}
 		return s.writeStatus(ctx, s.completed(haltedStatus(s.binding, item.Halt)))
 	case result.NeedsRecording():
 		// A Job counts as running until its outcome is stored, and likewise a phase, so the next sync has more to report.

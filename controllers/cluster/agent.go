@@ -67,7 +67,7 @@ func (r *reconciler) switchToAgent(ctx context.Context, cluster *kubefedv1.KubeF
 		if !isRevocable {
 			return nil
 		}
-		return client.IgnoreNotFound(conn.Typed.CoreV1().Secrets(backing.Namespace).Delete(ctx, backing.Name, metav1.DeleteOptions{}))
+		return client.IgnoreNotFound(conn.Core.Secrets(backing.Namespace).Delete(ctx, backing.Name, metav1.DeleteOptions{}))
 	})
 	if err == nil {
 		err = hubclient.PatchWithLock(ctx, r.client, secret, func() { connection.DiscardToken(secret) })

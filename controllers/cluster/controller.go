@@ -72,7 +72,7 @@ func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
 		For(&kubefedv1.KubeFedCluster{}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(hubclient.ClustersUsingSecret(r.client))).
 		WatchesRawSource(source.Func(r.watchProbes)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: queue.NewRateLimiter()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: queue.NewRateLimiter[reconcile.Request]()}).
 		Complete(r)
 }
 

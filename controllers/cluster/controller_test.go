@@ -167,7 +167,7 @@ func TestAFailureIsReportedWithKubeFedsConditions(t *testing.T) {
 func TestAProbeOrASecretRequeuesItsCluster(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, Options{})
-		requests := queue.NewGroup("test", clock.RealClock{}).NewFair(1)
+		requests := queue.NewFair("test", clock.RealClock{}, 1)
 		defer requests.ShutDown()
 		if err := f.watchProbes(t.Context(), requests); err != nil {
 			t.Fatal(err)

@@ -25,7 +25,7 @@ func (r *reconciler) renewToken(ctx context.Context, secret *corev1.Secret, conn
 
 	requestCtx, cancel := context.WithTimeout(ctx, tokenRequestTimeout)
 	defer cancel()
-	accounts := conn.Typed.CoreV1().ServiceAccounts(renewal.Account.Namespace)
+	accounts := conn.Core.ServiceAccounts(renewal.Account.Namespace)
 	issued, err := accounts.CreateToken(requestCtx, renewal.Account.Name, renewal.Request(), metav1.CreateOptions{})
 	if err != nil {
 		return 0, fmt.Errorf("renewing the token of ServiceAccount %s: %w", renewal.Account, err)

@@ -53,7 +53,7 @@ func newReconciler(cache client.Reader, writer client.Client, hubWatches *watch.
 		cache:      cache,
 		writer:     writer,
 		hubWatches: hubWatches,
-		queue:      queue.NewGroup(controllerName, timers.Clock).NewFair(queue.WorkersPerNamespace),
+		queue:      queue.NewFair(controllerName, timers.Clock, queue.WorkersPerNamespace),
 		watchers:   map[types.NamespacedName]*watch.Watcher{},
 	}
 }

@@ -78,7 +78,7 @@ func Setup(manager ctrl.Manager, options Options) error {
 
 func newReconciler(options Options, cache client.Reader, recorder events.EventRecorder) *reconciler {
 	r := &reconciler{
-		Options: options, cache: cache, recorder: recorder, queue: queue.NewGroup(controllerName, options.Timers.Clock).NewFair(queue.WorkersPerNamespace),
+		Options: options, cache: cache, recorder: recorder, queue: queue.NewFair(controllerName, options.Timers.Clock, queue.WorkersPerNamespace),
 		startTime: sync.OnceValue(options.Timers.Clock.Now), objects: map[plan.Owner]*objectState{},
 	}
 	r.scanState = scanState{

@@ -9,6 +9,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"fedstack.io/fedstack/internal/gateway"
 	"fedstack.io/fedstack/internal/kube/queue"
@@ -42,7 +43,7 @@ func Setup(manager ctrl.Manager, options Options) (*gateway.Gateway, error) {
 }
 
 func inEveryReplica() controller.Options {
-	return controller.Options{NeedLeaderElection: new(false), RateLimiter: queue.NewRateLimiter()}
+	return controller.Options{NeedLeaderElection: new(false), RateLimiter: queue.NewRateLimiter[reconcile.Request]()}
 }
 
 // server is a manager.Runnable.

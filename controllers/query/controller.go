@@ -100,7 +100,7 @@ func Setup(manager ctrl.Manager, options Options) error {
 func newReconciler(timers *timing.Timers, systemNamespace string, hub client.WithWatch, queries cache.Store, answer answerFunc) *reconciler {
 	return &reconciler{
 		timers: timers, systemNamespace: systemNamespace, hub: hub, answer: answer, queries: queries,
-		queue:    queue.NewGroup(controllerName, timers.Clock).NewFair(workersPerNamespace),
+		queue:    queue.NewFair(controllerName, timers.Clock, workersPerNamespace),
 		turns:    newTurns(),
 		sessions: map[types.NamespacedName]*session{},
 	}

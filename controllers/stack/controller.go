@@ -39,8 +39,8 @@ type Options struct {
 	Packages *source.Loader
 	// AllowedSources has the comma-separated URL prefixes that every namespace may fetch them from.
 	AllowedSources string
-	// RecentlyReachable reports whether a cluster has answered lately. It may be nil.
-	RecentlyReachable func(cluster string) bool
+	// EarlyFinalizers is nil if another process may sync the bindings.
+	EarlyFinalizers *hubclient.EarlyFinalizers
 }
 
 // reconciler has the state that lasts as long as the process.
@@ -64,7 +64,7 @@ func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
 	if err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.FederatedStack{}, remoteDependencyIndex, indexByRemoteDependency); err != nil {
 		return err
 	}
-	requests := queue.NewGroup("stack", options.Timers.Clock).NewFair(queue.WorkersPerNamespace)
+	requests := queue.NewFair("stack", options.Timers.Clock, queue.WorkersPerNamespace)
 	enqueue := func(stack types.NamespacedName) { requests.Add(reconcile.Request{NamespacedName: stack}) }
 	r := newReconciler(ctx, options, manager.GetClient(), manager.GetAPIReader(), manager.GetEventRecorder("fedstack"), enqueue)
 	return r.addWatches(ctrl.NewControllerManagedBy(manager).Named("stack")).

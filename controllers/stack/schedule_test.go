@@ -178,9 +178,9 @@ func TestWhichNewBindingsGetAFinalizer(t *testing.T) {
 		prepare func(*testHub)
 		want    bool
 	}{
-		"the cluster has not answered lately": {prepare: func(*testHub) {}},
-		"it has": {want: true, prepare: func(h *testHub) {
-			h.reconciler.options.RecentlyReachable = func(string) bool { return true }
+		"the cluster is not known to be up": {prepare: func(*testHub) {}},
+		"it is connected": {want: true, prepare: func(h *testHub) {
+			h.reconciler.options.EarlyFinalizers = &hubclient.EarlyFinalizers{IsConnected: func(string) bool { return true }}
 		}},
 		"the stack is from a backup": {want: true, prepare: func(h *testHub) {
 			h.must(hubclient.AddFinalizer(h.t.Context(), h.client, h.stack("app")))

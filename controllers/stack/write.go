@@ -79,11 +79,14 @@ func (r *reconciler) writeBinding(ctx context.Context, s *scope, old *v1alpha1.S
 func (r *reconciler) createBinding(ctx context.Context, s *scope, spec *v1alpha1.StackBindingSpec) (*v1alpha1.StackBinding, error) {
 	binding := bindings.New(s.key, spec)
 	bindings.SetSchedulingMetadata(binding, s.stack, s.reflectsLatestSpec(spec))
-	// Otherwise the binding controller adds the finalizer before its first write to the cluster. Until then, a cluster
-	// that is down does not delay a teardown.
-	if r.mayHaveObjects(ctx, s, spec) || r.willBeWrittenAtOnce(s, spec) {
+	switch {
+	case r.mayHaveObjects(ctx, s, spec):
 		binding.Finalizers = []string{v1alpha1.TeardownFinalizer}
+	case !spec.Suspend && !s.latest.MayWaitBeforeFirstWrite(spec.Assignment):
+		return binding, r.options.EarlyFinalizers.Create(ctx, r.client, binding)
 	}
+	// A binding with no finalizer gets it before the first write to its cluster. Until then, a cluster that is down does
+	// not delay a teardown.
 	return binding, r.client.Create(ctx, binding)
 }
 
@@ -121,11 +124,4 @@ func (r *reconciler) mayHaveObjects(ctx context.Context, s *scope, spec *v1alpha
 	// A cluster that was joined after the stack was created may have been joined, and unjoined, before.
 	cluster, err := r.getCluster(ctx, spec.Cluster)
 	return err != nil || s.stack.CreationTimestamp.Before(&cluster.CreationTimestamp)
-}
-
-// willBeWrittenAtOnce reports whether the first write to a new binding's cluster is expected right away. Creating the
-// binding with its finalizer then saves a write.
-func (r *reconciler) willBeWrittenAtOnce(s *scope, spec *v1alpha1.StackBindingSpec) bool {
-	reachable := r.options.RecentlyReachable != nil && r.options.RecentlyReachable(spec.Cluster)
-	return reachable && !spec.Suspend && !s.latest.MayWaitBeforeFirstWrite(spec.Assignment)
 }

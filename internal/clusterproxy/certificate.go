@@ -68,7 +68,7 @@ func (r *certificateReconciler) setup(manager ctrl.Manager) error {
 			requests.Add(only)
 			return nil
 		})).
-		WithOptions(controller.Options{NeedLeaderElection: new(false), RateLimiter: queue.NewRateLimiter()}).
+		WithOptions(controller.Options{NeedLeaderElection: new(false), RateLimiter: queue.NewRateLimiter[reconcile.Request]()}).
 		Complete(r)
 }
 

@@ -46,6 +46,8 @@ type process struct {
 	kubeFedSettings kubefed.Settings
 	// mode is Options.KubeFed, or the default for the hub.
 	mode Mode
+	// earlyFinalizers is nil with --sharded.
+	earlyFinalizers *hubclient.EarlyFinalizers
 	// gateway is nil without --gateway-bind-address.
 	gateway cluster.Gateway
 }
@@ -114,10 +116,8 @@ func (p *process) addUnsharded(ctx context.Context, manager ctrl.Manager) error 
 		return err
 	}
 	clusters := connection.NewRegistry(p.Timers, p.ProbePeriod, nil)
-	return errors.Join(
-		p.addScheduling(ctx, manager, revisions, clusters.RecentlyReachable),
-		p.addPropagation(ctx, manager, revisions, clusters, nil),
-	)
+	p.earlyFinalizers = &hubclient.EarlyFinalizers{IsConnected: clusters.IsConnected}
+	return errors.Join(p.addScheduling(ctx, manager, revisions), p.addPropagation(ctx, manager, revisions, clusters, nil))
 }
 
 // managerOptions returns the options for a manager that serves no port, and caches only the bindings in some slots.
@@ -129,7 +129,7 @@ func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
 				// Secrets in other namespaces are watched through the pool, and only if a member refers to them.
 				&corev1.Secret{}:            {Namespaces: p.systemNamespaceOnly(), Transform: revisionstore.TrimForCache},
 				&kubefedv1.KubeFedCluster{}: {Namespaces: p.systemNamespaceOnly()},
-				&v1alpha1.StackBinding{}:    {Label: slots.Selector()},
+				&v1alpha1.StackBinding{}:    {Label: slots.Selector(), Transform: hubclient.NewBindingInterner()},
 			},
 			NewInformer:      p.restores.newInformer,
 			DefaultTransform: cache.TransformStripManagedFields(),

@@ -42,7 +42,7 @@ func (p *process) addPropagation(ctx context.Context, manager ctrl.Manager, revi
 		manager.Add(clusterSyncer),
 		manager.Add(binding.New(binding.Options{
 			Timers: p.Timers, Client: manager.GetClient(), Informers: manager.GetCache(), Recorder: manager.GetEventRecorder("fedstack"),
-			Syncer: clusterSyncer, Hub: hub, Revisions: revisions, Renderer: p.renderer,
+			Syncer: clusterSyncer, Hub: hub, Revisions: revisions, Renderer: p.renderer, EarlyFinalizers: p.earlyFinalizers,
 		})),
 		cluster.Setup(ctx, manager, cluster.Options{
 			Timers: p.Timers, Namespace: p.Namespace, Registry: clusters, ObserveOnly: observeOnly, Namespaced: p.kubeFedSettings.Namespaced,

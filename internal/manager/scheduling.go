@@ -15,19 +15,18 @@ import (
 	"fedstack.io/fedstack/internal/metrics"
 )
 
-// addScheduling adds the half that writes only to the hub. recentlyReachable is nil if this half runs apart from
-// the connections to clusters.
-func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revisions *revisionstore.Store, recentlyReachable func(string) bool) error {
+// addScheduling adds the half that writes only to the hub.
+func (p *process) addScheduling(ctx context.Context, manager ctrl.Manager, revisions *revisionstore.Store) error {
 	fetcher := fetch.New(fetch.Options{Renderer: p.renderer, Clock: p.Timers.Clock})
 	return errors.Join(
 		stack.Setup(ctx, manager, stack.Options{
-			Timers:            p.Timers,
-			Namespace:         p.Namespace,
-			Revisions:         revisions,
-			HubWatches:        p.hubWatches,
-			Packages:          &source.Loader{Renderer: p.renderer, Fetcher: fetcher},
-			AllowedSources:    p.AllowedSources,
-			RecentlyReachable: recentlyReachable,
+			Timers:          p.Timers,
+			Namespace:       p.Namespace,
+			Revisions:       revisions,
+			HubWatches:      p.hubWatches,
+			Packages:        &source.Loader{Renderer: p.renderer, Fetcher: fetcher},
+			AllowedSources:  p.AllowedSources,
+			EarlyFinalizers: p.earlyFinalizers,
 		}),
 		query.Setup(manager, query.Options{
 			Timers: p.Timers, Namespace: p.Namespace, AllowedSources: p.AllowedSources, Config: p.queryConfig, HubWatches: p.hubWatches, Tunnels: p.gateway,

@@ -61,7 +61,7 @@ func (p *process) scheduleWhileLeader(ctx context.Context) error {
 		term, endTerm := context.WithCancel(term)
 		defer context.AfterFunc(ctx, endTerm)()
 		err := p.runInnerManager(term, nil, func(manager ctrl.Manager, revisions *revisionstore.Store) error {
-			return p.addScheduling(term, manager, revisions, nil)
+			return p.addScheduling(term, manager, revisions)
 		})
 		if ctx.Err() != nil {
 			return nil

@@ -37,7 +37,7 @@ type Applier struct {
 	cluster      *connection.Connection
 	owner        ownership.Claimant
 	watcher      *watch.Watcher
-	notify       func()
+	changes      changeNotifier
 	slots        *semaphore.Weighted
 	expectations *Expectations
 	// outputs and diagnoses are used only by Run.
@@ -49,7 +49,8 @@ type Applier struct {
 	mu        sync.Mutex
 	plan      *plan.Plan
 	suspended bool
-	objects   map[plan.ID]*objectState
+	// objects is by the plan's node, which takes far less room than an ID.
+	objects map[*plan.Node]*objectState
 	// pending ends when the plan or the suspension changes, which cancels the actions that have not started.
 	pending       context.Context //nolint:containedctx // It spans runs.
 	cancelPending context.CancelFunc
@@ -65,17 +66,17 @@ type Applier struct {
 
 // New returns an Applier. It calls notify, which must not block, whenever another run is needed.
 func New(timers *timing.Timers, cluster *connection.Connection, owner plan.Owner, expectations *Expectations, notify func()) *Applier {
-	return &Applier{
+	a := &Applier{
 		timers:        timers,
 		cluster:       cluster,
 		owner:         ownership.Claimant{Hub: cluster.Hub, Owner: owner},
-		watcher:       cluster.Watches.NewWatcher(notify),
-		notify:        notify,
+		changes:       changeNotifier{notify: notify},
 		slots:         semaphore.NewWeighted(maxInFlight),
 		expectations:  expectations,
-		objects:       map[plan.ID]*objectState{},
 		cancelPending: func() {},
 	}
+	a.watcher = cluster.Watches.NewWatcher(a.changes.record)
+	return a
 }
 
 // Uses reports whether the Applier was made for a connection.
@@ -91,6 +92,7 @@ func (a *Applier) Close() {
 // logged with the logger of ctx.
 func (a *Applier) Run(ctx context.Context, input Input) (Result, error) {
 	a.setPlan(input.Plan, input.Suspended)
+	defer a.changes.endRun()
 	defer a.watcher.ReleaseUnused()
 	if len(input.Plan.RenderErrors) > 0 {
 		// The error may be that the owner is not allowed to read an object, so nothing is observed.
@@ -103,8 +105,10 @@ func (a *Applier) Run(ctx context.Context, input Input) (Result, error) {
 	}
 
 	start := a.timers.Clock.Now()
+	a.changes.beginRun()
 	for {
 		a.waitForActions(ctx)
+		a.changes.clear()
 		snapshot, ownsAny := a.observe(&input)
 		snapshot.Outputs = a.evaluateOutputs(ctx, &input, snapshot.Objects)
 		snapshot.Diagnoses = a.diagnose(&input, snapshot.Objects)
@@ -158,23 +162,30 @@ func (a *Applier) setPlan(next *plan.Plan, suspended bool) {
 	}
 	a.cancelPending()
 	a.pending, a.cancelPending = context.WithCancel(a.cluster.Lifetime)
-	a.plan, a.suspended = next, suspended
 
-	objects := make(map[plan.ID]*objectState, len(next.Desired)+len(next.Prune))
+	objects := make(map[*plan.Node]*objectState, len(next.Desired)+len(next.Prune))
 	for _, node := range next.Desired {
-		objects[node.ID] = a.objects[node.ID].withDesiredHash(node.Hash)
+		objects[node] = a.stateOf(node.ID).withDesiredHash(node.Hash)
 	}
 	for _, node := range next.Prune {
-		objects[node.ID] = a.objects[node.ID].withDesiredHash("")
+		objects[node] = a.stateOf(node.ID).withDesiredHash("")
 	}
-	a.objects = objects
+	a.plan, a.suspended, a.objects = next, suspended, objects
+}
+
+// stateOf requires the lock. It returns nil for an object that the plan lacks.
+func (a *Applier) stateOf(id plan.ID) *objectState {
+	if a.plan == nil {
+		return nil
+	}
+	return a.objects[a.plan.Node(id)]
 }
 
 func (a *Applier) forgetApplied(objects []plan.ID) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, id := range objects {
-		a.objects[id].appliedHash = ""
+		a.stateOf(id).appliedHash = ""
 	}
 }
 
@@ -206,8 +217,8 @@ func (a *Applier) result(report decide.Report, snapshot decide.Snapshot, started
 	}
 	result.Transient = result.Transient || a.diagnoses.loading
 	busy := startedActions
-	for id, state := range a.objects {
-		observed := snapshot.Objects[id]
+	for node, state := range a.objects {
+		observed := snapshot.Objects[node.ID]
 		busy = busy || observed.InFlight
 		if observed.Expected && observed.Presence == decide.Present {
 			retryBy(state.handoverExpiry)

@@ -44,12 +44,12 @@ func (a *Applier) start(ctx context.Context, actions []decide.Action, input *Inp
 		if a.busySince.IsZero() {
 			a.busySince = a.timers.Clock.Now()
 		}
-		state := a.objects[action.Node.ID]
+		state := a.stateOf(action.Node.ID)
 		state.inFlight = true
 		pending, desiredHash := logr.NewContext(a.pending, logr.FromContextOrDiscard(ctx)), state.desiredHash
 		go func() {
 			a.finish(action, state, desiredHash, a.executeInSlot(pending, action, input))
-			a.notify()
+			a.changes.record()
 		}()
 	}
 }

@@ -90,7 +90,7 @@ func (a *Applier) observeNodes(input *Input, nodes []*plan.Node) map[plan.ID]dec
 
 // observeObject requires the Applier's lock.
 func (o observer) observeObject(node *plan.Node) decide.Observed {
-	state := o.objects[node.ID]
+	state := o.stateOf(node.ID)
 	observed := decide.Observed{InFlight: state.inFlight}
 	findResource := resourceOf
 	if state.isPruning() {

@@ -27,7 +27,7 @@ func waitForAuthorization(ctx context.Context, cluster *connection.Connection, n
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "create", Resource: "configmaps"},
 	}}
 	pollPolicy(ctx, func(ctx context.Context) bool {
-		reviewed, err := cluster.Typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		reviewed, err := cluster.Authorization.SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		return err != nil || reviewed.Status.Allowed
 	})
 }
@@ -40,7 +40,7 @@ func waitForEnforcement(ctx context.Context, cluster *connection.Connection, pro
 		return
 	}
 	pollPolicy(ctx, func(ctx context.Context) bool {
-		_, err := cluster.Typed.CoreV1().Namespaces().Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := cluster.Core.Namespaces().Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil
 	})
 }

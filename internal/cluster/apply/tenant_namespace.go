@@ -91,7 +91,7 @@ func forgetTenantNamespace(cluster *connection.Connection, namespace string) {
 }
 
 func (a *Applier) ensureNamespace(ctx context.Context, name string) error {
-	namespaces := a.cluster.Typed.CoreV1().Namespaces()
+	namespaces := a.cluster.Core.Namespaces()
 	_, err := namespaces.Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -107,7 +107,7 @@ func (a *Applier) ensureNamespace(ctx context.Context, name string) error {
 }
 
 func (a *Applier) ensureTenantRoleBinding(ctx context.Context, namespace string) error {
-	roleBindings := a.cluster.Typed.RbacV1().RoleBindings(namespace)
+	roleBindings := a.cluster.RBAC.RoleBindings(namespace)
 	existing, err := roleBindings.Get(ctx, TenantRoleBinding, metav1.GetOptions{})
 	if err == nil && a.timers.Clock.Since(existing.CreationTimestamp.Time) > policyTimeout {
 		return nil
@@ -138,7 +138,7 @@ func DeleteTenantRoleBinding(ctx context.Context, cluster *connection.Connection
 	ctx, cancel := context.WithTimeout(ctx, policyTimeout)
 	defer cancel()
 	forgetTenantNamespace(cluster, namespace)
-	roleBindings := cluster.Typed.RbacV1().RoleBindings(namespace)
+	roleBindings := cluster.RBAC.RoleBindings(namespace)
 	// Reading first keeps a namespace that has none free of writes.
 	_, err := roleBindings.Get(ctx, TenantRoleBinding, metav1.GetOptions{})
 	if err == nil {

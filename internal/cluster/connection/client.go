@@ -4,13 +4,13 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"sync/atomic"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	authenticationv1client "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"fedstack.io/fedstack/internal/util/timing"
@@ -23,17 +23,15 @@ type clusterClient struct {
 	timers *timing.Timers
 	fence  func() error
 
-	// config, httpClient and typed send their requests through the clusterClient's RoundTrip, and then transport.
+	// config, httpClient and core send their requests through the clusterClient's RoundTrip, and then transport.
 	config     *rest.Config
 	httpClient *http.Client
-	typed      kubernetes.Interface
+	core       corev1client.CoreV1Interface
 	transport  Transport
 
 	prober        *prober
 	identity      *identityVerifier
 	probeRequests chan struct{}
-	// lastResponseNanos is the Unix time of the last response, or zero if a failure has been reported since.
-	lastResponseNanos atomic.Int64
 }
 
 // Transport is the part of http.Transport that a connection uses.
@@ -72,7 +70,7 @@ func newClusterClient(target Target, checks writeChecks, timers *timing.Timers, 
 	if err != nil {
 		return nil, err
 	}
-	c.typed, err = kubernetes.NewForConfigAndClient(config, c.httpClient)
+	c.core, err = corev1client.NewForConfigAndClient(config, c.httpClient)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +79,7 @@ func newClusterClient(target Target, checks writeChecks, timers *timing.Timers, 
 		return nil, err
 	}
 	c.identity = &identityVerifier{
-		namespaces: c.typed.CoreV1().Namespaces(),
+		namespaces: c.core.Namespaces(),
 		timeout:    timers.ProbeTimeout,
 		namespace:  target.identityNamespace(),
 		pinnedUID:  target.ID,
@@ -109,9 +107,6 @@ func (c *clusterClient) RoundTrip(request *http.Request) (*http.Response, error)
 	// another cluster even on an old socket.
 	if isRead && request.URL.Query().Has("labelSelector") {
 		c.identity.invalidate()
-	}
-	if err == nil {
-		c.lastResponseNanos.Store(c.timers.Clock.Now().UnixNano())
 	}
 	return response, err
 }
@@ -145,7 +140,6 @@ func (c *clusterClient) probeAndConnect(ctx context.Context, state *State) error
 
 // requestProbe asks for the next probe to come early.
 func (c *clusterClient) requestProbe() {
-	c.lastResponseNanos.Store(0)
 	select {
 	case c.probeRequests <- struct{}{}:
 	default:
@@ -156,7 +150,11 @@ func (c *clusterClient) requestProbe() {
 func (c *clusterClient) username(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timers.ProbeTimeout)
 	defer cancel()
-	review, err := c.typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	client, err := authenticationv1client.NewForConfigAndClient(c.config, c.httpClient)
+	if err != nil {
+		return "", err
+	}
+	review, err := client.SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	// Only protection needs the name, and a cluster that is too old for this API is too old for protection too.
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return "", nil

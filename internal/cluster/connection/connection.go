@@ -1,14 +1,16 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
+	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/rest"
 
 	"fedstack.io/fedstack/internal/kube/apiproxy"
@@ -17,12 +19,8 @@ import (
 	"fedstack.io/fedstack/internal/util/timing"
 )
 
-const (
-	// maxInFlight bounds the concurrent requests to one cluster. A watch counts only until it is open.
-	maxInFlight = 32
-	// recentResponseWindow is how long a response counts as proof that the cluster is reachable.
-	recentResponseWindow = 500 * time.Millisecond
-)
+// maxInFlight bounds the concurrent requests to one cluster. A watch counts only until it is open.
+const maxInFlight = 32
 
 // Connection gives access to a healthy cluster. It is closed, and later replaced, when the cluster stops responding
 // or its Target changes. It is safe for concurrent use.
@@ -30,11 +28,15 @@ type Connection struct {
 	// Hub and Namespaces are copied from the Target.
 	Hub, Namespaces string
 	// User is the credential's username in the cluster. It is empty if the cluster does not say.
-	User    string
-	ID      ClusterID
-	Client  dynamic.Interface
-	Typed   kubernetes.Interface
-	Watches *watch.Pool
+	User   string
+	ID     ClusterID
+	Client dynamic.Interface
+	// A whole clientset would take more memory than all else of the connection.
+	Core          corev1client.CoreV1Interface
+	RBAC          rbacv1client.RbacV1Interface
+	Authorization authorizationv1client.AuthorizationV1Interface
+	Discovery     rest.Interface
+	Watches       *watch.Pool
 	// InFlight limits the concurrent requests to the cluster. Acquire a slot under the tenant's namespace.
 	InFlight *fair.Semaphore
 	// Lifetime ends when the connection is closed.
@@ -64,18 +66,24 @@ func Open(ctx context.Context, target Target, timers *timing.Timers, transport T
 
 // newConnection requires that the cluster's identity has been verified.
 func newConnection(ctx context.Context, cluster *clusterClient) (*Connection, error) {
-	client, err := dynamic.NewForConfigAndClient(cluster.config, cluster.httpClient)
+	client, clientErr := dynamic.NewForConfigAndClient(cluster.config, cluster.httpClient)
+	rbac, rbacErr := rbacv1client.NewForConfigAndClient(cluster.config, cluster.httpClient)
+	authorization, authorizationErr := authorizationv1client.NewForConfigAndClient(cluster.config, cluster.httpClient)
+	err := cmp.Or(clientErr, rbacErr, authorizationErr)
 	if err != nil {
 		return nil, err
 	}
 	c := &Connection{
-		Hub:        cluster.target.Hub,
-		Namespaces: cluster.target.Namespaces,
-		ID:         cluster.identity.lastVerified(),
-		Client:     client,
-		Typed:      cluster.typed,
-		InFlight:   fair.NewSemaphore(maxInFlight),
-		cluster:    cluster,
+		Hub:           cluster.target.Hub,
+		Namespaces:    cluster.target.Namespaces,
+		ID:            cluster.identity.lastVerified(),
+		Client:        client,
+		Core:          cluster.core,
+		RBAC:          rbac,
+		Authorization: authorization,
+		Discovery:     cluster.prober.discovery.RESTClient(),
+		InFlight:      fair.NewSemaphore(maxInFlight),
+		cluster:       cluster,
 	}
 	if !cluster.target.isNamespaced() {
 		c.User, err = cluster.username(ctx)
@@ -144,12 +152,6 @@ func (c *Connection) TenantNamespace(namespace string) *TenantNamespace {
 	stored, _ := c.tenantNamespaces.LoadOrStore(namespace, &TenantNamespace{})
 	record, _ := stored.(*TenantNamespace)
 	return record
-}
-
-// RecentlyReachable reports whether the cluster responded a moment ago, and no failure has been reported since.
-func (c *Connection) RecentlyReachable() bool {
-	lastResponse := time.Unix(0, c.cluster.lastResponseNanos.Load())
-	return c.cluster.timers.Clock.Since(lastResponse) < recentResponseWindow
 }
 
 // ReportError has the cluster probed early if a request's error suggests that it is unreachable or refuses the token.

@@ -78,11 +78,8 @@ func (r *Registry) State(cluster string) State {
 	return State{}
 }
 
-// RecentlyReachable is Connection.RecentlyReachable for a cluster. It is false if there is no connection.
-func (r *Registry) RecentlyReachable(cluster string) bool {
-	connection := r.State(cluster).Connection
-	return connection != nil && connection.RecentlyReachable()
-}
+// IsConnected reports whether a cluster has a Connection.
+func (r *Registry) IsConnected(cluster string) bool { return r.State(cluster).Connection != nil }
 
 // Probe has a cluster probed early.
 func (r *Registry) Probe(cluster string) {

@@ -201,9 +201,6 @@ func TestOnlyErrorsThatSuggestAnOutageCauseAnEarlyProbe(t *testing.T) {
 		r.takeProbeCount()
 
 		connection.ReportError(apierrors.NewNotFound(schema.GroupResource{}, "a"))
-		if !r.RecentlyReachable("eu") {
-			t.Error("a NotFound counted against the cluster")
-		}
 		kubetest.Advance(time.Second)
 		if probes := r.takeProbeCount(); probes != 0 {
 			t.Errorf("a NotFound caused %d probes", probes)
@@ -215,10 +212,6 @@ func TestOnlyErrorsThatSuggestAnOutageCauseAnEarlyProbe(t *testing.T) {
 		}
 		if probes := r.takeProbeCount(); probes < 4 || probes > 5 {
 			t.Errorf("a second of failures caused %d probes, want one for each MinProbeInterval", probes)
-		}
-		connection.ReportError(errRefused)
-		if r.RecentlyReachable("eu") {
-			t.Error("the cluster counts as reachable right after a failure")
 		}
 	})
 }

@@ -64,7 +64,7 @@ type discovered struct {
 }
 
 func discoveryClient(cluster *connection.Connection) *discovery.DiscoveryClient {
-	return discovery.NewDiscoveryClient(cluster.Typed.Discovery().RESTClient())
+	return discovery.NewDiscoveryClient(cluster.Discovery)
 }
 
 func discover(ctx context.Context, cluster *connection.Connection) (served discovered, err error) {

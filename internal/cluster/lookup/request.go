@@ -62,7 +62,7 @@ func (r *Reader) readAs(ctx context.Context, user string, q query) (answer []byt
 	if q.resource.Group == "" {
 		prefix = []string{"api", q.resource.Version}
 	}
-	request := r.cluster.Typed.CoreV1().RESTClient().Get().AbsPath(prefix...).
+	request := r.cluster.Core.RESTClient().Get().AbsPath(prefix...).
 		NamespaceIfScoped(q.id.Namespace, q.id.Namespace != "").Resource(q.resource.Resource).
 		SetHeader("Accept", cmp.Or(q.accept, runtime.ContentTypeJSON))
 	if q.id.Name != "" {
@@ -92,7 +92,7 @@ func (r *Reader) readAs(ctx context.Context, user string, q query) (answer []byt
 // tenantRoleAllows reports whether a confined stack will be allowed a query in its namespace once its RoleBinding is
 // in effect. That binding is made only with the stack's first write, which comes after the render.
 func (r *Reader) tenantRoleAllows(ctx context.Context, q query) (allowed bool, err error) {
-	namespace, rbac := r.plan.Owner.Namespace, r.cluster.Typed.RbacV1()
+	namespace, rbac := r.plan.Owner.Namespace, r.cluster.RBAC
 	err = r.cluster.Read(ctx, namespace, func(ctx context.Context) error {
 		binding, err := rbac.RoleBindings(namespace).Get(ctx, apply.TenantRoleBinding, metav1.GetOptions{})
 		switch {

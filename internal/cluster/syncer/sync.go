@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -15,6 +16,12 @@ type ownerState struct {
 	timers *timing.Timers
 	key    Key
 	notify func()
+	// registered is nil once the key is unregistered. It is guarded by the Syncer's lock.
+	registered Source
+	// resumed is true from Syncer.Resume until the first result.
+	resumed atomic.Bool
+
+	// source is that of the last sync. It is nil once it has forgotten the key.
 	source Source
 
 	expectations *apply.Expectations
@@ -23,15 +30,16 @@ type ownerState struct {
 	applier *apply.Applier
 }
 
-func newOwnerState(syncer *Syncer, key Key, notify func()) *ownerState {
+func newOwnerState(syncer *Syncer, key Key) *ownerState {
 	timers := syncer.options.Timers
-	return &ownerState{
+	state := &ownerState{
 		timers:       timers,
 		key:          key,
-		notify:       notify,
 		expectations: apply.NewExpectations(timers, syncer.startTime),
 		budget:       apply.NewCELBudget(timers.Clock),
 	}
+	state.notify = func() { syncer.queue.Add(state) }
+	return state
 }
 
 // sync takes the owner's plan as far as it can go now, and reports the result.
@@ -55,6 +63,9 @@ func (o *ownerState) sync(ctx context.Context, request *Request) error {
 	result, err := o.apply(ctx, request, input)
 	if err != nil {
 		return err
+	}
+	if !result.Transient {
+		o.resumed.Store(false)
 	}
 	return item.Sink.Report(ctx, SyncResult{Item: item, Result: result})
 }
@@ -89,5 +100,8 @@ func (o *ownerState) closeApplier() {
 
 func (o *ownerState) close() {
 	o.closeApplier()
-	o.source.Forget(o.key)
+	if o.source != nil {
+		o.source.Forget(o.key)
+		o.source = nil
+	}
 }

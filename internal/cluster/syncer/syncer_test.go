@@ -191,8 +191,8 @@ func TestUnregisteringLeavesTheObjectsAndReleasesAllElse(t *testing.T) {
 		f.Unregister(app.key)
 		kubetest.Advance(time.Minute)
 		f.expectWrites("")
-		if watches := len(f.eu.OpenWatches("configmaps")); watches > 0 || len(f.workers) > 0 || app.forgot != 1 || app.begun != app.ended {
-			f.t.Errorf("%d watches and %d workers are left; Forget was called %d times, and %d of %d syncs ended", watches, len(f.workers), app.forgot, app.ended, app.begun)
+		if watches := len(f.eu.OpenWatches("configmaps")); watches > 0 || len(f.owners) > 0 || app.forgot != 1 || app.begun != app.ended {
+			f.t.Errorf("%d watches and %d clusters are left; Forget was called %d times, and %d of %d syncs ended", watches, len(f.owners), app.forgot, app.ended, app.begun)
 		}
 
 		app.update(configMap("web", "2"))

@@ -3,15 +3,19 @@
 package apicatalog
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"fedstack.io/fedstack/internal/util/text"
 )
 
 var (
@@ -45,6 +49,9 @@ type Catalog struct {
 	// byKind lists the versions of each group with the preferred one first.
 	byKind map[string][]Resource
 	failed map[schema.GroupVersion]bool
+
+	hashOnce sync.Once
+	hash     string
 }
 
 // New builds a catalog from the result of discovery. failed lists the group versions that did not respond.
@@ -159,7 +166,11 @@ func (c *Catalog) Undiscovered() []string {
 	return versions
 }
 
-// Equal reports whether two catalogs have the same content.
-func (c *Catalog) Equal(other *Catalog) bool {
-	return maps.Equal(c.failed, other.failed) && maps.EqualFunc(c.byKind, other.byKind, slices.Equal)
+// Hash is equal for catalogs that have the same content.
+func (c *Catalog) Hash() string {
+	c.hashOnce.Do(func() {
+		encoded, _ := json.Marshal(c.byKind) //nolint:errchkjson // It has only strings and booleans.
+		c.hash = text.Hash(fmt.Append(encoded, c.Undiscovered()))
+	})
+	return c.hash
 }

@@ -96,14 +96,14 @@ func TestOnlyScalableCustomKindsTakeTheirScaleFromACRD(t *testing.T) {
 
 func TestEqual(t *testing.T) {
 	catalog := newTestCatalog(nil, testEntries...)
-	if !catalog.Equal(newTestCatalog(nil, testEntries...)) {
+	if catalog.Hash() != newTestCatalog(nil, testEntries...).Hash() {
 		t.Error("two readings of the same discovery differ")
 	}
 	for name, other := range map[string]*Catalog{
 		"a missing kind": newTestCatalog(nil, testEntries[1:]...),
 		"a failed group": newTestCatalog([]schema.GroupVersion{{Group: "down.example.com", Version: "v1"}}, testEntries...),
 	} {
-		if catalog.Equal(other) {
+		if catalog.Hash() == other.Hash() {
 			t.Errorf("%s makes no difference", name)
 		}
 	}

@@ -12,9 +12,5 @@ var interned weakcache.Cache[unstructured.Unstructured]
 // intern returns one shared object for all equal content, so that an override or a chart that gives the same result
 // in many clusters uses its memory only once.
 func intern(content Content) *unstructured.Unstructured {
-	if object := interned.Get(content.Hash); object != nil {
-		return object
-	}
-	interned.Add(content.Hash, content.Object)
-	return content.Object
+	return interned.Intern(content.Hash, content.Object)
 }

@@ -51,6 +51,8 @@ type Plan struct {
 	// Warnings has those that were found while the current revision was rendered for this cluster.
 	Warnings []v1alpha1.Warning
 
+	// hadErrors is true if any assignment had a render error, including a previous one.
+	hadErrors bool
 	// current is the current revision with this cluster's renders, if it has charts.
 	current  *Revision
 	byID     map[ID]*Node

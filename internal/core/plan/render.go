@@ -83,6 +83,7 @@ func Render(in RenderInput) *Plan {
 		}
 		order.add(age, rendered)
 		plan.addExternalDependencies(rendered, current, in.Catalog)
+		plan.hadErrors = plan.hadErrors || len(rendered.errors) > 0
 		if current {
 			order.setDesiredOrder(rendered)
 			plan.RenderErrors, plan.Warnings = rendered.errors, rendered.warnings

@@ -34,13 +34,15 @@ type Revision struct {
 	compiled *Revision
 
 	// The remaining fields are caches, which are filled on first use.
-	affinityOnce   sync.Once
-	cachedAffinity *memberAffinity
-	settingsOnce   sync.Once
-	cachedSettings map[ID]objectSettings
-	cachedDigests  sync.Map
-	warningsOnce   sync.Once
-	cachedWarnings []v1alpha1.Warning
+	affinityOnce        sync.Once
+	cachedAffinity      *memberAffinity
+	settingsOnce        sync.Once
+	cachedSettings      map[ID]objectSettings
+	cachedDigests       sync.Map
+	identityOnce        sync.Once
+	cachedReadsIdentity bool
+	warningsOnce        sync.Once
+	cachedWarnings      []v1alpha1.Warning
 }
 
 // compiledMember is a member of a revision with everything parsed.

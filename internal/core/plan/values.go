@@ -74,6 +74,9 @@ func clusterValueOf(reference string, cluster scheduler.Cluster) (string, error)
 		return reference[1:], nil
 	}
 	key, isLabel := labelKeyOf(reference)
+	if !isLabel && cluster.Name == anyCluster {
+		return "", errNeedsClusterName
+	}
 	if !isLabel {
 		return cluster.Name, nil
 	}

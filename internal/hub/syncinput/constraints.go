@@ -98,7 +98,7 @@ func (s *Sync) readOtherOwners(ctx context.Context, constraints *decide.Constrai
 	environmentOf := func(namespace string) environment {
 		if _, found := environments[namespace]; !found {
 			// If a namespace cannot be read, its stacks count as unconfined, and so hold all that they might.
-			access := own.Access
+			access := s.access
 			access.Confined = s.isConfined(ctx, namespace) == plan.Yes
 			environments[namespace] = environment{catalog: s.item.Catalog, access: access}
 		}

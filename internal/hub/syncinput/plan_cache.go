@@ -129,7 +129,7 @@ func (c *planCache) getOrRender(ctx context.Context, binding *v1alpha1.StackBind
 	}
 	rendered := &renderedBinding{
 		uid: binding.UID, generation: binding.Generation, records: recordsOf(binding), renders: opened, values: values,
-		input: input, plan: plan.Render(input), lost: lost,
+		input: input, plan: plan.RenderShared(input), lost: lost,
 	}
 
 	c.mu.Lock()

@@ -37,6 +37,8 @@ type Sync struct {
 
 	cluster scheduler.Cluster
 	item    *syncer.WorkItem
+	// access is that of the item's owner.
+	access plan.Access
 	// These are zero for a federated object.
 	binding *v1alpha1.StackBinding
 	stack   *v1alpha1.FederatedStack
@@ -110,6 +112,7 @@ func (s *Sync) isConfined(ctx context.Context, namespace string) plan.Tristate {
 func (s *Sync) environment(ctx context.Context, tenant tenancy.Tenant) (environment, error) {
 	cluster := s.request.Connection
 	access, err := tenancy.AccessTo(ctx, s.options.Client, cluster, tenant)
+	s.access = access
 	return environment{catalog: cluster.Watches.Catalog(), access: access}, err
 }
 

@@ -50,40 +50,49 @@ func namespaceReference(namespace string) reference {
 
 // tracker maps each reference to the owners that track it. Its zero value is ready for use.
 type tracker struct {
-	mu          sync.RWMutex
-	subscribers map[reference]sets.Set[*subscription]
+	mu     sync.RWMutex
+	topics map[reference]*topic
+}
+
+// topic is a reference that has subscribers. A pointer to it takes far less room in each of them than the reference.
+type topic struct {
+	reference   reference
+	subscribers sets.Set[*subscription]
 }
 
 // changed notifies the subscribers of a reference.
 func (t *tracker) changed(changed reference) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for subscriber := range t.subscribers[changed] {
-		subscriber.notify()
+	if topic := t.topics[changed]; topic != nil {
+		for subscriber := range topic.subscribers {
+			subscriber.notify()
+		}
 	}
 }
 
 func (t *tracker) subscribe(notify func()) subscription {
-	return subscription{tracker: t, notify: notify, used: map[reference]bool{}}
+	return subscription{tracker: t, notify: notify, used: map[*topic]bool{}}
 }
 
-func (t *tracker) add(tracked reference, subscriber *subscription) {
+func (t *tracker) add(tracked reference, subscriber *subscription) *topic {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.subscribers == nil {
-		t.subscribers = map[reference]sets.Set[*subscription]{}
+	if t.topics == nil {
+		t.topics = map[reference]*topic{}
 	}
-	if t.subscribers[tracked] == nil {
-		t.subscribers[tracked] = sets.New[*subscription]()
+	if t.topics[tracked] == nil {
+		t.topics[tracked] = &topic{reference: tracked, subscribers: sets.New[*subscription]()}
 	}
-	t.subscribers[tracked].Insert(subscriber)
+	t.topics[tracked].subscribers.Insert(subscriber)
+	return t.topics[tracked]
 }
 
-func (t *tracker) remove(tracked reference, subscriber *subscription) {
+func (t *tracker) remove(tracked *topic, subscriber *subscription) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.subscribers[tracked].Delete(subscriber)) == 0 {
-		delete(t.subscribers, tracked)
+	if len(tracked.subscribers.Delete(subscriber)) == 0 {
+		delete(t.topics, tracked.reference)
 	}
 }
 
@@ -93,15 +102,12 @@ type subscription struct {
 	tracker *tracker
 	notify  func()
 	// used has every tracked reference. It is true for those used since the last releaseUnused.
-	used map[reference]bool
+	used map[*topic]bool
 }
 
 // track must come before the read, or a change between the two would be missed.
 func (s *subscription) track(tracked reference) {
-	if _, isTracked := s.used[tracked]; !isTracked {
-		s.tracker.add(tracked, s)
-	}
-	s.used[tracked] = true
+	s.used[s.tracker.add(tracked, s)] = true
 }
 
 func (s *subscription) releaseUnused() {

@@ -30,7 +30,7 @@ func TestAReferenceIsTrackedForAsLongAsEachSyncUsesIt(t *testing.T) {
 
 	owner.close()
 	expect(us, 0)
-	if len(all.subscribers) > 0 {
-		t.Errorf("%d references are left", len(all.subscribers))
+	if len(all.topics) > 0 {
+		t.Errorf("%d references are left", len(all.topics))
 	}
 }

@@ -18,7 +18,7 @@ func request(key string) reconcile.Request {
 
 func TestNamespacesTakeTurnsInTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		queue, started := NewGroup("test", clock.RealClock{}).NewFair(2), make(chan string, 10)
+		queue, started := NewFair("test", clock.RealClock{}, 2), make(chan string, 10)
 		defer queue.ShutDown()
 		for _, key := range []string{"busy/1", "busy/2", "busy/3", "busy/3", "busy/4", "shop/1", "blog/1"} {
 			queue.Add(request(key))

@@ -33,8 +33,8 @@ func Use(queue Interface) func(string, workqueue.TypedRateLimiter[reconcile.Requ
 }
 
 // NewRateLimiter returns the exponential backoff for a reconcile that keeps failing.
-func NewRateLimiter() workqueue.TypedRateLimiter[reconcile.Request] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](baseRetryDelay, maxRetryDelay)
+func NewRateLimiter[T comparable]() workqueue.TypedRateLimiter[T] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](baseRetryDelay, maxRetryDelay)
 }
 
 // LabelsOrAnnotationsChanged lets through only the changes to a cluster or a namespace that can affect placement.

@@ -18,6 +18,7 @@ import (
 	"fedstack.io/fedstack/internal/core/apicatalog"
 	"fedstack.io/fedstack/internal/util/poll"
 	"fedstack.io/fedstack/internal/util/timing"
+	"fedstack.io/fedstack/internal/util/weakcache"
 )
 
 // Discovery lags behind the event that changes it, so each event is followed by several reads.
@@ -35,6 +36,9 @@ var (
 	crdResource        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	apiServiceResource = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
 )
+
+// sharedCatalogs lets all servers that have the same kinds use one catalog.
+var sharedCatalogs weakcache.Cache[apicatalog.Catalog]
 
 // Discover reads a server's API catalog once. Groups that do not answer are listed in the catalog as undiscovered.
 func Discover(ctx context.Context, client *discovery.DiscoveryClient) (*apicatalog.Catalog, error) {
@@ -114,10 +118,10 @@ func (d *discoverer) refresh(ctx context.Context) error {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if old := d.catalog.Load(); old != nil && old.Equal(catalog) {
+	if old := d.catalog.Load(); old != nil && old.Hash() == catalog.Hash() {
 		return nil
 	}
-	d.catalog.Store(catalog)
+	d.catalog.Store(sharedCatalogs.Intern(catalog.Hash(), catalog))
 	for watcher := range d.subscribers {
 		watcher.notify()
 	}

@@ -113,6 +113,7 @@ func (p *Pool) Rediscover() { p.discovery.requestRefresh() }
 
 // RecordWrite gives the query's watch, if it is running, an object that came from a write or a live read. No caller
 // then sees an older version while the event is on its way. matches says whether the query still selects the object.
+// Nobody else may have the object yet, and nobody may change it afterwards.
 func (p *Pool) RecordWrite(query Query, object *unstructured.Unstructured, matches bool) {
 	if s := p.runningStore(query); s != nil {
 		s.recordWrite(object, matches)

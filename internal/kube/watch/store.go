@@ -131,6 +131,7 @@ func (s *store) setError(err error) {
 }
 
 func (s *store) recordWrite(object *unstructured.Unstructured, matchesQuery bool) {
+	sharedInterner.internObject(object)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key, version := keyOf(object), object.GetResourceVersion()
@@ -155,6 +156,11 @@ func (s *store) record(key types.NamespacedName, object *unstructured.Unstructur
 		s.entries[key] = entry{object: object, aheadOfWatch: true, listCount: s.listCount}
 	}
 	if !s.polled {
+		// The event for this version then has nothing new.
+		if object != nil {
+			s.notify(key)
+			s.notify(allObjects)
+		}
 		return
 	}
 	if object == nil {
@@ -193,6 +199,9 @@ func (s *store) handleEvent(item any, exists bool) error {
 		return err
 	}
 	key, version := keyOf(object), object.GetResourceVersion()
+	if exists && s.confirmWrite(key, version) {
+		return nil
+	}
 	if s.trim != nil {
 		object = (*s.trim)(object)
 	}
@@ -218,6 +227,18 @@ func (s *store) handleEvent(item any, exists bool) error {
 	s.notify(key)
 	s.notify(allObjects)
 	return nil
+}
+
+// confirmWrite takes an event, and returns true, if the store has that version of the object from a response.
+func (s *store) confirmWrite(key types.NamespacedName, version string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	recorded := s.entries[key]
+	if !recorded.aheadOfWatch || version == "" || recorded.object.GetResourceVersion() != version {
+		return false
+	}
+	s.version, s.entries[key] = version, entry{object: recorded.object}
+	return true
 }
 
 func (s *store) Replace(items []any, version string) error {

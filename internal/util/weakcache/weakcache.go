@@ -26,3 +26,12 @@ func (c *Cache[T]) Get(hash string) *T {
 	pointer, _ := stored.(weak.Pointer[T])
 	return pointer.Value()
 }
+
+// Intern returns the value that is cached for a hash. If there is none, it adds and returns the given one.
+func (c *Cache[T]) Intern(hash string, value *T) *T {
+	if cached := c.Get(hash); cached != nil {
+		return cached
+	}
+	c.Add(hash, value)
+	return value
+}

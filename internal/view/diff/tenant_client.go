@@ -47,7 +47,7 @@ func actAsTenant(ctx context.Context, cluster *connection.Connection, of *plan.P
 	if c.tenant, err = cluster.Impersonate(tenant); err != nil {
 		return err
 	}
-	rbac := cluster.Typed.RbacV1()
+	rbac := cluster.RBAC
 	err = cluster.Read(ctx, c.namespace, func(ctx context.Context) error {
 		if _, err := rbac.RoleBindings(c.namespace).Get(ctx, apply.TenantRoleBinding, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return err
