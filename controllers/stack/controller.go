@@ -65,22 +65,27 @@ func Setup(ctx context.Context, manager ctrl.Manager, options Options) error {
 		return err
 	}
 	requests := queue.NewFair("stack", options.Timers.Clock, queue.WorkersPerNamespace)
-	enqueue := func(stack types.NamespacedName) { requests.Add(reconcile.Request{NamespacedName: stack}) }
-	r := newReconciler(ctx, options, manager.GetClient(), manager.GetAPIReader(), manager.GetEventRecorder("fedstack"), enqueue)
+	enqueueAfter := func(stack types.NamespacedName, delay time.Duration) {
+		requests.AddAfter(reconcile.Request{NamespacedName: stack}, delay)
+	}
+	r := newReconciler(ctx, options, manager.GetClient(), manager.GetAPIReader(), manager.GetEventRecorder("fedstack"), enqueueAfter)
 	return r.addWatches(ctrl.NewControllerManagedBy(manager).Named("stack")).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, NewQueue: queue.Use(requests)}).
 		Complete(r)
 }
 
 // newReconciler returns a reconciler whose background work ends with ctx.
-func newReconciler(ctx context.Context, options Options, c client.Client, apiReader client.Reader, recorder events.EventRecorder, enqueue func(types.NamespacedName)) *reconciler {
+func newReconciler(
+	ctx context.Context, options Options, c client.Client, apiReader client.Reader, recorder events.EventRecorder, enqueueAfter func(types.NamespacedName, time.Duration),
+) *reconciler {
+	enqueue := func(stack types.NamespacedName) { enqueueAfter(stack, 0) }
 	return &reconciler{
 		options:   options,
 		client:    c,
 		apiReader: apiReader,
 		recorder:  recorder,
 		started:   sync.OnceValue(options.Timers.Clock.Now),
-		tracker:   newChangeTracker(enqueue),
+		tracker:   newChangeTracker(enqueueAfter),
 		caches:    newStackCaches(options.HubWatches, enqueue),
 		newResolver: func(stack types.NamespacedName) *source.Resolver {
 			return options.Packages.NewResolver(ctx, options.Timers, func() { enqueue(stack) })

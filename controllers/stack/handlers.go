@@ -51,7 +51,7 @@ func (r *reconciler) specChanged(_ context.Context, stack *v1alpha1.FederatedSta
 }
 
 func (r *reconciler) bindingChanged(_ context.Context, binding *v1alpha1.StackBinding) {
-	r.tracker.markDirtyAndNotify(bindings.StackOf(binding), binding.Spec.Cluster)
+	r.tracker.markReported(bindings.StackOf(binding), binding.Spec.Cluster)
 }
 
 func (r *reconciler) secretChanged(_ context.Context, secret *corev1.Secret) {

@@ -97,7 +97,7 @@ func (h *testHub) restart() {
 	watches, err := watch.NewPool(h.t.Context(), h.server.Config(), h.server.HTTPClient(), watch.Options{})
 	h.must(err)
 	h.options = Options{Timers: timing.Default(), Namespace: systemNamespace, Revisions: revisions, HubWatches: watches, Packages: &h.packages}
-	h.reconciler = newReconciler(h.t.Context(), h.options, h.client, h.client.Client, h, func(stack types.NamespacedName) {
+	h.reconciler = newReconciler(h.t.Context(), h.options, h.client, h.client.Client, h, func(stack types.NamespacedName, _ time.Duration) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.queued.Insert(stack.Name)

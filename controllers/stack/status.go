@@ -17,6 +17,7 @@ import (
 	"fedstack.io/fedstack/internal/core/status"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/source"
+	"fedstack.io/fedstack/internal/util/timing"
 )
 
 const eventAction = "Reconcile"
@@ -25,6 +26,7 @@ const eventAction = "Reconcile"
 func (r *reconciler) updateStatus(ctx context.Context, s *scope, reconcileErr error) (time.Duration, error) {
 	timers := r.options.Timers
 	rows := s.statusRows()
+	r.tracker.setReportDelay(s.key, timing.Scaled(timers.ReportDebouncePerCluster, len(rows)))
 	if reconcileErr == nil {
 		s.saveSnapshot(rows)
 	}

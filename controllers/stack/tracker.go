@@ -2,6 +2,7 @@ package stack
 
 import (
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,19 +14,22 @@ const allClusters = ""
 // changeTracker queues the stacks that a change affects, and records for which of their clusters. It is safe for
 // concurrent use.
 type changeTracker struct {
-	enqueue func(stack types.NamespacedName)
+	enqueueAfter func(stack types.NamespacedName, delay time.Duration)
 
 	mu sync.Mutex
 	// dirtyClusters has, by stack, the clusters that have changed since its last reconcile began. A stack has an entry
 	// only from its first reconcile on, which looks at all clusters anyway.
 	dirtyClusters map[types.NamespacedName]sets.Set[string]
+	// reportDelays has, for a stack in many clusters, how long reports are collected before it is queued.
+	reportDelays map[types.NamespacedName]time.Duration
 	// subscribers has, by stack, the other stacks that have read it. subscriptions is the inverse.
 	subscribers, subscriptions map[types.NamespacedName]sets.Set[types.NamespacedName]
 }
 
-func newChangeTracker(enqueue func(types.NamespacedName)) *changeTracker {
+func newChangeTracker(enqueueAfter func(types.NamespacedName, time.Duration)) *changeTracker {
 	return &changeTracker{
-		enqueue:       enqueue,
+		enqueueAfter:  enqueueAfter,
+		reportDelays:  map[types.NamespacedName]time.Duration{},
 		dirtyClusters: map[types.NamespacedName]sets.Set[string]{},
 		subscribers:   map[types.NamespacedName]sets.Set[types.NamespacedName]{},
 		subscriptions: map[types.NamespacedName]sets.Set[types.NamespacedName]{},
@@ -34,22 +38,46 @@ func newChangeTracker(enqueue func(types.NamespacedName)) *changeTracker {
 
 // markDirty queues a stack because of a change in one cluster, or in allClusters.
 func (t *changeTracker) markDirty(stack types.NamespacedName, cluster string) {
+	t.record(stack, cluster)
+	t.enqueueAfter(stack, 0)
+}
+
+// record marks a cluster as dirty, and returns the stack's delay for reports.
+func (t *changeTracker) record(stack types.NamespacedName, cluster string) time.Duration {
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	if dirty := t.dirtyClusters[stack]; dirty != nil {
 		dirty.Insert(cluster)
 	}
-	t.mu.Unlock()
-	t.enqueue(stack)
+	return t.reportDelays[stack]
 }
 
 // notifySubscribers queues the stacks that have read one that has changed.
 func (t *changeTracker) notifySubscribers(changed types.NamespacedName) {
-	t.mu.Lock()
-	subscribers := t.subscribers[changed].UnsortedList()
-	t.mu.Unlock()
-	for _, subscriber := range subscribers {
+	for _, subscriber := range t.subscribersOf(changed) {
 		t.markDirty(subscriber, allClusters)
 	}
+}
+
+func (t *changeTracker) subscribersOf(stack types.NamespacedName) []types.NamespacedName {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.subscribers[stack].UnsortedList()
+}
+
+// markReported is markDirtyAndNotify for a change to a binding, except that each stack is queued after its delay. A
+// reconcile for each would cost the square of the fleet.
+func (t *changeTracker) markReported(stack types.NamespacedName, cluster string) {
+	t.enqueueAfter(stack, t.record(stack, cluster))
+	for _, subscriber := range t.subscribersOf(stack) {
+		t.enqueueAfter(subscriber, t.record(subscriber, allClusters))
+	}
+}
+
+func (t *changeTracker) setReportDelay(stack types.NamespacedName, delay time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reportDelays[stack] = delay
 }
 
 func (t *changeTracker) markDirtyAndNotify(stack types.NamespacedName, cluster string) {
@@ -95,6 +123,7 @@ func (t *changeTracker) forget(stack types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.dirtyClusters, stack)
+	delete(t.reportDelays, stack)
 }
 
 func insertInto(index map[types.NamespacedName]sets.Set[types.NamespacedName], key, value types.NamespacedName) {

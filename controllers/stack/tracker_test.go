@@ -3,6 +3,7 @@ package stack
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,7 +16,7 @@ func keyOf(name string) types.NamespacedName {
 // newTestTracker returns a tracker, and a function that returns the names that it has queued since the last call.
 func newTestTracker() (tracker *changeTracker, takeQueued func() []string) {
 	queued := sets.New[string]()
-	return newChangeTracker(func(stack types.NamespacedName) { queued.Insert(stack.Name) }), func() []string {
+	return newChangeTracker(func(stack types.NamespacedName, _ time.Duration) { queued.Insert(stack.Name) }), func() []string {
 		defer clear(queued)
 		return sets.List(queued)
 	}
@@ -72,5 +73,24 @@ func TestSubscribersAreQueuedForAllClusters(t *testing.T) {
 	tracker.forget(app)
 	if len(tracker.subscribers)+len(tracker.subscriptions)+len(tracker.dirtyClusters) > 0 {
 		t.Errorf("with no stack left, it keeps %v, %v and %v", tracker.subscribers, tracker.subscriptions, tracker.dirtyClusters)
+	}
+}
+
+func TestOnlyReportsAreDelayed(t *testing.T) {
+	delays := map[string]time.Duration{}
+	tracker := newChangeTracker(func(stack types.NamespacedName, delay time.Duration) { delays[stack.Name] = delay })
+	large, dependent := keyOf("large"), keyOf("dependent")
+	tracker.takeDirtyClusters(large)
+	tracker.subscribe(dependent, large)
+	tracker.setReportDelay(large, time.Second)
+	tracker.setReportDelay(dependent, time.Millisecond)
+
+	tracker.markReported(large, "eu")
+	if delays["large"] != time.Second || delays["dependent"] != time.Millisecond || !tracker.takeDirtyClusters(large).Has("eu") {
+		t.Errorf("a report queued the stacks after %v", delays)
+	}
+	tracker.markDirtyAndNotify(large, "eu")
+	if delays["large"]+delays["dependent"] > 0 {
+		t.Errorf("another change queued them after %v", delays)
 	}
 }

@@ -26,8 +26,9 @@ const (
 	maxRunDuration = time.Second
 	// frontierWidth is how many objects are decided at a time along a narrow part of a large plan.
 	frontierWidth = 8
-	// maxFrontierAge bounds how stale the objects outside the frontier may get before the whole plan is decided again.
-	maxFrontierAge = 100 * time.Millisecond
+	// frontierAgePerObject bounds how stale the objects outside the frontier may get before the whole plan is decided
+	// again, up to maxRunDuration. That keeps the share of those decisions the same for a plan of any size.
+	frontierAgePerObject = time.Millisecond
 )
 
 // Applier applies one owner's plans over one connection. Its state is only a cache, and may be lost at any
@@ -123,7 +124,7 @@ func (a *Applier) Run(ctx context.Context, input Input) (Result, error) {
 		if len(actions) == 0 || report.NeedsRecording() || a.timers.Clock.Since(start) > maxRunDuration {
 			return a.result(report, snapshot, len(actions) > 0), nil
 		}
-		if frontier != nil && len(actions) < frontierWidth && len(input.Plan.Desired) > 8*frontierWidth {
+		if frontier != nil && len(actions) < frontierWidth && len(snapshot.Objects) > 8*frontierWidth {
 			if err := a.advanceFrontier(ctx, &input, frontier); err != nil {
 				return Result{}, err
 			}
@@ -134,11 +135,11 @@ func (a *Applier) Run(ctx context.Context, input Input) (Result, error) {
 func isWrite(action decide.Action) bool { return action.Verb != decide.Read }
 
 // advanceFrontier works along a chain of dependencies without observing the whole plan after each object.
-func (a *Applier) advanceFrontier(ctx context.Context, input *Input, frontier *decide.Frontier) error {
-	start := a.timers.Clock.Now()
+func (a *Applier) advanceFrontier(ctx context.Context, input *Input, frontier decide.Frontier) error {
+	start, maxAge := a.timers.Clock.Now(), min(frontierAgePerObject*time.Duration(len(input.Plan.Desired)+len(input.Plan.Prune)), maxRunDuration)
 	for {
 		a.waitForActions(ctx)
-		if a.timers.Clock.Since(start) > maxFrontierAge {
+		if a.timers.Clock.Since(start) > maxAge {
 			return nil
 		}
 		nodes := frontier.Next(frontierWidth)

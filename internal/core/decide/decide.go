@@ -26,6 +26,10 @@ type decision struct {
 	staleProtection *plan.Node
 	hooks           hookGroups
 	obstacles       obstacles
+	// teardown is set if nothing but their order decides when the objects to prune are removed.
+	teardown []plan.TeardownStep
+	// goneSteps counts the steps of the teardown, from the first, of which nothing is left.
+	goneSteps int
 
 	actions []Action
 	report  Report

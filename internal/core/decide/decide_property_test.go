@@ -316,7 +316,7 @@ func TestAFrontierKeepsOrderAndDecidesAsTheWholePlanWould(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		m := &model{objects: map[string]*modelObject{}, gateOpen: rapid.Bool().Draw(t, "gate")}
 		m.assign(new(drawRevision(t, modelNames)))
-		ahead, width := &Frontier{decision: decide(m.plan, m.snapshot())}, rapid.IntRange(1, 4).Draw(t, "width")
+		ahead, width := &applyFrontier{decision: decide(m.plan, m.snapshot())}, rapid.IntRange(1, 4).Draw(t, "width")
 		for range 30 {
 			nodes := ahead.Next(width)
 			actions := ahead.Decide(nodes, m.snapshot().Objects)
@@ -332,6 +332,40 @@ func TestAFrontierKeepsOrderAndDecidesAsTheWholePlanWould(t *testing.T) {
 			if object := m.objects[rapid.SampledFrom(modelNames).Draw(t, "ready")]; object != nil {
 				object.ready = true
 			}
+		}
+	})
+}
+
+func TestAFrontierRemovesInReverseOrderAsTheWholePlanWould(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		m := &model{objects: map[string]*modelObject{}}
+		m.assign(new(drawRevision(t, modelNames)))
+		m.converge(t, true)
+		for _, name := range modelNames {
+			m.unobservable[name] = rapid.IntRange(0, 9).Draw(t, "unobservable") == 0
+			if rapid.IntRange(0, 4).Draw(t, "vanished") == 0 {
+				delete(m.objects, name)
+			}
+		}
+		m.assign(nil)
+		_, _, ahead := WithFrontier(m.plan, m.snapshot())
+		width := rapid.IntRange(1, 4).Draw(t, "width")
+		for range 4 * len(modelNames) {
+			nodes := ahead.Next(width)
+			actions := ahead.Decide(nodes, m.snapshot().Objects)
+			whole, _ := Decide(m.plan, m.snapshot())
+			whole = slices.DeleteFunc(whole, func(action Action) bool { return !slices.Contains(nodes, action.Node) })
+			if !slices.EqualFunc(actions, whole, func(a, b Action) bool { return a.Verb == b.Verb && a.Node == b.Node }) {
+				t.Fatalf("the frontier decides %v, and the whole plan %v", actions, whole)
+			}
+			maps.DeleteFunc(m.objects, func(_ string, object *modelObject) bool { return object.terminating })
+			for _, action := range actions {
+				m.check(t, action, true)
+				m.perform(action)
+			}
+		}
+		if isBlocked := slices.Contains(slices.Collect(maps.Values(m.unobservable)), true); !isBlocked && len(m.objects) > 0 {
+			t.Fatalf("%d objects are left", len(m.objects))
 		}
 	})
 }

@@ -19,6 +19,9 @@ func (d *decision) decidePrune() {
 	hasDependents := make([]bool, len(steps))
 	var worst objectStatus
 	remaining := 0
+	if planReady && len(d.hooks.all) == 0 {
+		d.teardown = steps
+	}
 	for i, step := range steps {
 		holdsDependencies := hasDependents[i]
 		if node := step.Prune; node != nil {
@@ -32,6 +35,9 @@ func (d *decision) decidePrune() {
 				removals.markLeft(node)
 				worst = worst.include(status)
 			}
+		}
+		if i == d.goneSteps && !holdsDependencies {
+			d.goneSteps++
 		}
 		for _, dependency := range step.Dependencies {
 			hasDependents[dependency] = hasDependents[dependency] || holdsDependencies

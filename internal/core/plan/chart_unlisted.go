@@ -23,8 +23,8 @@ func (c *ClusterPlans) addUnlistedNextOwners(plan *Plan, nextOwners map[ID]Owner
 	if len(plan.Prune) == 0 {
 		return
 	}
-	for _, other := range c.byOwner {
-		if !other.HasCharts || other.Owner == plan.Owner || !other.MayAffect(plan.Owner) {
+	for other := range c.withCharts {
+		if other.Owner == plan.Owner || !other.MayAffect(plan.Owner) {
 			continue
 		}
 		for _, member := range other.Members {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -17,13 +18,19 @@ type ClusterPlans struct {
 	byOwner map[Owner]*Plan
 	// byObject has the plans that desire or prune each object, sorted by owner.
 	byObject map[ID][]*Plan
+	// byTarget has the plans that have a dependency, by its targetKey.
+	byTarget map[ID]sets.Set[*Plan]
+	// withCharts has the plans for which HasCharts is true.
+	withCharts sets.Set[*Plan]
 	// acyclic caches isAcyclic until the next Set. Without it, a chain of stacks would take quadratic time.
 	acyclic map[*Plan]bool
 }
 
 // NewClusterPlans returns an empty index.
 func NewClusterPlans() *ClusterPlans {
-	return &ClusterPlans{byOwner: map[Owner]*Plan{}, byObject: map[ID][]*Plan{}, acyclic: map[*Plan]bool{}}
+	return &ClusterPlans{
+		byOwner: map[Owner]*Plan{}, byObject: map[ID][]*Plan{}, byTarget: map[ID]sets.Set[*Plan]{}, withCharts: sets.New[*Plan](), acyclic: map[*Plan]bool{},
+	}
 }
 
 // Set adds a plan, replacing any earlier plan of its owner.
@@ -35,6 +42,34 @@ func (c *ClusterPlans) Set(plan *Plan) {
 		c.byObject[id] = append(c.byObject[id], plan)
 		slices.SortFunc(c.byObject[id], func(a, b *Plan) int { return a.Owner.Compare(b.Owner) })
 	}
+	for i := range plan.external {
+		key := targetKey(plan.external[i].Dependency)
+		if c.byTarget[key] == nil {
+			c.byTarget[key] = sets.New[*Plan]()
+		}
+		c.byTarget[key].Insert(plan)
+	}
+	if plan.HasCharts {
+		c.withCharts.Insert(plan)
+	}
+}
+
+// targetKey is the object that a dependency names. Of an owner on the hub it has only the name.
+func targetKey(dependency Dependency) ID {
+	if dependency.Location == OnHub {
+		return ID{Name: dependency.Target.Name}
+	}
+	return dependency.Target
+}
+
+// possibleDependents returns at least the plans that depend on a plan's owner, or on an object that it prunes.
+func (c *ClusterPlans) possibleDependents(plan *Plan) sets.Set[*Plan] {
+	dependents := sets.New[*Plan]()
+	maps.Copy(dependents, c.byTarget[ID{Name: plan.Owner.Name}])
+	for _, node := range plan.Prune {
+		maps.Copy(dependents, c.byTarget[node.ID])
+	}
+	return dependents
 }
 
 // Get returns an owner's plan, or nil.
@@ -48,6 +83,12 @@ func (c *ClusterPlans) Remove(owner Owner) {
 	}
 	delete(c.byOwner, owner)
 	delete(c.acyclic, old)
+	delete(c.withCharts, old)
+	for i := range old.external {
+		if key := targetKey(old.external[i].Dependency); len(c.byTarget[key].Delete(old)) == 0 {
+			delete(c.byTarget, key)
+		}
+	}
 	for id := range old.byID {
 		c.byObject[id] = slices.DeleteFunc(c.byObject[id], func(plan *Plan) bool { return plan == old })
 		if len(c.byObject[id]) == 0 {

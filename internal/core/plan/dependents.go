@@ -32,12 +32,16 @@ type MayHaveVersion func(of *Plan, version *Node) bool
 // the given plan prunes. If an entry is OnCycle, pass the result through BreakCycles before using it.
 // placedElsewhere is the field of that name in the plan's binding.
 func (c *ClusterPlans) Dependents(plan *Plan, placedElsewhere []string) []Dependents {
+	candidates := c.possibleDependents(plan)
+	if len(candidates) == 0 {
+		return nil
+	}
 	var components map[vertex]int
 	if reached := reachablePlans(plan, c.heldPlans); slices.Contains(reached, plan) {
 		components = c.removalGraph(reached, func(*Plan, *Node) bool { return true }).Components()
 	}
 	var all []Dependents
-	for _, other := range c.byOwner {
+	for other := range candidates {
 		for i := range other.external {
 			external := &other.external[i]
 			if !slices.Contains(c.heldPlans(other, external), plan) {

@@ -30,6 +30,9 @@ func (r *Reader) WatchHub(ctx context.Context, informers cache.Informers, enqueu
 		hubclient.OnChange(ctx, informers, r.secretChanged),
 		hubclient.OnChange(ctx, informers, func(before, after *corev1.Namespace) {
 			r.tracker.changed(namespaceReference(cmp.Or(after, before).Name))
+			if before != nil && (after == nil || !maps.Equal(before.Labels, after.Labels)) {
+				r.tracker.changed(reference{part: allNamespaces})
+			}
 		}),
 		hubclient.OnChange(ctx, informers, func(before, after *kubefedv1.KubeFedCluster) {
 			if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations) {
@@ -48,7 +51,7 @@ func (r *Reader) bindingChanged(before, after *v1alpha1.StackBinding) {
 	cluster, stack := binding.Spec.Cluster, bindings.StackOf(binding)
 	specChanged := hubclient.SpecChanged(before, after)
 	if specChanged || before.Annotations[renders.Annotation] != after.Annotations[renders.Annotation] {
-		r.tracker.changed(reference{part: clusterPlans, name: cluster})
+		r.tracker.changedDebounced(reference{part: clusterPlans, name: cluster}, r.options.Timers)
 	}
 	if specChanged || !bindings.DiffersOnlyInDetails(before.Status, after.Status) {
 		r.tracker.changed(reference{part: oneBinding, stack: stack, name: cluster})

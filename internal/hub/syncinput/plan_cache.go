@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -24,6 +26,10 @@ type planCache struct {
 	revisions Revisions
 	// references is guarded by the Reader's lock.
 	references int
+
+	// scan is the one that syncs may share, or nil. Only one of those is made at a time.
+	scan     atomic.Pointer[clusterScan]
+	scanning *semaphore.Weighted
 
 	mu       sync.Mutex
 	stacks   map[types.NamespacedName]*renderedBinding
@@ -69,7 +75,10 @@ func (r *renderedBinding) isIncomplete() bool { return len(r.lost)+len(r.renders
 func newPlanCache(cluster string, revisions Revisions, isDeleted func(types.NamespacedName) bool) *planCache {
 	all := plan.NewClusterPlans()
 	all.IsDeleted = isDeleted
-	return &planCache{cluster: cluster, revisions: revisions, stacks: map[types.NamespacedName]*renderedBinding{}, planners: map[plan.Owner]Planner{}, all: all}
+	return &planCache{
+		cluster: cluster, revisions: revisions, scanning: semaphore.NewWeighted(1),
+		stacks: map[types.NamespacedName]*renderedBinding{}, planners: map[plan.Owner]Planner{}, all: all,
+	}
 }
 
 // ownPlan returns the plan for a binding's own sync. It is rendered again as soon as the binding's status shows that
@@ -144,6 +153,12 @@ func (c *planCache) getOrRender(ctx context.Context, binding *v1alpha1.StackBind
 		c.all.Set(rendered.plan)
 	}
 	return rendered, nil
+}
+
+func (c *planCache) ownerCount() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.stacks) + len(c.planners)
 }
 
 func (c *planCache) remove(owner plan.Owner) {

@@ -51,7 +51,7 @@ func (r *Reader) SetPlanner(key syncer.Key, planner Planner) {
 		r.releasePlans(plans)
 	}
 	r.mu.Unlock()
-	r.tracker.changed(reference{part: clusterPlans, name: key.Cluster})
+	r.tracker.changedDebounced(reference{part: clusterPlans, name: key.Cluster}, r.options.Timers)
 }
 
 // HasPlanners reports whether any federated object of a namespace has a planner for the cluster.

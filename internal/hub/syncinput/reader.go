@@ -74,6 +74,8 @@ type ownerState struct {
 	subscription subscription
 	// watcher is nil until the owner needs one.
 	watcher *watch.Watcher
+	// scannedFor is the last plan that needed a scan of the cluster.
+	scannedFor planVersion
 	// cycle has the owners that the last sync found on a dependency cycle with this one.
 	cycle sets.Set[plan.Owner]
 }

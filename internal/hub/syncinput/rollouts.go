@@ -1,9 +1,7 @@
 package syncinput
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,29 +31,15 @@ func IndexRollouts(ctx context.Context, indexer client.FieldIndexer, cached clie
 }
 
 // reserveForRollouts keeps the objects to prune that another stack will desire once its rollout reaches the cluster.
-func (s *Sync) reserveForRollouts(ctx context.Context, rollouts []v1alpha1.FederatedStack, clusterBindings []*v1alpha1.StackBinding, constraints *decide.Constraints) {
-	if len(rollouts) == 0 {
-		return
-	}
+func (s *Sync) reserveForRollouts(ctx context.Context, rollouts []rollout, constraints *decide.Constraints) {
 	own := s.item.Plan
-	bindingOf := make(map[types.NamespacedName]*v1alpha1.StackBinding, len(clusterBindings))
-	for _, binding := range slices.Backward(clusterBindings) {
-		bindingOf[bindings.StackOf(binding)] = binding
-	}
-	// The first reservation gives the message, which must not change from one sync to the next.
-	stacks := make([]*v1alpha1.FederatedStack, len(rollouts))
-	for i := range rollouts {
-		stacks[i] = &rollouts[i]
-	}
-	slices.SortFunc(stacks, func(a, b *v1alpha1.FederatedStack) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	for _, stack := range stacks {
+	for _, rollout := range rollouts {
+		stack := rollout.stack
 		key := client.ObjectKeyFromObject(stack)
 		if plan.StackOwner(key) == own.Owner || !s.mayTakeOver(ctx, key.Namespace) {
 			continue
 		}
-		pending := dependency.PendingOwner{Stack: stack, Binding: bindingOf[key], Upcoming: func() *plan.UpcomingObjects { return s.upcomingObjects(ctx, stack) }}
+		pending := dependency.PendingOwner{Stack: stack, Binding: rollout.binding, Upcoming: func() *plan.UpcomingObjects { return s.upcomingObjects(ctx, stack) }}
 		if !pending.Reserve(own, s.cluster, constraints) {
 			continue
 		}
@@ -63,6 +47,7 @@ func (s *Sync) reserveForRollouts(ctx context.Context, rollouts []v1alpha1.Feder
 		s.track(reference{part: stackRevisions, stack: key})
 		// The stack may have changed before it was tracked.
 		if latest, _ := s.TrackStack(ctx, key); latest == nil || latest.ResourceVersion != stack.ResourceVersion {
+			s.state.subscription.markChanged()
 			s.request.Notify()
 		}
 	}

@@ -2,9 +2,12 @@ package syncinput
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fedstack.io/fedstack/internal/util/timing"
 )
 
 // part says what about the hub a reference stands for.
@@ -29,6 +32,8 @@ const (
 	clusterPlans
 	// namespaceMetadata is the labels and annotations of the stack's namespace.
 	namespaceMetadata
+	// allNamespaces is the labels of every namespace.
+	allNamespaces
 	// allClusters is which clusters are joined, and their labels and annotations.
 	allClusters
 	// missingPlanners is whether some federated objects cannot be read.
@@ -52,12 +57,25 @@ func namespaceReference(namespace string) reference {
 type tracker struct {
 	mu     sync.RWMutex
 	topics map[reference]*topic
+	// clock only orders events, and gives each a number of its own.
+	clock atomic.Int64
 }
+
+func (t *tracker) now() int64 { return t.clock.Add(1) }
 
 // topic is a reference that has subscribers. A pointer to it takes far less room in each of them than the reference.
 type topic struct {
 	reference   reference
 	subscribers sets.Set[*subscription]
+	// delayed is true while a notification is due.
+	delayed bool
+}
+
+func (t *topic) notify() {
+	for subscriber := range t.subscribers {
+		subscriber.markChanged()
+		subscriber.notify()
+	}
 }
 
 // changed notifies the subscribers of a reference.
@@ -65,10 +83,31 @@ func (t *tracker) changed(changed reference) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if topic := t.topics[changed]; topic != nil {
-		for subscriber := range topic.subscribers {
-			subscriber.notify()
-		}
+		topic.notify()
 	}
+}
+
+// changedDebounced is changed for a reference whose subscribers themselves cause it to change. The more there are, the
+// longer it collects changes, so that their total work stays linear.
+func (t *tracker) changedDebounced(changed reference, timers *timing.Timers) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	topic := t.topics[changed]
+	if topic == nil || topic.delayed {
+		return
+	}
+	delay := timing.Scaled(timers.PruneDebouncePerStack, len(topic.subscribers))
+	if delay == 0 {
+		topic.notify()
+		return
+	}
+	topic.delayed = true
+	timers.Clock.AfterFunc(delay, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		topic.delayed = false
+		topic.notify()
+	})
 }
 
 func (t *tracker) subscribe(notify func()) subscription {
@@ -103,11 +142,17 @@ type subscription struct {
 	notify  func()
 	// used has every tracked reference. It is true for those used since the last releaseUnused.
 	used map[*topic]bool
+	// changedAt is when something that the owner depends on last changed, on the tracker's clock.
+	changedAt atomic.Int64
 }
 
+func (s *subscription) markChanged() { s.changedAt.Store(s.tracker.now()) }
+
 // track must come before the read, or a change between the two would be missed.
-func (s *subscription) track(tracked reference) {
+func (s *subscription) track(tracked reference) (isNew bool) {
+	before := len(s.used)
 	s.used[s.tracker.add(tracked, s)] = true
+	return len(s.used) > before
 }
 
 func (s *subscription) releaseUnused() {

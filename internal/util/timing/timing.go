@@ -68,6 +68,11 @@ type Timers struct {
 	StatusDebounce time.Duration
 	// StatusDebouncePerCluster lengthens it for each cluster of the stack, since a large fleet reports more often.
 	StatusDebouncePerCluster time.Duration
+	// ReportDebouncePerCluster delays the reconcile that follows a cluster's report, so that it takes in many. See Scaled.
+	ReportDebouncePerCluster time.Duration
+	// ScanIntervalPerStack is the least time between two readings of all of a cluster's bindings, and
+	// PruneDebouncePerStack delays the news of a changed binding for the stacks that wait to prune there. See Scaled.
+	ScanIntervalPerStack, PruneDebouncePerStack time.Duration
 	// EditDebounce delays a stack's status after an edit, while its clusters are still applying that edit.
 	EditDebounce time.Duration
 
@@ -146,6 +151,9 @@ func Default() *Timers {
 		RenderQueueDebounce:      30 * time.Second,
 		StatusDebounce:           500 * time.Millisecond,
 		StatusDebouncePerCluster: 10 * time.Millisecond,
+		ReportDebouncePerCluster: 200 * time.Microsecond,
+		ScanIntervalPerStack:     200 * time.Microsecond,
+		PruneDebouncePerStack:    5 * time.Millisecond,
 		EditDebounce:             time.Second,
 
 		ValuesSettle:      3 * time.Second,
@@ -171,4 +179,13 @@ func Default() *Timers {
 		RenewDeadline: 10 * time.Second,
 		RetryPeriod:   time.Second,
 	}
+}
+
+// unscaled is the number of items for which work on all of them is too cheap to be worth a delay.
+const unscaled = 10
+
+// Scaled returns the pause between two passes over some items, which keeps the passes' share of the CPU constant as the
+// items grow in number. It is zero for a few.
+func Scaled(perItem time.Duration, items int) time.Duration {
+	return perItem * time.Duration(max(items-unscaled, 0))
 }
