@@ -48,8 +48,9 @@ type reconciler struct {
 	options Options
 	client  client.Client
 	// apiReader bypasses the cache, for the few decisions that cannot be taken back.
-	apiReader client.Reader
-	recorder  events.EventRecorder
+	apiReader   client.Reader
+	recorder    events.EventRecorder
+	readyEvents *readyEventLimit
 	// started returns the time of its first call. A standby process observes nothing until it first reconciles.
 	started func() time.Time
 
@@ -80,13 +81,14 @@ func newReconciler(
 ) *reconciler {
 	enqueue := func(stack types.NamespacedName) { enqueueAfter(stack, 0) }
 	return &reconciler{
-		options:   options,
-		client:    c,
-		apiReader: apiReader,
-		recorder:  recorder,
-		started:   sync.OnceValue(options.Timers.Clock.Now),
-		tracker:   newChangeTracker(enqueueAfter),
-		caches:    newStackCaches(options.HubWatches, enqueue),
+		options:     options,
+		client:      c,
+		apiReader:   apiReader,
+		recorder:    recorder,
+		readyEvents: newReadyEventLimit(options.Timers.Clock),
+		started:     sync.OnceValue(options.Timers.Clock.Now),
+		tracker:     newChangeTracker(enqueueAfter),
+		caches:      newStackCaches(options.HubWatches, enqueue),
 		newResolver: func(stack types.NamespacedName) *source.Resolver {
 			return options.Packages.NewResolver(ctx, options.Timers, func() { enqueue(stack) })
 		},

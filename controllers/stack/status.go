@@ -44,7 +44,7 @@ func (r *reconciler) updateStatus(ctx context.Context, s *scope, reconcileErr er
 		return 0, client.IgnoreNotFound(err)
 	}
 	s.cache.debounce.statusWritten(timers.Clock.Now())
-	if event, found := status.EventFor(old, next); found {
+	if event, found := status.EventFor(old, next); found && (event.Reason != string(v1alpha1.StateReady) || r.readyEvents.allow(s.key.Namespace)) {
 		r.recorder.Eventf(s.stack, nil, event.Type, event.Reason, eventAction, "%s", event.Message)
 	}
 	r.recordNewWarnings(s.stack, old.Warnings, written.Warnings)
