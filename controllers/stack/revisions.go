@@ -9,6 +9,7 @@ import (
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/assign"
+	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
 )
@@ -93,7 +94,22 @@ func (r *reconciler) truncateHistory(ctx context.Context, s *scope, inventories 
 		return nil
 	}
 	s.history.Revisions = slices.DeleteFunc(s.history.Revisions, func(record revisionstore.Record) bool { return expired.Has(record.Hash) })
+	// The deletion would compete with the clusters' writes.
+	if due := s.cache.debounce.editStarted.Add(r.options.Timers.EditDebounce); r.options.Timers.Clock.Now().Before(due) && s.awaitsReports() {
+		s.recheckAt(due)
+		return nil
+	}
 	return r.options.Revisions.GarbageCollect(ctx, s.key, func(hash string) bool { return !expired.Has(hash) })
+}
+
+// awaitsReports reports whether a cluster has yet to report on its binding's spec.
+func (s *scope) awaitsReports() bool {
+	for _, binding := range s.bindings {
+		if !bindings.StatusIsCurrent(binding) {
+			return true
+		}
+	}
+	return false
 }
 
 // expiredRevisions returns the hashes of the revisions to delete.
