@@ -14,9 +14,13 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// nodesPerProbe bounds the average cost of listing nodes: a cluster with ten times as many is listed on about every
-// tenth probe.
-const nodesPerProbe = 100
+const (
+	// probesPerServerInfo is how many probes share one reading of the ServerInfo, which rarely changes.
+	probesPerServerInfo = 6
+	// nodesPerProbe bounds the average cost of listing nodes: a cluster with ten times as many is listed on about every
+	// tenth probe.
+	nodesPerProbe = 100
+)
 
 // ServerInfo is what a cluster reports about itself. A field is empty until it could be read.
 type ServerInfo struct {
@@ -31,8 +35,8 @@ type prober struct {
 	// nodes is nil for a credential that is limited to some namespaces.
 	nodes   metadata.ResourceInterface
 	timeout time.Duration
-	// nodeListsToSkip is the number of probes that will not list the nodes.
-	nodeListsToSkip int
+	// versionsToSkip and nodeListsToSkip are the numbers of probes that will not read those.
+	versionsToSkip, nodeListsToSkip int
 }
 
 func newProber(config *rest.Config, httpClient *http.Client, namespaced bool, timeout time.Duration) (*prober, error) {
@@ -57,10 +61,14 @@ func (p *prober) probe(ctx context.Context, info *ServerInfo) error {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	if err := p.discovery.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+		// The cluster may be being upgraded.
+		p.versionsToSkip = 0
 		return err
 	}
-	if version, err := p.discovery.ServerVersionWithContext(ctx); err == nil {
-		info.Version = version.GitVersion
+	if p.versionsToSkip > 0 {
+		p.versionsToSkip--
+	} else if version, err := p.discovery.ServerVersionWithContext(ctx); err == nil {
+		info.Version, p.versionsToSkip = version.GitVersion, probesPerServerInfo-1
 	}
 	if p.nodes != nil {
 		p.readTopology(ctx, info)
@@ -78,7 +86,7 @@ func (p *prober) readTopology(ctx context.Context, info *ServerInfo) {
 	if err != nil {
 		return
 	}
-	p.nodeListsToSkip = len(nodes.Items) / nodesPerProbe
+	p.nodeListsToSkip = max(probesPerServerInfo-1, len(nodes.Items)/nodesPerProbe)
 	info.Zones = labelValues(nodes.Items, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)
 	info.Region = ""
 	if regions := labelValues(nodes.Items, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion); len(regions) > 0 {
