@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
@@ -18,10 +20,16 @@ import (
 	"fedstack.io/fedstack/internal/util/timing"
 )
 
+// gcPercent trades a little CPU for a quarter of the memory. Most of the heap is caches, which no collection frees.
+const gcPercent = 50
+
 // Run runs the controller until ctx ends.
 func Run(ctx context.Context, hubConfig *rest.Config, options Options) error {
 	if err := options.validate(); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	if options.Timers == nil {
 		options.Timers = timing.Default()
