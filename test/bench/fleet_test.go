@@ -123,20 +123,15 @@ func (f *fleetRun) restartAndEdit() {
 	f.report(edited.Seconds(), "restart-edit-s")
 	f.report(time.Since(start).Seconds(), "restart-synced-s")
 
-	before := f.usage(f.Controller().Process).CPU
-	<-time.After(restWindow)
+	f.report(f.coresAtRest(), "cores-at-rest")
 	used := f.usage(f.Controller().Process)
 	f.profileHeap("restarted")
-	f.report(ratio(used.CPU-before, restWindow), "cores-at-rest")
 	f.report(mebibytes(used.PeakMemory), "restart-peak-MiB")
 	f.expectOnlyTheEdit(start, writesBefore, "restart")
 	if edited > maxFirstEdit || mebibytes(used.PeakMemory) > maxFleetMiB {
 		f.Errorf("the goals after a restart are an edit within %s, and %d MiB", maxFirstEdit, maxFleetMiB)
 	}
 }
-
-// restWindow covers two probes of every cluster.
-const restWindow = 22 * time.Second
 
 const editedStack = "stack-0"
 

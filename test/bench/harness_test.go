@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -98,7 +99,7 @@ func (h *harness) await(condition wait.ConditionWithContextFunc) {
 func (h *harness) metric(prefix string) float64 { return h.metricOf(h.Controller(), prefix) }
 
 func (h *harness) metricOf(controller *sandbox.Controller, prefix string) (sum float64) {
-	body, err := h.download(controller.Metrics)
+	body, err := download(h.Context(), http.DefaultClient, controller.Metrics)
 	h.must(err)
 	for line := range strings.SplitSeq(string(body), "\n") {
 		if strings.HasPrefix(line, prefix) {

@@ -21,7 +21,7 @@ const deploymentFormat = `{"apiVersion":"apps/v1","kind":"Deployment","metadata"
 	`"spec":{"containers":[{"name":"main","image":"example.com/main:1","env":[%[2]s]}]}}}}`
 
 // BenchmarkRollouts compares the controller's CPU time in 1,000 simulated clusters with that in 100, for the stacks whose
-// clusters depend on each other. Each is created, and then edited twice.
+// clusters depend on each other. Each is created, and then edited twice. What the probes cost meanwhile is left out.
 func BenchmarkRollouts(b *testing.B) {
 	workloads := []struct {
 		name  string
@@ -46,14 +46,17 @@ func BenchmarkRollouts(b *testing.B) {
 	for _, size := range []int{100, 1000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			h, namespace, _ := newSimulatedFleet(b, size)
+			atRest := h.coresAtRest()
 			for _, workload := range workloads {
 				h.profileCPU(workload.name, 8*time.Second)
 				before, start := h.usage(h.Controller().Process).CPU, time.Now()
 				h.untilReady(namespace, 1, func() { h.create(workload.stack(namespace, size, 0)) })
 				for version := 1; version <= 2; version++ {
-					h.untilReady(namespace, 1, func() { h.must(h.Hub.Client.Patch(b.Context(), workload.stack(namespace, size, version), client.Merge)) })
+					h.untilReady(namespace, 1, func() {
+						h.must(h.Hub.Client.Patch(b.Context(), workload.stack(namespace, size, version), client.Merge))
+					})
 				}
-				cpu := h.usage(h.Controller().Process).CPU - before
+				cpu := h.usage(h.Controller().Process).CPU - before - time.Duration(atRest*float64(time.Since(start)))
 				h.report(cpu.Seconds(), workload.name+"-cpu-s")
 				h.report(time.Since(start).Seconds(), workload.name+"-s")
 				if smaller[workload.name] > 0 {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,4 +79,14 @@ func (f simulatedFleet) writeCount() (count int) {
 		count += cluster.writeCount()
 	}
 	return count
+}
+
+// restWindow covers two probes of every cluster.
+const restWindow = 22 * time.Second
+
+// coresAtRest is the controller's share of a core while it only probes.
+func (h *harness) coresAtRest() float64 {
+	before := h.usage(h.Controller().Process).CPU
+	<-time.After(restWindow)
+	return ratio(h.usage(h.Controller().Process).CPU-before, restWindow)
 }
