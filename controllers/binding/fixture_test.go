@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -43,8 +44,12 @@ type fixture struct {
 	client  client.Client
 	events  *events.FakeRecorder
 	// revisions maps a hash to its *plan.Revision.
-	revisions  sync.Map
-	controller *Controller
+	revisions sync.Map
+	// saved is the copy of a binding that is being replaced, or nil.
+	saved atomic.Pointer[v1alpha1.StackBinding]
+	// seemsConnected has new bindings created with their finalizer.
+	seemsConnected atomic.Bool
+	controller     *Controller
 }
 
 // run calls a test in a bubble with a fake clock, once the window after a restart is over.
@@ -70,6 +75,7 @@ func run(t *testing.T, test func(f *fixture)) {
 		})
 		f.controller = New(Options{
 			Timers: f.timers, Client: f.client, Informers: informers, Recorder: f.events, Syncer: clusterSyncer, Hub: reader, Renderer: loopingRenderer{},
+			EarlyFinalizers: &hubclient.EarlyFinalizers{IsConnected: func(string) bool { return f.seemsConnected.Load() }},
 		})
 		for _, start := range []func(context.Context) error{informers.Start, clusterSyncer.Start, f.controller.Start} {
 			go func() {
@@ -106,7 +112,10 @@ func (*fixture) OpenValue(context.Context, types.NamespacedName, string) (*plan.
 	return nil, inputs.ErrLost
 }
 
-func (*fixture) SavedBindingsIn(context.Context, string) ([]*v1alpha1.StackBinding, error) {
+func (f *fixture) SavedBindingsIn(context.Context, string) ([]*v1alpha1.StackBinding, error) {
+	if saved := f.saved.Load(); saved != nil {
+		return []*v1alpha1.StackBinding{saved}, nil
+	}
 	return nil, nil
 }
 
@@ -156,7 +165,7 @@ func (f *fixture) assign(stack *v1alpha1.FederatedStack, assignment *v1alpha1.As
 	binding.Spec.Assignment = assignment
 	bindings.SetSchedulingMetadata(binding, stack, true)
 	if binding.UID == "" {
-		f.must(f.client.Create(f.t.Context(), binding))
+		f.must(f.controller.options.EarlyFinalizers.Create(f.t.Context(), f.client, binding))
 	} else {
 		f.must(f.client.Update(f.t.Context(), binding))
 	}

@@ -69,8 +69,10 @@ func BenchmarkGrowth(b *testing.B) {
 
 // removeStacks deletes all stacks of a namespace, and returns how long it takes until they are gone.
 func (h *harness) removeStacks(namespace string) time.Duration {
+	var stacks v1alpha1.FederatedStackList
+	h.must(h.Hub.Client.List(h.Context(), &stacks, client.InNamespace(namespace)))
 	start := time.Now()
-	h.must(h.Hub.Client.DeleteAllOf(h.Context(), &v1alpha1.FederatedStack{}, client.InNamespace(namespace)))
+	h.each(len(stacks.Items), func(i int) error { return h.Hub.Client.Delete(h.Context(), &stacks.Items[i]) })
 	h.await(func(ctx context.Context) (bool, error) {
 		var left v1alpha1.FederatedStackList
 		err := h.Hub.Client.List(ctx, &left, client.InNamespace(namespace), client.Limit(1))

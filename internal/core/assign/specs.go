@@ -83,8 +83,7 @@ func (s *Specs) AddLostBinding(in Input, cluster string, inventories *Inventorie
 
 // removalSpec returns the spec that empties a binding's cluster, or nil once the cluster is empty or abandoned.
 func removalSpec(stack *v1alpha1.FederatedStack, old *v1alpha1.StackBinding, inventories *Inventories) *v1alpha1.StackBindingSpec {
-	pruned := bindings.StatusStillValid(old) && old.Status.Pruned
-	if old.Spec.Assignment == nil && (pruned || bindings.IsAbandoned(old)) {
+	if bindings.IsEmptied(old) || old.Spec.Assignment == nil && bindings.IsAbandoned(old) {
 		return nil
 	}
 	return &v1alpha1.StackBindingSpec{

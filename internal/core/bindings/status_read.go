@@ -28,6 +28,11 @@ func StatusStillValid(binding *v1alpha1.StackBinding) bool {
 	return StatusIsCurrent(binding) || (since > 0 && binding.Status.ObservedGeneration >= since)
 }
 
+// IsEmptied reports whether a binding's cluster has confirmed that it has nothing of the stack any more.
+func IsEmptied(binding *v1alpha1.StackBinding) bool {
+	return binding.Spec.Assignment == nil && StatusStillValid(binding) && binding.Status.Pruned
+}
+
 // Reached reports whether a member, or every member of the WholeStack, is at least at a level. Objects that are
 // still being pruned do not count.
 func Reached(binding *v1alpha1.StackBinding, member string, level v1alpha1.Level) bool {

@@ -22,14 +22,15 @@ type ClusterPlans struct {
 	byTarget map[ID]sets.Set[*Plan]
 	// withCharts has the plans for which HasCharts is true.
 	withCharts sets.Set[*Plan]
-	// acyclic caches isAcyclic until the next Set. Without it, a chain of stacks would take quadratic time.
-	acyclic map[*Plan]bool
+	// These cache isAcyclic until the next Set. Without them, a chain of stacks would take quadratic time.
+	awaitsNoCycle, holdsNoCycle map[*Plan]bool
 }
 
 // NewClusterPlans returns an empty index.
 func NewClusterPlans() *ClusterPlans {
 	return &ClusterPlans{
-		byOwner: map[Owner]*Plan{}, byObject: map[ID][]*Plan{}, byTarget: map[ID]sets.Set[*Plan]{}, withCharts: sets.New[*Plan](), acyclic: map[*Plan]bool{},
+		byOwner: map[Owner]*Plan{}, byObject: map[ID][]*Plan{}, byTarget: map[ID]sets.Set[*Plan]{}, withCharts: sets.New[*Plan](),
+		awaitsNoCycle: map[*Plan]bool{}, holdsNoCycle: map[*Plan]bool{},
 	}
 }
 
@@ -37,7 +38,7 @@ func NewClusterPlans() *ClusterPlans {
 func (c *ClusterPlans) Set(plan *Plan) {
 	c.Remove(plan.Owner)
 	c.byOwner[plan.Owner] = plan
-	c.acyclic = map[*Plan]bool{}
+	c.awaitsNoCycle, c.holdsNoCycle = map[*Plan]bool{}, map[*Plan]bool{}
 	for id := range plan.byID {
 		c.byObject[id] = append(c.byObject[id], plan)
 		slices.SortFunc(c.byObject[id], func(a, b *Plan) int { return a.Owner.Compare(b.Owner) })
@@ -82,7 +83,8 @@ func (c *ClusterPlans) Remove(owner Owner) {
 		return
 	}
 	delete(c.byOwner, owner)
-	delete(c.acyclic, old)
+	delete(c.awaitsNoCycle, old)
+	delete(c.holdsNoCycle, old)
 	delete(c.withCharts, old)
 	for i := range old.external {
 		if key := targetKey(old.external[i].Dependency); len(c.byTarget[key].Delete(old)) == 0 {
@@ -150,4 +152,33 @@ func reachablePlans(start *Plan, follow func(*Plan, *externalDependency) []*Plan
 		}
 	}
 	return reached
+}
+
+// reachableIfOnCycle is reachablePlans, or nil if start is on no cycle.
+func reachableIfOnCycle(start *Plan, follow func(*Plan, *externalDependency) []*Plan, acyclic map[*Plan]bool) []*Plan {
+	if isAcyclic(start, follow, acyclic) {
+		return nil
+	}
+	if reached := reachablePlans(start, follow); slices.Contains(reached, start) {
+		return reached
+	}
+	return nil
+}
+
+// isAcyclic is a fast check that a plan's dependencies lead to no cycle of plans at all.
+func isAcyclic(plan *Plan, follow func(*Plan, *externalDependency) []*Plan, cache map[*Plan]bool) bool {
+	if acyclic, cached := cache[plan]; cached {
+		return acyclic
+	}
+	// If the search comes back to this plan, it finds false.
+	cache[plan] = false
+	for i := range plan.external {
+		for _, target := range follow(plan, &plan.external[i]) {
+			if !isAcyclic(target, follow, cache) {
+				return false
+			}
+		}
+	}
+	cache[plan] = true
+	return true
 }

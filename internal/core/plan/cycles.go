@@ -20,11 +20,8 @@ type Cycles struct {
 
 // Cycles finds the dependencies of a plan that can never be met, because their targets wait for the dependents.
 func (c *ClusterPlans) Cycles(plan *Plan) Cycles {
-	if c.isAcyclic(plan) {
-		return Cycles{}
-	}
-	reached := reachablePlans(plan, c.awaitedPlans)
-	if !slices.Contains(reached, plan) {
+	reached := reachableIfOnCycle(plan, c.awaitedPlans, c.awaitsNoCycle)
+	if reached == nil {
 		return Cycles{}
 	}
 	// Plans may depend on each other while their objects do not, so only the graph of objects can tell.
@@ -70,24 +67,6 @@ func (c *ClusterPlans) awaitedPlans(from *Plan, external *externalDependency) []
 		return nil
 	}
 	return withoutPlans(c.targetPlans(from, external.Dependency), func(target *Plan) bool { return !mayAffectEachOther(from, target) })
-}
-
-// isAcyclic is a fast check that a plan's dependencies lead to no cycle of plans at all.
-func (c *ClusterPlans) isAcyclic(plan *Plan) bool {
-	if acyclic, cached := c.acyclic[plan]; cached {
-		return acyclic
-	}
-	// If the search comes back to this plan, it finds false.
-	c.acyclic[plan] = false
-	for i := range plan.external {
-		for _, target := range c.awaitedPlans(plan, &plan.external[i]) {
-			if !c.isAcyclic(target) {
-				return false
-			}
-		}
-	}
-	c.acyclic[plan] = true
-	return true
 }
 
 // applyGraph combines the desired objects of several plans into one graph of what waits for what, without some edges.

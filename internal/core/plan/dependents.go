@@ -37,7 +37,7 @@ func (c *ClusterPlans) Dependents(plan *Plan, placedElsewhere []string) []Depend
 		return nil
 	}
 	var components map[vertex]int
-	if reached := reachablePlans(plan, c.heldPlans); slices.Contains(reached, plan) {
+	if reached := reachableIfOnCycle(plan, c.heldPlans, c.holdsNoCycle); reached != nil {
 		components = c.removalGraph(reached, func(*Plan, *Node) bool { return true }).Components()
 	}
 	var all []Dependents

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
@@ -24,7 +22,7 @@ func (c *ClusterPlans) Detours(plan *Plan, remoteHolds []v1alpha1.RemovalHold) (
 		return detours
 	}
 	combined := graph.New[vertex]()
-	if reached := reachablePlans(plan, c.heldPlans); slices.Contains(reached, plan) {
+	if reached := reachableIfOnCycle(plan, c.heldPlans, c.holdsNoCycle); reached != nil {
 		combined = c.removalGraph(reached, func(*Plan, *Node) bool { return true })
 		for _, other := range reached {
 			for _, edge := range other.removalEdges {

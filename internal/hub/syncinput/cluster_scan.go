@@ -50,7 +50,7 @@ func (s *Sync) recentScan(ctx context.Context) (*clusterScan, error) {
 	}
 	defer plans.scanning.Release(1)
 	if scan := plans.scan.Load(); scan != nil && timers.Clock.Now().Before(scan.expires) {
-		if scan.began > s.state.subscription.changedAt.Load() {
+		if scan.began > max(s.state.subscription.changedAt.Load(), plans.planLostAt.Load()) {
 			return scan, nil
 		}
 		s.request.RetryAfter(max(scan.expires.Sub(timers.Clock.Now()), time.Millisecond))

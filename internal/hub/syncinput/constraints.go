@@ -4,10 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/decide"
 	"fedstack.io/fedstack/internal/core/plan"
 )
@@ -58,6 +64,7 @@ func (s *Sync) Constraints(ctx context.Context) (constraints decide.Constraints,
 		s.request.RetryAfter(time.Millisecond)
 		return constraints, false, nil
 	}
+	s.trackRelatedBindings(ctx, constraints)
 	if breakCycles := constraints.BreakCycles; breakCycles != nil {
 		// The applier calls this later, and it reads the cache's plans.
 		constraints.BreakCycles = func(mayHave plan.MayHaveVersion) []plan.Dependents {
@@ -73,6 +80,24 @@ func (s *Sync) Constraints(ctx context.Context) (constraints decide.Constraints,
 		}
 	}
 	return constraints, true, nil
+}
+
+// trackRelatedBindings has the owner synced again when a stack that its pruning may wait for has left the cluster.
+func (s *Sync) trackRelatedBindings(ctx context.Context, constraints decide.Constraints) {
+	related := sets.New(slices.Collect(maps.Values(constraints.PreviousOwners))...)
+	for _, dependents := range constraints.Dependents {
+		related.Insert(dependents.Plan.Owner)
+	}
+	for owner := range related {
+		if owner.IsFederated() || !s.state.subscription.track(reference{part: bindingExists, stack: owner.NamespacedName, name: s.request.Cluster}) {
+			continue
+		}
+		// The binding may have gone before it was tracked.
+		if s.options.Cache.Get(ctx, bindings.Key(owner.NamespacedName, s.request.Cluster), &v1alpha1.StackBinding{}, client.UnsafeDisableDeepCopy) != nil {
+			s.state.subscription.markChanged()
+			s.request.RetryAfter(pollInterval)
+		}
+	}
 }
 
 // addUnplanned adds to the constraints what the cluster's plans do not show: owners that cannot be read, and stacks that

@@ -14,8 +14,10 @@ import (
 	kubefedv1 "sigs.k8s.io/kubefed/pkg/apis/core/v1beta1"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
+	"fedstack.io/fedstack/internal/cluster/syncer"
 	"fedstack.io/fedstack/internal/core/bindings"
 	"fedstack.io/fedstack/internal/core/dependency"
+	"fedstack.io/fedstack/internal/core/plan"
 	"fedstack.io/fedstack/internal/core/renders"
 	"fedstack.io/fedstack/internal/hub/hubclient"
 	"fedstack.io/fedstack/internal/hub/revisionstore"
@@ -50,7 +52,16 @@ func (r *Reader) bindingChanged(before, after *v1alpha1.StackBinding) {
 	}
 	cluster, stack := binding.Spec.Cluster, bindings.StackOf(binding)
 	specChanged := hubclient.SpecChanged(before, after)
-	if specChanged || before.Annotations[renders.Annotation] != after.Annotations[renders.Annotation] {
+	emptied := bindings.IsEmptied(binding)
+	if emptied {
+		if state := r.stateOf(syncer.Key{Cluster: cluster, Owner: plan.StackOwner(stack)}); state != nil {
+			state.plans.markEmptied(binding)
+		}
+	}
+	switch {
+	case after == nil && emptied:
+		r.tracker.changed(reference{part: bindingExists, stack: stack, name: cluster})
+	case specChanged, before.Annotations[renders.Annotation] != after.Annotations[renders.Annotation]:
 		r.tracker.changedDebounced(reference{part: clusterPlans, name: cluster}, r.options.Timers)
 	}
 	if specChanged || !bindings.DiffersOnlyInDetails(before.Status, after.Status) {

@@ -30,6 +30,8 @@ type planCache struct {
 	// scan is the one that syncs may share, or nil. Only one of those is made at a time.
 	scan     atomic.Pointer[clusterScan]
 	scanning *semaphore.Weighted
+	// planLostAt is when a plan that may still count was last removed, on the tracker's clock. Only a later scan has it again.
+	planLostAt atomic.Int64
 
 	mu       sync.Mutex
 	stacks   map[types.NamespacedName]*renderedBinding
@@ -55,6 +57,8 @@ type renderedBinding struct {
 	plan  *plan.Plan
 	// lost has the earlier assignments whose revisions cannot be read.
 	lost []v1alpha1.Assignment
+	// emptied is true once the cluster has none of the plan's objects. It is guarded by the cache's lock.
+	emptied bool
 }
 
 // records has a binding's records of renders and of inputs, as they are stored.
@@ -161,9 +165,22 @@ func (c *planCache) ownerCount() int {
 	return len(c.stacks) + len(c.planners)
 }
 
-func (c *planCache) remove(owner plan.Owner) {
+func (c *planCache) markEmptied(binding *v1alpha1.StackBinding) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if cached := c.stacks[bindings.StackOf(binding)]; cached != nil && cached.uid == binding.UID && cached.generation == binding.Generation {
+		cached.emptied = true
+	}
+}
+
+// remove drops the plan of an owner that is no longer synced. Its binding may be being replaced, and then it still holds
+// the removal of its dependencies.
+func (c *planCache) remove(owner plan.Owner, now func() int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cached := c.stacks[owner.Key()]; c.all.Get(owner) != nil && (cached == nil || !cached.emptied) {
+		c.planLostAt.Store(now())
+	}
 	delete(c.stacks, owner.Key())
 	c.all.Remove(owner)
 }

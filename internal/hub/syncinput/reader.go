@@ -117,7 +117,7 @@ func (r *Reader) Forget(key syncer.Key) {
 	if state.watcher != nil {
 		state.watcher.Close()
 	}
-	state.plans.remove(key.Owner)
+	state.plans.remove(key.Owner, r.tracker.now)
 	r.setCycle(key.Cluster, state, nil)
 
 	r.mu.Lock()

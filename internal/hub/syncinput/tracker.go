@@ -24,11 +24,14 @@ const (
 	// oneBinding and allBindings leave out the details of a status, which no dependent reads.
 	oneBinding
 	allBindings
+	// bindingExists changes only when a binding is deleted.
+	bindingExists
 	// bindingFaults is what a trace reads of one binding, or without a name of all.
 	bindingFaults
 	// busyClusters is dependency.BusyClusters of a stack.
 	busyClusters
-	// clusterPlans is the spec of every binding to a cluster, and its planners.
+	// clusterPlans is the spec of every binding to a cluster, and its planners. It leaves out the deletion of an emptied
+	// binding, or each step in the removal of a chain would queue the whole chain.
 	clusterPlans
 	// namespaceMetadata is the labels and annotations of the stack's namespace.
 	namespaceMetadata

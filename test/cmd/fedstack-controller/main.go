@@ -34,6 +34,8 @@ func shortTimers() *timing.Timers {
 	timers.StatusDebounce = 50 * time.Millisecond
 	timers.EditDebounce = 200 * time.Millisecond
 	timers.WaitingDebounce = 100 * time.Millisecond
+	// This one is longer, so that specs with a few dozen stacks share scans.
+	timers.ScanIntervalPerStack = 5 * time.Millisecond
 	timers.LostWriteWindow = 8 * time.Second
 	timers.RestartWindow = time.Second
 	timers.RevisionRetry = 500 * time.Millisecond
