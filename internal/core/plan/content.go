@@ -91,6 +91,7 @@ func parseObject(encoded []byte, lenient bool) (Content, error) {
 		content.JobRunHash = hashOf(tree.Without(tree.Object(object.Object, "spec"), jobControlFields...))
 	}
 	content.Hash = hashOf(object.Object)
+	tree.Intern(object.Object)
 	return content, nil
 }
 

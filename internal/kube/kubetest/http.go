@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -179,19 +181,27 @@ func (s *Server) handlePath(path string) (io.ReadCloser, error) {
 	return encode(list)
 }
 
-// handleList ignores a limit.
 func (s *Server) handleList(request Request) (io.ReadCloser, error) {
-	changes := len(s.history)
+	changes, skipped := len(s.history), 0
+	if token := request.Query.Get("continue"); token != "" {
+		if _, err := fmt.Sscan(token, &changes, &skipped); err != nil {
+			return nil, apierrors.NewBadRequest(err.Error())
+		}
+	}
 	if request.Query.Get("resourceVersionMatch") == string(metav1.ResourceVersionMatchExact) {
 		changes, _ = changesUpTo(request.Query.Get("resourceVersion"))
 		if changes > len(s.history) {
 			return nil, apierrors.NewTimeoutError("too large resource version", 0)
 		}
 	}
+	items, metadata := s.selectedAfter(changes, request)[skipped:], tree.Map{"resourceVersion": versionAfter(changes)}
+	if limit, _ := strconv.Atoi(request.Query.Get("limit")); limit > 0 && limit < len(items) {
+		items, metadata["continue"] = items[:limit], fmt.Sprint(changes, skipped+limit)
+	}
 	return encode(tree.Map{
 		"apiVersion": request.kind.GroupVersion().String(),
 		"kind":       request.kind.Kind + "List",
-		"metadata":   tree.Map{"resourceVersion": versionAfter(changes)},
-		"items":      s.selectedAfter(changes, request),
+		"metadata":   metadata,
+		"items":      items,
 	})
 }

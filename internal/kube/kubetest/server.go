@@ -1,6 +1,7 @@
 package kubetest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -249,7 +250,7 @@ func (s *Server) objectsAfter(changes int) map[objectKey]*unstructured.Unstructu
 
 func (s *Server) selectedAfter(changes int, request Request) []*unstructured.Unstructured {
 	objects := slices.SortedFunc(maps.Values(s.objectsAfter(changes)), func(a, b *unstructured.Unstructured) int {
-		return strings.Compare(a.GetName(), b.GetName())
+		return cmp.Or(strings.Compare(a.GetName(), b.GetName()), strings.Compare(a.GetNamespace(), b.GetNamespace()))
 	})
 	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return !request.selects(object) })
 }

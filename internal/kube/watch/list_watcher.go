@@ -12,7 +12,11 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/ptr"
+
+	"fedstack.io/fedstack/internal/util/tree"
 )
+
+const pageSize = 500
 
 // listWatcher sends the lists and watches of one stream's reflector, and reports their errors to the stream's cache.
 // The reflector never calls it concurrently.
@@ -32,53 +36,58 @@ type listWatcher struct {
 	gotNoEvents atomic.Bool
 }
 
-// IsWatchListSemanticsUnSupported turns streaming lists off. These lists are small, and a plain list has a deadline
-// and works on every server.
+// IsWatchListSemanticsUnSupported turns streaming lists off. A plain list has a deadline, and works
+// on every server.
 func (*listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
 
-func (l *listWatcher) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+// list ignores the reflector's options, which let any cache answer, however stale. The order of applies must not depend
+// on that.
+func (l *listWatcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	l.versionBeforeRelist = ""
-	return l.sendList(ctx, options)
+	return l.sendList(ctx)
 }
 
-func (l *listWatcher) sendList(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	if options.Continue == "" {
-		l.cache.startList()
-	}
+func (l *listWatcher) sendList(ctx context.Context) (*unstructured.UnstructuredList, error) {
+	l.cache.startList()
+	options := l.withSelectors(metav1.ListOptions{Limit: pageSize})
 	if l.key.mode == manyNames {
 		// Only the list's resource version is needed, as the point where the watch starts.
 		options = metav1.ListOptions{Limit: 1}
-	} else {
-		options = l.withSelectors(options)
-		// The reflector's default lets any cache answer, however stale. The order of applies must not depend on that.
-		options.ResourceVersion = ""
 	}
-
-	var list *unstructured.UnstructuredList
-	err := l.request(ctx, func(ctx context.Context) (err error) {
-		list, err = dynamic.New(l.pool.client).Resource(l.key.Resource).Namespace(l.key.Namespace).List(ctx, options)
-		return err
-	})
-	if err != nil {
-		l.report(ctx, err)
-		return nil, err
-	}
-	if l.key.mode == manyNames {
-		list.Items = nil
-		list.SetContinue("")
-	}
-	if l.key.Trim != nil {
-		// Each page is trimmed as it arrives, so that the whole list is never in memory.
-		list.Items = trimAll(list.Items, *l.key.Trim)
+	all := &unstructured.UnstructuredList{}
+	for {
+		var page *unstructured.UnstructuredList
+		err := l.request(ctx, func(ctx context.Context) (err error) {
+			page, err = dynamic.New(l.pool.client).Resource(l.key.Resource).Namespace(l.key.Namespace).List(ctx, options)
+			return err
+		})
+		if err != nil {
+			l.report(ctx, err)
+			return nil, err
+		}
+		all.SetResourceVersion(page.GetResourceVersion())
+		if l.key.mode == manyNames {
+			break
+		}
+		all.Items = append(all.Items, l.compacted(page.Items)...)
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			break
+		}
 	}
 	l.watchDeadline, l.needsRelist = time.Time{}, false
-	return list, nil
+	return all, nil
 }
 
-func trimAll(items []unstructured.Unstructured, trim Trimmer) (kept []unstructured.Unstructured) {
-	for _, item := range items {
-		if trimmed := trim(&item); trimmed != nil {
-			kept = append(kept, *trimmed)
+// compacted trims and interns one page as it arrives, so that a whole list is never in memory at its full size.
+func (l *listWatcher) compacted(page []unstructured.Unstructured) (kept []unstructured.Unstructured) {
+	for i := range page {
+		object := &page[i]
+		if l.key.Trim != nil {
+			object = (*l.key.Trim)(object)
+		}
+		if object != nil {
+			tree.Intern(object.Object)
+			kept = append(kept, *object)
 		}
 	}
 	return kept
@@ -87,7 +96,7 @@ func trimAll(items []unstructured.Unstructured, trim Trimmer) (kept []unstructur
 // relist refills the cache, and returns the list's resource version. Returning an error to the reflector would
 // have the same effect, but only after its backoff.
 func (l *listWatcher) relist(ctx context.Context) (string, error) {
-	list, err := l.sendList(ctx, metav1.ListOptions{})
+	list, err := l.sendList(ctx)
 	if err != nil {
 		return "", err
 	}

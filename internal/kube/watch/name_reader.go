@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+
+	"fedstack.io/fedstack/internal/util/tree"
 )
 
 func nameSelector(name string) string { return "metadata.name=" + fields.EscapeValue(name) }
@@ -35,7 +37,7 @@ func (r *nameReader) read(ctx context.Context, key types.NamespacedName) (*unstr
 		r.pool.reportFailure(err)
 	}
 	if object != nil {
-		sharedInterner.internObject(object)
+		tree.Intern(object.Object)
 	}
 	return object, err
 }

@@ -174,6 +174,25 @@ func TestABrokenWatchIsListedAgainAndOneThatTimedOutIsResumed(t *testing.T) {
 	})
 }
 
+func TestEveryListIsReadInPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := kubetest.NewServer(t)
+		watcher := newTestWatcher(t, startPool(t, server, Options{}))
+		last := putConfigMap(server, inShop("last"))
+		for i := range pageSize {
+			putConfigMap(server, inShop(fmt.Sprint("filler-", i)))
+		}
+		for _, when := range []string{"at first", "after a broken watch"} {
+			kubetest.Advance(time.Minute)
+			watcher.expectVersion("last", last.GetResourceVersion(), when)
+			if pages := len(server.TakeRequests().Matching("list", "configmaps")); pages != 2 {
+				t.Errorf("%s: got %d pages, want 2", when, pages)
+			}
+			server.BreakWatches()
+		}
+	})
+}
+
 func TestObjectsAreUnknownWhileTheirWatchFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := kubetest.NewServer(t)

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fedstack.io/fedstack/internal/util/tree"
 )
 
 // allObjects is the key that subscribes to every object of a store.
@@ -17,7 +19,7 @@ var allObjects types.NamespacedName
 // store caches the objects of one watch, and notifies their subscribers. Unlike an informer's store, it also takes
 // the responses to our own requests, and never replaces one of those with an older event.
 type store struct {
-	// trim is applied to events. Lists arrive trimmed.
+	// trim is applied to events. Lists arrive trimmed and interned.
 	trim *Trimmer
 
 	mu      sync.RWMutex
@@ -131,7 +133,7 @@ func (s *store) setError(err error) {
 }
 
 func (s *store) recordWrite(object *unstructured.Unstructured, matchesQuery bool) {
-	sharedInterner.internObject(object)
+	tree.Intern(object.Object)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key, version := keyOf(object), object.GetResourceVersion()
@@ -206,7 +208,7 @@ func (s *store) handleEvent(item any, exists bool) error {
 		object = (*s.trim)(object)
 	}
 	if exists && object != nil {
-		sharedInterner.internObject(object)
+		tree.Intern(object.Object)
 	} else {
 		object = nil
 	}
@@ -248,7 +250,6 @@ func (s *store) Replace(items []any, version string) error {
 		if err != nil {
 			return err
 		}
-		sharedInterner.internObject(object)
 		entries[keyOf(object)] = entry{object: object}
 	}
 

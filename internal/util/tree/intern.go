@@ -1,14 +1,10 @@
-package watch
+package tree
 
 import (
 	"hash/maphash"
 	"reflect"
 	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"fedstack.io/fedstack/internal/util/tree"
 )
 
 const (
@@ -17,8 +13,8 @@ const (
 	internTableLifetime = 10 * time.Second
 )
 
-// sharedInterner serves all pools, because an object is much the same in every cluster, and its copies arrive at about
-// the same time. It belongs to no pool, so it runs on the real clock, which affects nothing but memory.
+// sharedInterner serves the whole process, because an object is much the same in its plan and in every cluster, and its
+// copies arrive at about the same time. It runs on the real clock, which affects nothing but memory.
 var sharedInterner = &interner{seed: maphash.MakeSeed()}
 
 // interner saves memory by making decoded objects share their equal strings, maps and lists.
@@ -31,15 +27,17 @@ type interner struct {
 	table []any
 }
 
-// internObject changes an object in place. Nobody else may have the object yet, and nobody may change it afterwards.
-func (in *interner) internObject(object *unstructured.Unstructured) {
+// Intern makes an object share its parts with equal ones of recent objects. Nobody else may have the object yet, and nobody
+// may change it afterwards.
+func Intern(object Map) {
+	in := sharedInterner
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.table == nil {
 		in.table = make([]any, internTableSize)
 		time.AfterFunc(internTableLifetime, in.dropTable)
 	}
-	in.internFields(object.Object)
+	in.internFields(object)
 }
 
 func (in *interner) dropTable() {
@@ -49,7 +47,7 @@ func (in *interner) dropTable() {
 }
 
 // internFields interns the keys and values of a map in place, and returns a hash that does not depend on their order.
-func (in *interner) internFields(fields tree.Map) (hash uint64) {
+func (in *interner) internFields(fields Map) (hash uint64) {
 	for key, value := range fields {
 		internedKey, keyHash := in.intern(key)
 		internedValue, valueHash := in.intern(value)
@@ -64,7 +62,7 @@ func (in *interner) internFields(fields tree.Map) (hash uint64) {
 func (in *interner) intern(value any) (any, uint64) {
 	var hash uint64
 	switch typed := value.(type) {
-	case tree.Map:
+	case Map:
 		hash = in.internFields(typed)
 	case []any:
 		for i, item := range typed {

@@ -1,4 +1,4 @@
-package watch
+package tree_test
 
 import (
 	"reflect"
@@ -26,7 +26,7 @@ func TestInterningChangesNoContent(t *testing.T) {
 		for i := range 10 {
 			originals = append(originals, &unstructured.Unstructured{Object: tree.Map{"spec": drawJSONValue(t, 3)}})
 			interned = append(interned, originals[i].DeepCopy())
-			sharedInterner.internObject(interned[i])
+			tree.Intern(interned[i].Object)
 		}
 		if !reflect.DeepEqual(originals, interned) {
 			t.Fatalf("%v became %v", originals, interned)
@@ -35,10 +35,9 @@ func TestInterningChangesNoContent(t *testing.T) {
 }
 
 func TestInterningSharesEqualValues(t *testing.T) {
-	in := &interner{seed: sharedInterner.seed, table: make([]any, internTableSize)}
-	first, _ := in.intern(tree.Map{})
-	second, _ := in.intern(tree.Map{})
-	if reflect.ValueOf(first).Pointer() != reflect.ValueOf(second).Pointer() {
+	object := tree.Map{"list": []tree.Value{tree.Map{}, tree.Map{}}}
+	tree.Intern(object)
+	if list := tree.Objects(object, "list"); reflect.ValueOf(list[0]).Pointer() != reflect.ValueOf(list[1]).Pointer() {
 		t.Error("two equal maps were not merged into one")
 	}
 }
