@@ -63,7 +63,10 @@ func TestAChainIsRemovedInOrderAndEachStepSyncsOnlyItsNeighbours(t *testing.T) {
 
 func TestABindingThatIsBeingReplacedHoldsARemovalWhileScansAreShared(t *testing.T) {
 	run(t, func(f *fixture) {
-		f.deployChain(manyStacks)
+		// With this many that wait to prune, the news of a deleted binding is delayed too.
+		for _, stack := range f.deployChain(manyStacks)[:manyStacks-1] {
+			f.assign(stack, nil)
+		}
 		platform := f.deploy("platform", configMap("issuer", "1"))
 		f.deploy("app", configMap("web", "1", onPlatform))
 		f.assign(platform, nil)

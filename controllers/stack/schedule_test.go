@@ -100,6 +100,21 @@ func TestASpecThatDoesNotCompileChangesOnlyRequests(t *testing.T) {
 	})
 }
 
+func TestHistoryIsTruncatedShortlyAfterAnEditEvenIfNoClusterReports(t *testing.T) {
+	withHub(t, func(h *testHub) {
+		for _, member := range []string{"a", "b"} {
+			h.apply("app", only("eu"), "revisionHistoryLimit: 1", configMap(member))
+			h.converge("app")
+		}
+		h.apply("app", only("eu"), "revisionHistoryLimit: 1", configMap("c"))
+		delay := h.reconcile("app").requeueAfter
+		h.expectRevisions("app", 3, 2, 1)
+		kubetest.Advance(delay)
+		h.reconcile("app")
+		h.expectRevisions("app", 3, 2)
+	})
+}
+
 func TestHistoryIsTruncatedOnlyOnceNoBindingNeedsIt(t *testing.T) {
 	withHub(t, func(h *testHub) {
 		for _, member := range []string{"a", "b", "c"} {

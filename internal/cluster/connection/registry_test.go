@@ -105,6 +105,21 @@ func (r *registryTest) takeProbeCount() int {
 	return len(r.server.TakeRequests().Matching("get", "/readyz"))
 }
 
+func TestAClustersZonesAreReadAgainWithinSixProbes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := startRegistry(t, nil)
+		r.connect(targetWithToken("token"))
+		r.server.TakeRequests()
+		r.server.Put("{apiVersion: v1, kind: Node, metadata: {name: new, labels: {topology.kubernetes.io/zone: eu-a}}}")
+		kubetest.Advance(probesPerServerInfo * nextProbes)
+		requests := r.server.TakeRequests()
+		lists, versions := len(requests.Matching("list", "nodes")), len(requests.Matching("get", "/version"))
+		if zones := r.State("eu").Info.Zones; len(zones) != 1 || lists != 1 || versions != 1 {
+			t.Errorf("got the zones %q, after %d lists of nodes and %d reads of the version", zones, lists, versions)
+		}
+	})
+}
+
 func TestAHealthyClusterIsDescribedOnceAndProbedEveryPeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startRegistry(t, nil)
