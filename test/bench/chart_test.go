@@ -172,4 +172,3 @@ func (h *harness) restartRendersNothing(clusters simulatedFleet) {
 		h.Errorf("a restart made %v renders, %d writes to clusters and %d to the hub", renders, toClusters, toHub)
 	}
 }
-

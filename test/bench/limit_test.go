@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/plan"
@@ -25,7 +27,7 @@ const (
 
 var limitClusters = flag.Int("limit-clusters", 1, "The number of real clusters in BenchmarkLimit.")
 
-// BenchmarkLimit sends the largest stack that is allowed to real clusters, and then restarts the controller. Its
+// BenchmarkLimit sends the largest stack that is allowed to real clusters, restarts the controller, and edits the stack. Its
 // Deployments have no replicas, and consist mostly of environment variables, which take far more room decoded than as text.
 func BenchmarkLimit(b *testing.B) {
 	h := newFleet(b, strings.Split("abcdefgh"[:*limitClusters], "")...)
@@ -66,6 +68,15 @@ func BenchmarkLimit(b *testing.B) {
 	h.must(h.StartController(b.Context(), withProfiler()...))
 	h.await(func(context.Context) (bool, error) { return h.metric(bindingSyncs) >= float64(len(h.Clusters)), nil })
 	h.expectMemoryAtRest("restart-peak-MiB")
+
+	// The controller then needs two revisions at once.
+	edit := `[{"op":"add","path":"/spec/members/-","value":{"name":"added","template":{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"added"}}}},` +
+		`{"op":"remove","path":"/spec/members/0/bundle/names/0"}]`
+	h.must(h.Hub.Client.Patch(b.Context(), stack, client.RawPatch(types.JSONPatchType, []byte(edit))))
+	h.await(func(context.Context) (bool, error) {
+		return h.metric(`fedstack_writes_total{result="ok"`) > float64(deploymentsInPart*len(h.Clusters)), nil
+	})
+	h.expectMemoryAtRest("edit-peak-MiB")
 }
 
 func (h *harness) expectMemoryAtRest(unit string) {

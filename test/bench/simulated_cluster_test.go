@@ -26,7 +26,8 @@ var fixedResponses = map[string]string{
 	"/apis":    `{"groups":[{"name":"apps","versions":[{"groupVersion":"apps/v1","version":"v1"}]}]}`,
 	"/api/v1": `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true},` +
 		`{"name":"secrets","kind":"Secret","namespaced":true}]}`,
-	"/apis/apps/v1": `{"groupVersion":"apps/v1","resources":[{"name":"deployments","kind":"Deployment","namespaced":true}]}`,
+	"/apis/apps/v1": `{"groupVersion":"apps/v1","resources":[{"name":"deployments","kind":"Deployment","namespaced":true},` +
+		`{"name":"deployments/scale","kind":"Scale","namespaced":true}]}`,
 }
 
 // simulatedCluster serves just enough of the API to be probed, and to have ConfigMaps, Secrets and Deployments of one

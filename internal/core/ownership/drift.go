@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,6 +39,9 @@ func Drifts(node *plan.Node, live *unstructured.Unstructured, owner Claimant) []
 	return drifts
 }
 
+// usualDepth is that of a container's variables in a workload.
+const usualDepth = 8
+
 func (a Apply) lostFieldDrifts() (drifts []Drift) {
 	desired := a.Node.Object.Object
 	for _, pointer := range a.Node.Policy.IgnoredFields {
@@ -47,7 +51,8 @@ func (a Apply) lostFieldDrifts() (drifts []Drift) {
 		desired = tree.ParsePointer(list.Path).Omit(desired)
 	}
 	search := lostFieldSearch{apply: a, desired: desired}
-	lost := search.find(withoutIdentity(desired), fieldsV1Of(applyEntryOf(a.Live, a.Claimant.FieldManager())), location{})
+	root := location{make(fieldpath.Path, 0, usualDepth), make(tree.Pointer, 0, usualDepth)}
+	lost := search.find(withoutIdentity(desired), fieldsV1Of(applyEntryOf(a.Live, a.Claimant.FieldManager())), root)
 	if len(lost) == 0 {
 		return nil
 	}
@@ -125,7 +130,7 @@ func (s lostFieldSearch) find(desired any, owned tree.Map, parent location) []lo
 		switch {
 		case child == nil:
 		case ownedBelow == nil && len(fields) == 0:
-			lost = append(lost, lostField{location: at, emptyList: isList && len(list) == 0})
+			lost = append(lost, lostField{location: at.clone(), emptyList: isList && len(list) == 0})
 		case ownedBelow == nil, len(ownedBelow) > 0, s.ownsOnlyPresence(fields, at):
 			lost = append(lost, s.find(child, ownedBelow, at)...)
 		}
@@ -133,7 +138,7 @@ func (s lostFieldSearch) find(desired any, owned tree.Map, parent location) []lo
 	switch typed := desired.(type) {
 	case tree.Map:
 		for name, child := range typed {
-			descend(child, parent.field(name), tree.Object(owned, "f:"+name))
+			descend(child, parent.push(fieldpath.PathElement{FieldName: &name}, name), tree.Object(owned, "f:"+name))
 		}
 	case []any:
 		entries := listEntries(owned)
@@ -142,7 +147,7 @@ func (s lostFieldSearch) find(desired any, owned tree.Map, parent location) []lo
 			if at := entryIndexFor(entries, item); at >= 0 {
 				step, ownedBelow = entries[at].step, entries[at].fields
 			}
-			descend(item, parent.entry(step, i), ownedBelow)
+			descend(item, parent.push(step, strconv.Itoa(i)), ownedBelow)
 		}
 	}
 	return lost
@@ -211,6 +216,10 @@ func matchesItem(step fieldpath.PathElement, item any) bool {
 	return !slices.ContainsFunc(*step.Key, func(key value.Field) bool {
 		if fields[key.Name] == nil {
 			return key.Name == "protocol" && (key.Value.Unstructured() == "UDP" || key.Value.Unstructured() == "SCTP")
+		}
+		// Each item is compared with each entry, and the general way allocates.
+		if text, isText := fields[key.Name].(string); isText {
+			return !key.Value.IsString() || key.Value.AsString() != text
 		}
 		return !value.Equals(key.Value, value.NewValueInterface(fields[key.Name]))
 	})

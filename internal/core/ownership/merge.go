@@ -25,6 +25,13 @@ func (l location) entry(step fieldpath.PathElement, index int) location {
 	return location{append(slices.Clip(l.path), step), append(slices.Clip(l.pointer), strconv.Itoa(index))}
 }
 
+// push is field or entry for a depth-first walk. The result shares memory with its siblings, until it is cloned.
+func (l location) push(step fieldpath.PathElement, name string) location {
+	return location{append(l.path, step), append(l.pointer, name)}
+}
+
+func (l location) clone() location { return location{slices.Clone(l.path), slices.Clone(l.pointer)} }
+
 func (l location) isEntry() bool { return l.path[len(l.path)-1].FieldName == nil }
 
 // name is empty for a list entry.

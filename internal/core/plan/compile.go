@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -103,6 +104,8 @@ func storedSettingsOf(stack *v1alpha1.FederatedStack) storedRevision {
 // compileStored parses the objects, selectors, patches and expressions of a revision, once for all clusters.
 func compileStored(stored storedRevision, hash string) (*Revision, error) {
 	var errs errorList
+	// They may be another revision's, and compileObjects changes them.
+	stored.Members = slices.Clone(stored.Members)
 	revision := &Revision{Hash: hash, stored: stored, labelKeys: sets.New[string]()}
 	var err error
 	revision.dependencies, err = compileDependencies(stored.Dependencies, stored.Namespace)
@@ -129,9 +132,15 @@ func compileStored(stored storedRevision, hash string) (*Revision, error) {
 }
 
 func (r *Revision) compileObjects(member *compiledMember, nameSeed func(contentHash string) string, errs *errorList) {
-	for _, encoded := range member.storedMember.Objects {
-		encoded = withGeneratedName(encoded, nameSeed)
-		content, err := compileObject(encoded, r.labelKeys, member.legacyRules)
+	member.storedMember.Objects = slices.Clone(member.storedMember.Objects)
+	for i, stored := range member.storedMember.Objects {
+		content, encoded, err := parseShared(withGeneratedName(stored, nameSeed), !member.legacyRules)
+		if bytes.Equal(encoded, stored) {
+			member.storedMember.Objects[i] = encoded
+		}
+		if err == nil {
+			err = validateObject(content, encoded, r.labelKeys)
+		}
 		if err != nil {
 			errs.add(member.Name, fmt.Errorf("%s: %w", sourceFieldName(&member.Member), err))
 		} else if !r.LegacyRules() && !r.compileHook(member, &content) {
@@ -163,24 +172,20 @@ func (r *Revision) compileSettings(member *compiledMember, errs *errorList) {
 	errs.add(member.Name, member.compileInputs(r.Stack()))
 }
 
-// compileObject parses and validates one object. It adds the cluster labels that the object uses to labelKeys.
-func compileObject(encoded []byte, labelKeys sets.Set[string], legacyRules bool) (Content, error) {
-	content, err := parseObject(encoded, !legacyRules)
-	if err != nil {
-		return content, err
-	}
+// validateObject also adds the cluster labels that an object uses to labelKeys.
+func validateObject(content Content, encoded []byte, labelKeys sets.Set[string]) error {
 	id := IDOf(content.Object)
 	if names := inputsIn([]byte(id.Key() + content.Object.GetAPIVersion())); len(names) > 0 {
-		return content, fmt.Errorf("%s: input %s cannot be used in an object's apiVersion, kind, namespace or name", id, sets.List(names)[0])
+		return fmt.Errorf("%s: input %s cannot be used in an object's apiVersion, kind, namespace or name", id, sets.List(names)[0])
 	}
 	if valueReference.MatchString(id.Key()) {
-		return content, fmt.Errorf("%s: a per-cluster value cannot be used in an object's group, kind, namespace or name", id)
+		return fmt.Errorf("%s: a per-cluster value cannot be used in an object's group, kind, namespace or name", id)
 	}
 	if err := validateOrderingAnnotations(content); err != nil {
-		return content, fmt.Errorf("%s: %w", id, err)
+		return fmt.Errorf("%s: %w", id, err)
 	}
 	if err := scanValueReferences(encoded, labelKeys); err != nil {
-		return content, fmt.Errorf("%s: %w", id, err)
+		return fmt.Errorf("%s: %w", id, err)
 	}
-	return content, nil
+	return nil
 }

@@ -51,3 +51,21 @@ func TestCompileErrorsDoNotQuoteSecretAnnotations(t *testing.T) {
 		}
 	}
 }
+
+func TestRevisionsShareTheObjectsThatAnEditLeavesAlone(t *testing.T) {
+	before, after := mustCompile(t, "app", members(configMap("kept"))), mustCompile(t, "app", members(configMap("kept"), configMap("added")))
+	encoded, err := after.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	decoded, err := DecodeRevision(encoded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, revision := range []*Revision{after, decoded} {
+		first, kept := before.members[0], revision.members[0]
+		if kept.contents[0].Object != first.contents[0].Object || &kept.storedMember.Objects[0][0] != &first.Objects[0][0] {
+			t.Error("an equal object is in memory twice")
+		}
+	}
+}

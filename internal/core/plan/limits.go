@@ -127,7 +127,7 @@ func (r *Revision) externalTargets() sets.Set[ID] {
 			targets.Insert(dependency.Target)
 		}
 		for _, content := range member.contents {
-			annotations, _ := parseOrderingAnnotations(content.Object) // compileObject has validated them.
+			annotations, _ := parseOrderingAnnotations(content.Object) // validateObject has validated them.
 			for _, id := range annotations.dependsOn {
 				id.Namespace = cmp.Or(id.Namespace, r.stored.Namespace)
 				if !own.Has(id) {

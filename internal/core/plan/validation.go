@@ -48,8 +48,12 @@ func ValidateObject(object *unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	_, err = compileObject(withGeneratedName(encoded, func(contentHash string) string { return contentHash }), sets.New[string](), false)
-	return err
+	encoded = withGeneratedName(encoded, func(contentHash string) string { return contentHash })
+	content, err := parseObject(encoded, true)
+	if err != nil {
+		return err
+	}
+	return validateObject(content, encoded, sets.New[string]())
 }
 
 // validateScheduling checks the fields that the scheduler reads. They are not part of a revision.

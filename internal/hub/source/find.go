@@ -184,7 +184,7 @@ func (f Found) compileWith(contents map[string]*content) (*plan.Revision, error)
 	if f.limitErr != nil {
 		return nil, f.limitErr
 	}
-	sourced, bundleFiles := plan.SourceObjects{}, &manifest.Input{}
+	sourced, bundleFiles := plan.SourceObjects{}, &manifest.Input{ReadOnly: true}
 	var bundleMembers []string
 	for i := range f.stack.Spec.Members {
 		member := &f.stack.Spec.Members[i]

@@ -37,6 +37,9 @@ func (in *Input) Parse() ([]Document, error) {
 			return nil, fmt.Errorf("%s: %w", source, errTooManyObjects)
 		}
 		for _, object := range objects {
+			if in.ReadOnly {
+				tree.Intern(object.Object)
+			}
 			documents = append(documents, Document{Source: source, Group: raw.file.Group, Object: object})
 		}
 	}
