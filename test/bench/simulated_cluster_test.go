@@ -141,6 +141,7 @@ func (s *simulatedCluster) apply(w http.ResponseWriter, r *http.Request, resourc
 		replicas := tree.Object(object, "spec")["replicas"]
 		metadata["generation"], object["status"] = 1, tree.Map{
 			"observedGeneration": 1, "replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas,
+			"conditions": []tree.Map{{"type": "Available", "status": "True"}},
 		}
 	}
 	s.mu.Lock()
