@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -62,7 +61,7 @@ func (s *scope) needsWrite(old *v1alpha1.StackBinding, spec *v1alpha1.StackBindi
 		return old != nil || spec != nil
 	}
 	lacksFinalizer := !hubclient.HasFinalizer(old) && s.hasRestoredRevisions()
-	return lacksFinalizer || old.Labels[bindings.SlotLabel] == "" || !equality.Semantic.DeepEqual(old.Spec, *spec)
+	return lacksFinalizer || old.Labels[bindings.SlotLabel] == "" || !bindings.EqualSpecs(&old.Spec, spec)
 }
 
 func (r *reconciler) writeBinding(ctx context.Context, s *scope, old *v1alpha1.StackBinding, spec *v1alpha1.StackBindingSpec) (*v1alpha1.StackBinding, error) {

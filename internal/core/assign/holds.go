@@ -3,6 +3,8 @@ package assign
 import (
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -135,22 +137,43 @@ func removedAndPlacedMembers(stack Peer) (removed map[string]sets.Set[string], p
 		return nil, nil
 	}
 	removed, placed = map[string]sets.Set[string]{}, sets.New[string]()
+	byInventory := map[string]sets.Set[string]{}
 	for cluster, binding := range stack.Bindings {
-		// The error can be ignored, because a binding whose revision cannot be read removes nothing.
-		current, previous, _, _ := bindings.OpenRevisions(binding, stack.Open)
-		staying, earlier := sets.New[string](), sets.New[string]()
-		if current != nil {
-			staying = current.Content.MemberNames(current.Omit).Insert(bindings.WholeStack)
+		key := membersKey(binding)
+		leaving, known := byInventory[key]
+		if !known {
+			var staying sets.Set[string]
+			leaving, staying = leavingAndStayingMembers(binding, stack.Open)
+			byInventory[key] = leaving
 			maps.Copy(placed, staying)
 		}
-		for _, revision := range previous {
-			if !revision.Skipped {
-				earlier = earlier.Union(revision.Content.MemberNames(revision.Omit)).Insert(bindings.WholeStack)
-			}
-		}
-		if leaving := earlier.Difference(staying); len(leaving) > 0 {
+		if len(leaving) > 0 {
 			removed[cluster] = leaving
 		}
 	}
 	return removed, placed
+}
+
+// membersKey is equal for bindings whose inventories have the same members, as most in a fleet do.
+func membersKey(binding *v1alpha1.StackBinding) string {
+	parts := []string{strconv.FormatBool(binding.Spec.Assignment == nil)}
+	for _, entry := range withCurrent(binding.Spec.Assignment, bindings.Previous(binding)) {
+		parts = append(parts, entry.Revision, strconv.FormatBool(entry.Skipped), strings.Join(entry.Omit, ","))
+	}
+	return strings.Join(parts, " ")
+}
+
+func leavingAndStayingMembers(binding *v1alpha1.StackBinding, open bindings.RevisionOpener) (leaving, staying sets.Set[string]) {
+	// The error can be ignored, because a binding whose revision cannot be read removes nothing.
+	current, previous, _, _ := bindings.OpenRevisions(binding, open)
+	if current != nil {
+		staying = current.Content.MemberNames(current.Omit).Insert(bindings.WholeStack)
+	}
+	earlier := sets.New[string]()
+	for _, revision := range previous {
+		if !revision.Skipped {
+			earlier = earlier.Union(revision.Content.MemberNames(revision.Omit)).Insert(bindings.WholeStack)
+		}
+	}
+	return earlier.Difference(staying), staying
 }

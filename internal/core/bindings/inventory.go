@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/plan"
@@ -73,7 +72,7 @@ func reportedAssignment(binding *v1alpha1.StackBinding) v1alpha1.Assignment {
 func UnchangedSince(old *v1alpha1.StackBinding, next *v1alpha1.StackBindingSpec) int64 {
 	compared := *next
 	compared.UnchangedSince = old.Spec.UnchangedSince
-	if equality.Semantic.DeepEqual(compared, old.Spec) {
+	if EqualSpecs(&compared, &old.Spec) {
 		return old.Spec.UnchangedSince
 	}
 
@@ -81,10 +80,10 @@ func UnchangedSince(old *v1alpha1.StackBinding, next *v1alpha1.StackBindingSpec)
 	compared.Previous, compared.RollingBack = old.Spec.Previous, old.Spec.RollingBack
 	compared.Holds, compared.PlacedElsewhere = old.Spec.Holds, old.Spec.PlacedElsewhere
 	addsObjects := slices.ContainsFunc(next.Previous, func(entry v1alpha1.Assignment) bool {
-		isEntry := func(listed v1alpha1.Assignment) bool { return equality.Semantic.DeepEqual(listed, entry) }
+		isEntry := func(listed v1alpha1.Assignment) bool { return equalAssignments(listed, entry) }
 		return !entry.Skipped && !slices.ContainsFunc(old.Spec.Previous, isEntry)
 	})
-	if addsObjects || !equality.Semantic.DeepEqual(compared, old.Spec) {
+	if addsObjects || !EqualSpecs(&compared, &old.Spec) {
 		return 0
 	}
 	// A restore from a backup resets the generation, so the stored value may lie ahead of it.
