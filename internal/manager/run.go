@@ -20,8 +20,8 @@ import (
 	"fedstack.io/fedstack/internal/util/timing"
 )
 
-// gcPercent trades a little CPU for a quarter of the memory. Most of the heap is caches, which no collection frees.
-const gcPercent = 50
+// gcPercent trades a little CPU for 30% of the memory. Most of the heap is caches, which no collection frees.
+const gcPercent = 40
 
 // Run runs the controller until ctx ends.
 func Run(ctx context.Context, hubConfig *rest.Config, options Options) error {

@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -43,7 +44,7 @@ type objectState struct {
 type assessment struct {
 	node  *plan.Node
 	live  *unstructured.Unstructured
-	hints health.Hints
+	hints unique.Handle[health.Hints]
 
 	ownership ownership.Status
 	applied   *plan.Node
@@ -86,8 +87,8 @@ func (s *objectState) recordPresence(action decide.Action, result actionResult) 
 // observeLive compares a live object with its node.
 func (s *objectState) observeLive(node *plan.Node, live *unstructured.Unstructured, hints health.Hints, owner ownership.Claimant, budget *CELBudget) decide.Observed {
 	cached := &s.assessment
-	if cached.node != node || cached.live != live || cached.hints != hints || cached.health.Deferred {
-		*cached = assessment{node: node, live: live, hints: hints, ownership: ownership.StatusOf(live, owner)}
+	if cached.node != node || cached.live != live || cached.hints.Value() != hints || cached.health.Deferred {
+		*cached = assessment{node: node, live: live, hints: unique.Make(hints), ownership: ownership.StatusOf(live, owner)}
 		if cached.ownership.State == ownership.Owned {
 			cached.applied = node.Version(cached.ownership.Claim.Hash)
 		}

@@ -1,5 +1,5 @@
-// Package syncer keeps member clusters in line with plans. Each cluster has its own limit on concurrent syncs, and the
-// fleet has none, so that no cluster slows another.
+// Package syncer keeps member clusters in line with plans. Each cluster has its own limit on concurrent syncs, so
+// that no cluster slows another.
 //
 // A sync is one run for one owner in one cluster. It takes a WorkItem from the owner's Source, asks the item's
 // Dependencies about the hub, has package apply act on the cluster, and reports to the item's Sink. StackBindings

@@ -2,43 +2,50 @@ package syncer
 
 import "fedstack.io/fedstack/internal/util/fair"
 
-// One namespace can never take all of a cluster's syncs.
+// One namespace can never take all of a lane's syncs.
 const (
-	syncsPerCluster   = 12
+	syncsPerLane      = 12
 	syncsPerNamespace = 8
 )
 
-// syncOrder is the queue.Order of all syncs. Each cluster has its own limit, so one that hangs holds back no other.
+// resumeLane is no cluster's name. It has the resumed owners of all clusters, whose syncs mostly need only the CPU. A whole
+// fleet of those at once would leave none of it for an edit.
+const resumeLane = ""
+
+// syncOrder is the queue.Order of all syncs. Each cluster has a lane with its own limit, so one that hangs holds back no other.
 type syncOrder struct {
-	// clusters has those with a sync that waits or runs.
-	clusters map[string]*clusterTurns
+	// lanes has those with a sync that waits or runs.
+	lanes map[string]*lane
 	// admitted has the syncs that may start, oldest first.
 	admitted []*ownerState
 }
 
-type clusterTurns struct {
+type lane struct {
+	name    string
 	waiting *fair.RoundRobin[*ownerState]
 	// active counts the syncs that have been admitted, and are not done.
 	active int
 }
 
+func newSyncOrder() *syncOrder { return &syncOrder{lanes: map[string]*lane{}} }
+
 func (o *syncOrder) Push(state *ownerState) {
-	cluster := o.clusters[state.key.Cluster]
-	if cluster == nil {
-		cluster = &clusterTurns{waiting: fair.NewRoundRobin[*ownerState](syncsPerNamespace)}
-		o.clusters[state.key.Cluster] = cluster
-	}
+	name := state.key.Cluster
 	if state.resumed.Load() {
-		cluster.waiting.PushLowPriority(state.key.Owner.Namespace, state)
-	} else {
-		cluster.waiting.Push(state.key.Owner.Namespace, state)
+		name = resumeLane
 	}
-	o.admit(cluster)
+	if o.lanes[name] == nil {
+		o.lanes[name] = &lane{name: name, waiting: fair.NewRoundRobin[*ownerState](syncsPerNamespace)}
+	}
+	state.lane = o.lanes[name]
+	state.lane.waiting.Push(state.key.Owner.Namespace, state)
+	o.admit(state.lane)
 }
 
+// Touch moves a resumed owner that now has work to the lane of its cluster.
 func (o *syncOrder) Touch(state *ownerState) {
-	if !state.resumed.Load() {
-		o.clusters[state.key.Cluster].waiting.Promote(state.key.Owner.Namespace, state)
+	if state.lane.name == resumeLane && !state.resumed.Load() && state.lane.waiting.Remove(state.key.Owner.Namespace, state) {
+		o.Push(state)
 	}
 }
 
@@ -52,22 +59,23 @@ func (o *syncOrder) Pop() (*ownerState, bool) {
 }
 
 func (o *syncOrder) Done(state *ownerState) {
-	cluster := o.clusters[state.key.Cluster]
-	cluster.waiting.Done(state.key.Owner.Namespace)
-	cluster.active--
-	o.admit(cluster)
-	if cluster.active == 0 {
-		delete(o.clusters, state.key.Cluster)
+	left := state.lane
+	state.lane = nil
+	left.waiting.Done(state.key.Owner.Namespace)
+	left.active--
+	o.admit(left)
+	if left.active == 0 {
+		delete(o.lanes, left.name)
 	}
 }
 
-func (o *syncOrder) admit(cluster *clusterTurns) {
-	for cluster.active < syncsPerCluster {
-		state, found := cluster.waiting.Pop()
+func (o *syncOrder) admit(from *lane) {
+	for from.active < syncsPerLane {
+		state, found := from.waiting.Pop()
 		if !found {
 			return
 		}
-		cluster.active++
+		from.active++
 		o.admitted = append(o.admitted, state)
 	}
 }

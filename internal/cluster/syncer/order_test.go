@@ -23,7 +23,7 @@ func popAll(order *syncOrder) (started []*ownerState) {
 }
 
 func TestEachClusterAndNamespaceHasItsOwnLimitOfSyncs(t *testing.T) {
-	order := &syncOrder{clusters: map[string]*clusterTurns{}}
+	order := newSyncOrder()
 	for _, place := range [][2]string{{"eu", "busy"}, {"eu", "shop"}, {"us", "busy"}} {
 		for i := range 20 {
 			order.Push(ownerIn(place[0], place[1], fmt.Sprint(i)))
@@ -33,7 +33,7 @@ func TestEachClusterAndNamespaceHasItsOwnLimitOfSyncs(t *testing.T) {
 	for _, state := range started {
 		running[state.key.Cluster+"/"+state.key.Owner.Namespace]++
 	}
-	want := map[string]int{"eu/busy": syncsPerNamespace, "eu/shop": syncsPerCluster - syncsPerNamespace, "us/busy": syncsPerNamespace}
+	want := map[string]int{"eu/busy": syncsPerNamespace, "eu/shop": syncsPerLane - syncsPerNamespace, "us/busy": syncsPerNamespace}
 	if !maps.Equal(running, want) {
 		t.Fatalf("got %v, want %v", running, want)
 	}
@@ -42,31 +42,49 @@ func TestEachClusterAndNamespaceHasItsOwnLimitOfSyncs(t *testing.T) {
 		order.Done(started[done])
 		started = append(started, popAll(order)...)
 	}
-	if len(started) != 60 || len(order.clusters) > 0 {
-		t.Errorf("%d syncs ran, and %d clusters are left", len(started), len(order.clusters))
+	if len(started) != 60 || len(order.lanes) > 0 {
+		t.Errorf("%d syncs ran, and %d lanes are left", len(started), len(order.lanes))
 	}
 }
 
-func TestResumedOwnersWaitBehindThoseWithNews(t *testing.T) {
-	order := &syncOrder{clusters: map[string]*clusterTurns{}}
-	for i := range syncsPerNamespace {
-		order.Push(ownerIn("eu", "shop", fmt.Sprint(i)))
-	}
-	running := popAll(order)
-	idle, edited, created := ownerIn("eu", "shop", "idle"), ownerIn("eu", "shop", "edited"), ownerIn("eu", "shop", "created")
-	for _, state := range []*ownerState{idle, edited} {
+func TestResumedOwnersOfAllClustersShareOneLimitAndDelayNoEdit(t *testing.T) {
+	order := newSyncOrder()
+	resume := func(cluster, namespace string) *ownerState {
+		state := ownerIn(cluster, namespace, "app")
 		state.resumed.Store(true)
 		order.Push(state)
+		return state
 	}
-	order.Push(created)
-	order.Touch(idle)
-	edited.resumed.Store(false)
-	order.Touch(edited)
+	for i := range 100 {
+		resume(fmt.Sprint("c", i), "busy")
+	}
+	for i := range syncsPerLane - syncsPerNamespace {
+		resume(fmt.Sprint("c", i), "shop")
+	}
+	idle, edited, alone := resume("eu", "busy"), resume("us", "busy"), resume("us", "blog")
+	started := popAll(order)
+	if len(started) != syncsPerLane || started[syncsPerLane-1].key.Owner.Namespace != "shop" {
+		t.Fatalf("%d syncs have started, want %d from two namespaces", len(started), syncsPerLane)
+	}
 
-	for _, state := range running {
-		order.Done(state)
+	created := ownerIn("c0", "busy", "created")
+	order.Push(created)
+	edited.resumed.Store(false)
+	alone.resumed.Store(false)
+	for _, state := range []*ownerState{idle, edited, alone} {
+		order.Touch(state)
 	}
-	if got := popAll(order); !slices.Equal(got, []*ownerState{created, edited, idle}) {
-		t.Errorf("got the order %s, %s, %s", got[0].key.Owner, got[1].key.Owner, got[2].key.Owner)
+	withWork := popAll(order)
+	if !slices.Equal(withWork, []*ownerState{created, edited, alone}) {
+		t.Fatalf("%d more syncs have started, want the three with work", len(withWork))
+	}
+
+	started = append(started, withWork...)
+	for done := 0; done < len(started); done++ {
+		order.Done(started[done])
+		started = append(started, popAll(order)...)
+	}
+	if len(started) != 108 || started[107] != idle || len(order.lanes) > 0 {
+		t.Errorf("%d syncs ran, and %d lanes are left", len(started), len(order.lanes))
 	}
 }

@@ -20,6 +20,8 @@ type ownerState struct {
 	registered Source
 	// resumed is true from Syncer.Resume until the first result.
 	resumed atomic.Bool
+	// lane is where a sync waits or runs, or nil. It is guarded by the queue's lock.
+	lane *lane
 
 	// source is that of the last sync. It is nil once it has forgotten the key.
 	source Source

@@ -60,11 +60,11 @@ func (s *Syncer) Start(ctx context.Context) error {
 		return ctx.Err()
 	}
 	clock := s.options.Timers.Clock
-	s.queue, s.startTime = queue.New(controllerName, clock, &syncOrder{clusters: map[string]*clusterTurns{}}), clock.Now()
+	s.queue, s.startTime = queue.New(controllerName, clock, newSyncOrder()), clock.Now()
 	s.options.Clusters.OnChange(s.EnqueueCluster)
 	close(s.started)
 	err := queue.RunOnDemand(ctx, controllerName, s.queue, controller.TypedOptions[*ownerState]{
-		Reconciler: reconcile.TypedFunc[*ownerState](s.reconcile), MaxConcurrentReconciles: syncsPerCluster, Logger: s.options.Logger.V(1),
+		Reconciler: reconcile.TypedFunc[*ownerState](s.reconcile), MaxConcurrentReconciles: syncsPerLane, Logger: s.options.Logger.V(1),
 	})
 
 	s.mu.Lock()
@@ -85,8 +85,8 @@ func (s *Syncer) Started() <-chan struct{} { return s.started }
 // Register sets or replaces the source of a key, and queues a sync.
 func (s *Syncer) Register(key Key, source Source) { s.register(key, source, false) }
 
-// Resume is Register for a key that most likely needs no work, as after a restart. Until its first result, it waits
-// behind the other keys of its namespace.
+// Resume is Register for a key that most likely needs no work, as after a restart. Until its first result, it takes
+// turns with all other such keys, and leaves its cluster's syncs to those with work.
 func (s *Syncer) Resume(key Key, source Source) { s.register(key, source, true) }
 
 func (s *Syncer) register(key Key, source Source, resumed bool) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-
 	"fedstack.io/fedstack/apis/v1alpha1"
 	"fedstack.io/fedstack/internal/core/plan"
 )

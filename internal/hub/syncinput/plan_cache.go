@@ -52,9 +52,11 @@ type renderedBinding struct {
 	records    records
 	renders    renders.Opened
 	values     inputs.Record
-	// input keeps the revisions in memory, where other clusters share them.
-	input plan.RenderInput
-	plan  *plan.Plan
+	env        environment
+	// current and previous keep the revisions in memory, where other clusters share them.
+	current  *plan.Revision
+	previous []*plan.Revision
+	plan     *plan.Plan
 	// lost has the earlier assignments whose revisions cannot be read.
 	lost []v1alpha1.Assignment
 	// emptied is true once the cluster has none of the plan's objects. It is guarded by the cache's lock.
@@ -69,8 +71,7 @@ func recordsOf(binding *v1alpha1.StackBinding) records {
 }
 
 func (r *renderedBinding) isFor(binding *v1alpha1.StackBinding, env environment) bool {
-	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.records == recordsOf(binding) &&
-		r.input.Catalog == env.catalog && r.input.Access == env.access
+	return r != nil && r.uid == binding.UID && r.generation == binding.Generation && r.records == recordsOf(binding) && r.env == env
 }
 
 // isIncomplete is true if the plan lacks the objects of a revision or a render.
@@ -89,7 +90,7 @@ func newPlanCache(cluster string, revisions Revisions, isDeleted func(types.Name
 // fewer revisions will do, which frees their memory.
 func (c *planCache) ownPlan(ctx context.Context, binding *v1alpha1.StackBinding, env environment) (*renderedBinding, error) {
 	return c.getOrRender(ctx, binding, env, func(cached *renderedBinding) bool {
-		return cached.isFor(binding, env) && len(cached.input.Previous)+len(cached.lost) == len(bindings.Previous(binding))
+		return cached.isFor(binding, env) && len(cached.previous)+len(cached.lost) == len(bindings.Previous(binding))
 	})
 }
 
@@ -142,7 +143,13 @@ func (c *planCache) getOrRender(ctx context.Context, binding *v1alpha1.StackBind
 	}
 	rendered := &renderedBinding{
 		uid: binding.UID, generation: binding.Generation, records: recordsOf(binding), renders: opened, values: values,
-		input: input, plan: plan.RenderShared(input), lost: lost,
+		env: env, plan: plan.RenderShared(input), lost: lost,
+	}
+	if current != nil {
+		rendered.current = current.Content
+	}
+	for _, assigned := range previous {
+		rendered.previous = append(rendered.previous, assigned.Content)
 	}
 
 	c.mu.Lock()

@@ -11,7 +11,7 @@ import (
 // Order decides which of a queue's items may start next. The queue calls it with a lock held.
 type Order[T comparable] interface {
 	Push(T)
-	// Touch is called for an item that is added again while it waits.
+	// Touch is called for an item that is added again while it waits. That may let it start.
 	Touch(T)
 	// Pop returns false if no item may start.
 	Pop() (T, bool)
@@ -53,6 +53,7 @@ func (q *orderedQueue[T]) Add(item T) {
 	case q.processing.Has(item):
 	case q.dirty.Has(item):
 		q.order.Touch(item)
+		q.available.Signal()
 		return
 	default:
 		q.order.Push(item)
@@ -88,10 +89,10 @@ func (q *orderedQueue[T]) Done(item T) {
 	}
 	q.processing.Delete(item)
 	q.mirror.Done(item)
+	q.order.Done(item)
 	if q.dirty.Has(item) {
 		q.order.Push(item)
 	}
-	q.order.Done(item)
 	if q.mirror.Len() > 0 {
 		q.available.Signal()
 	}

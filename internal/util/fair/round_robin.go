@@ -14,42 +14,48 @@ type RoundRobin[T comparable] struct {
 }
 
 type namespaceQueue[T comparable] struct {
-	waiting, lowPriority []T
+	waiting []T
 	// active counts the items between Pop and Done.
 	active int
 	// ready is true while the queue is in RoundRobin.ready.
 	ready bool
 }
 
-func (q *namespaceQueue[T]) isEmpty() bool { return len(q.waiting)+len(q.lowPriority) == 0 }
+func (q *namespaceQueue[T]) isEmpty() bool { return len(q.waiting) == 0 }
 
 // NewRoundRobin lets each namespace have at most perNamespace items between Pop and Done.
 func NewRoundRobin[T comparable](perNamespace int) *RoundRobin[T] {
 	return &RoundRobin[T]{perNamespace: perNamespace, queues: map[string]*namespaceQueue[T]{}}
 }
 
-// Push adds an item after the others of its namespace, but before those with low priority.
+// Push adds an item after the others of its namespace.
 func (r *RoundRobin[T]) Push(namespace string, item T) {
 	queue := r.queueOf(namespace)
 	queue.waiting = append(queue.waiting, item)
 	r.markIfReady(queue)
 }
 
-// PushLowPriority adds an item that starts only when no ordinary one of its namespace waits.
-func (r *RoundRobin[T]) PushLowPriority(namespace string, item T) {
-	queue := r.queueOf(namespace)
-	queue.lowPriority = append(queue.lowPriority, item)
-	r.markIfReady(queue)
-}
-
-// Promote makes an item an ordinary one, if it waits with low priority.
-func (r *RoundRobin[T]) Promote(namespace string, item T) {
+// Remove takes an item out, and reports whether it was waiting.
+func (r *RoundRobin[T]) Remove(namespace string, item T) bool {
 	queue := r.queues[namespace]
 	if queue == nil {
-		return
+		return false
 	}
-	if i := slices.Index(queue.lowPriority, item); i >= 0 {
-		queue.lowPriority, queue.waiting = slices.Delete(queue.lowPriority, i, i+1), append(queue.waiting, item)
+	i := slices.Index(queue.waiting, item)
+	if i < 0 {
+		return false
+	}
+	queue.waiting = slices.Delete(queue.waiting, i, i+1)
+	if queue.isEmpty() {
+		r.ready, queue.ready = slices.DeleteFunc(r.ready, func(other *namespaceQueue[T]) bool { return other == queue }), false
+	}
+	r.dropIfIdle(namespace)
+	return true
+}
+
+func (r *RoundRobin[T]) dropIfIdle(namespace string) {
+	if queue := r.queues[namespace]; queue.active == 0 && queue.isEmpty() {
+		delete(r.queues, namespace)
 	}
 }
 
@@ -69,13 +75,9 @@ func (r *RoundRobin[T]) Pop() (item T, found bool) {
 	r.ready = slices.Delete(r.ready, 0, 1)
 	queue.ready = false
 
-	from := &queue.waiting
-	if len(*from) == 0 {
-		from = &queue.lowPriority
-	}
-	item = (*from)[0]
-	clear((*from)[:1]) // The array must not keep the item alive.
-	*from = (*from)[1:]
+	item = queue.waiting[0]
+	clear(queue.waiting[:1]) // The array must not keep the item alive.
+	queue.waiting = queue.waiting[1:]
 	queue.active++
 	r.markIfReady(queue)
 	return item, true
@@ -85,9 +87,7 @@ func (r *RoundRobin[T]) Pop() (item T, found bool) {
 func (r *RoundRobin[T]) Done(namespace string) {
 	queue := r.queues[namespace]
 	queue.active--
-	if queue.active == 0 && queue.isEmpty() {
-		delete(r.queues, namespace)
-	}
+	r.dropIfIdle(namespace)
 	r.markIfReady(queue)
 }
 
