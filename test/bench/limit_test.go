@@ -69,12 +69,12 @@ func BenchmarkLimit(b *testing.B) {
 	h.await(func(context.Context) (bool, error) { return h.metric(bindingSyncs) >= float64(len(h.Clusters)), nil })
 	h.expectMemoryAtRest("restart-peak-MiB")
 
-	// The controller then needs two revisions at once.
+	// Nothing is pruned while the Deployments are not ready, so the controller goes on needing both revisions.
 	edit := `[{"op":"add","path":"/spec/members/-","value":{"name":"added","template":{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"added"}}}},` +
 		`{"op":"remove","path":"/spec/members/0/bundle/names/0"}]`
 	h.must(h.Hub.Client.Patch(b.Context(), stack, client.RawPatch(types.JSONPatchType, []byte(edit))))
 	h.await(func(context.Context) (bool, error) {
-		return h.metric(`fedstack_writes_total{result="ok"`) > float64(deploymentsInPart*len(h.Clusters)), nil
+		return h.metric(`fedstack_writes_total{result="ok"`) >= float64(len(h.Clusters)), nil
 	})
 	h.expectMemoryAtRest("edit-peak-MiB")
 }
