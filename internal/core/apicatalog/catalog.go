@@ -169,7 +169,7 @@ func (c *Catalog) Undiscovered() []string {
 // Hash is equal for catalogs that have the same content.
 func (c *Catalog) Hash() string {
 	c.hashOnce.Do(func() {
-		encoded, _ := json.Marshal(c.byKind) //nolint:errchkjson // It has only strings and booleans.
+		encoded, _ := json.Marshal(c.byKind) // It has only strings and booleans, so it always encodes.
 		c.hash = text.Hash(fmt.Append(encoded, c.Undiscovered()))
 	})
 	return c.hash
