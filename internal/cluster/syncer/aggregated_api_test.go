@@ -3,6 +3,7 @@ package syncer
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -45,11 +46,13 @@ func TestAnAPIWithoutServerSideApplyIsCreatedUpdatedAndRepaired(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(f *fixture) {
-				server, created := f.eu, false
+				server, created := f.eu, &atomic.Bool{}
 				server.Serve(kind)
 				server.Intercept(func(request kubetest.Request) error {
-					created = created || request.Verb == "create" && request.Resource == "widgets"
-					return refusal(request, created)
+					if request.Verb == "create" && request.Resource == "widgets" {
+						created.Store(true)
+					}
+					return refusal(request, created.Load())
 				})
 				f.fleet.Connect("eu", server)
 				app := f.deploy("eu", widget("size: 1, dropped: 1"))
