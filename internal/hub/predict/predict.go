@@ -11,7 +11,6 @@ import (
 	"maps"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -126,7 +125,7 @@ func asWritten(stack *v1alpha1.FederatedStack, old *v1alpha1.StackBinding, spec 
 	binding := old.DeepCopy()
 	binding.Spec = *spec.DeepCopy()
 	binding.Spec.UnchangedSince = bindings.UnchangedSince(old, spec)
-	if !equality.Semantic.DeepEqual(old.Spec, binding.Spec) {
+	if !bindings.EqualSpecs(&old.Spec, &binding.Spec) {
 		binding.Generation++
 	}
 	return binding
