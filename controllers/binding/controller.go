@@ -41,11 +41,13 @@ type Controller struct {
 
 	mu     sync.Mutex
 	states map[syncer.Key]*bindingState
+	// lastRemaining has the name of a binding that needed the RoleBinding when that was last checked.
+	lastRemaining map[tenantKey]string
 }
 
 // New returns a Controller that has yet to be started.
 func New(options Options) *Controller {
-	return &Controller{options: options, states: map[syncer.Key]*bindingState{}}
+	return &Controller{options: options, states: map[syncer.Key]*bindingState{}, lastRemaining: map[tenantKey]string{}}
 }
 
 // Start registers the bindings with the syncer, once that has started, and from then on as they change.
@@ -70,6 +72,7 @@ func (c *Controller) bindingChanged(before, after *v1alpha1.StackBinding) {
 	switch key := keyOf(binding); {
 	case after == nil:
 		c.options.Syncer.Unregister(key)
+		c.forgetRemaining(binding)
 	case before == nil && bindings.StatusIsCurrent(after):
 		c.options.Syncer.Resume(key, c)
 	case hubclient.SpecChanged(before, after):
