@@ -139,7 +139,7 @@ func (f *fixture) putStack(name string, members ...string) *v1alpha1.FederatedSt
 // schedule writes a stack's binding and status, as the stack controller does.
 func (f *fixture) schedule(stack *v1alpha1.FederatedStack) {
 	f.t.Helper()
-	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"chart": {Origin: plan.Origin{Name: "chart"}, Archive: []byte("archive")}})
+	revision, err := plan.CompileWith(stack, plan.Sources{Packages: map[string]plan.Package{"chart": {Origin: plan.Origin{Name: "chart"}, Archive: []byte("archive")}}})
 	f.must(err)
 	if revision.HasCharts() {
 		object := json.RawMessage(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "of-chart"}}`)

@@ -71,7 +71,7 @@ func (s *script) Lookup(_ context.Context, asked renderer.LookupRequest) (found 
 func (s *script) firstTask(t *testing.T, ownership string) (Resolver, renders.Task) {
 	t.Helper()
 	stack := testkit.Stack(t, "app", "{members: [{name: db, ownership: "+ownership+", chart: {url: 'oci://example.com/db'}}]}")
-	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"db": {Origin: plan.Origin{Name: "db"}, Archive: []byte("archive")}})
+	revision, err := plan.CompileWith(stack, plan.Sources{Packages: map[string]plan.Package{"db": {Origin: plan.Origin{Name: "db"}, Archive: []byte("archive")}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -114,7 +114,7 @@ func (c *hookCluster) compile(members []string) plan.AssignedRevision {
 		}
 		entries[i] = fmt.Sprintf("{name: %s, %s, %s}", name, source, fields)
 	}
-	revision, err := plan.CompileWith(testkit.Stack(c.t, "app", "{"+c.stackFields+"members: ["+strings.Join(entries, ", ")+"]}"), sources, packages)
+	revision, err := plan.CompileWith(testkit.Stack(c.t, "app", "{"+c.stackFields+"members: ["+strings.Join(entries, ", ")+"]}"), plan.Sources{Objects: sources, Packages: packages})
 	if err != nil {
 		c.t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ func TestAChartThatAdoptsItsWorkloadReportsItsReplicasBeforeItIsRendered(t *test
 	if err != nil {
 		t.Fatal(err)
 	}
-	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"web": {Origin: plan.Origin{Name: "web"}, Archive: []byte("archive")}})
+	revision, err := plan.CompileWith(stack, plan.Sources{Packages: map[string]plan.Package{"web": {Origin: plan.Origin{Name: "web"}, Archive: []byte("archive")}}})
 	if err == nil {
 		revision, err = revision.WithOutlines(stack, map[string]plan.ChartOutline{"web": {Objects: []json.RawMessage{workload}}})
 	}

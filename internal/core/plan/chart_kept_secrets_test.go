@@ -15,7 +15,7 @@ import (
 func inputWithRender(t *testing.T, memberFields string, objects, crds []string) RenderInput {
 	t.Helper()
 	stack := testkit.Stack(t, "app", fmt.Sprintf("{members: [{name: db, chart: {url: 'oci://example.com/db'}, %s}]}", memberFields))
-	revision, err := CompileWith(stack, nil, map[string]Package{"db": {Origin: Origin{Name: "db"}, Archive: []byte("archive")}})
+	revision, err := CompileWith(stack, Sources{Packages: map[string]Package{"db": {Origin: Origin{Name: "db"}, Archive: []byte("archive")}}})
 	if err != nil {
 		t.Fatal(err)
 	}

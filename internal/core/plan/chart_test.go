@@ -42,7 +42,7 @@ func tryCompileCharts(t *testing.T, spec string, fetched Package, outline ChartO
 	for _, member := range stack.Spec.Members {
 		packages[member.Name], outlines[member.Name] = fetched, outline
 	}
-	revision, err := CompileWith(stack, nil, packages)
+	revision, err := CompileWith(stack, Sources{Packages: packages})
 	if err != nil {
 		return nil, err
 	}

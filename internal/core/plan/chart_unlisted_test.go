@@ -27,7 +27,7 @@ func TestAChartWithNoOutlineMayTakeOverWhatOthersPrune(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			stack := testkit.Stack(t, "taker", "{"+c.settings+members("name: db, chart: {url: 'oci://example.com/db', namespace: "+c.releaseNamespace+"}")+"}")
 			stack.Namespace = c.stackNamespace
-			revision, err := CompileWith(stack, nil, map[string]Package{"db": {Origin: Origin{Name: "db"}, Archive: []byte("chart")}})
+			revision, err := CompileWith(stack, Sources{Packages: map[string]Package{"db": {Origin: Origin{Name: "db"}, Archive: []byte("chart")}}})
 			if err == nil {
 				revision, err = revision.WithOutlines(stack, map[string]ChartOutline{"db": c.outline})
 			}

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -13,20 +14,28 @@ import (
 	"fedstack.io/fedstack/scheduler"
 )
 
-// SourceObjects has, by member name, the objects that were read for a ref, a selector, a bundle or an artifact.
+// SourceObjects has, by member name, the objects that were read for a ref, a selector or an artifact.
 type SourceObjects map[string][]tree.Map
+
+// Sources has all that was read for a stack's members, by member name.
+type Sources struct {
+	Objects SourceObjects
+	// Bundles has objects as json.Marshal encodes them. Decoded, the largest bundles take five times the memory.
+	Bundles map[string][]json.RawMessage
+	// Packages has what was fetched for each chart and artifact.
+	Packages map[string]Package
+}
 
 // Compile validates a stack and returns its revision. The error names every invalid member. A member that has
 // neither a template nor an entry in sources has no objects.
 //
 // Only Compile enforces limits. DecodeRevision does not, so that a stored revision stays usable at any size.
 func Compile(stack *v1alpha1.FederatedStack, sources SourceObjects) (*Revision, error) {
-	return CompileWith(stack, sources, nil)
+	return CompileWith(stack, Sources{Objects: sources})
 }
 
-// CompileWith is Compile with what was fetched for each chart and artifact, by member name. A chart has no objects
-// until WithOutlines is called.
-func CompileWith(stack *v1alpha1.FederatedStack, sources SourceObjects, packages map[string]Package) (*Revision, error) {
+// CompileWith is Compile with sources of every kind. A chart has no objects until WithOutlines is called.
+func CompileWith(stack *v1alpha1.FederatedStack, sources Sources) (*Revision, error) {
 	var errs errorList
 	validateScheduling(&stack.Spec, &errs)
 	if err := ValidateSourceCount(stack); err != nil {
@@ -36,10 +45,10 @@ func CompileWith(stack *v1alpha1.FederatedStack, sources SourceObjects, packages
 	stored := storedSettingsOf(stack)
 	var size specSize
 	for _, member := range stack.Spec.Members {
-		objects, err := encodeMemberObjects(&member, sources[member.Name])
+		objects, err := encodeMemberObjects(&member, sources)
 		errs.add(member.Name, err)
 		size.add(&member, objects)
-		fetched, isFetched := packages[member.Name]
+		fetched, isFetched := sources.Packages[member.Name]
 		if isFetched {
 			packageBytes, err := fetched.size()
 			errs.add(member.Name, err)

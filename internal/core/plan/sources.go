@@ -55,12 +55,15 @@ func ValidateSource(member *v1alpha1.Member) error {
 }
 
 // encodeMemberObjects returns the objects of a member's template, or those read from its source, as canonical JSON.
-func encodeMemberObjects(member *v1alpha1.Member, sourceObjects []tree.Map) ([]json.RawMessage, error) {
+func encodeMemberObjects(member *v1alpha1.Member, sources Sources) ([]json.RawMessage, error) {
 	if err := ValidateSource(member); err != nil {
 		return nil, err
 	}
+	if bundled, found := sources.Bundles[member.Name]; found {
+		return bundled, nil
+	}
 	var items []any
-	for _, object := range sourceObjects {
+	for _, object := range sources.Objects[member.Name] {
 		items = append(items, object)
 	}
 	if member.Template != nil {

@@ -47,7 +47,7 @@ func (c *cluster) must(err error) {
 // assign gives the cluster a revision in which the chart has a value.
 func (c *cluster) assign(number int64, value string) *cluster {
 	stack := testkit.Stack(c.t, "app", "{members: [{name: db, chart: {url: 'oci://example.com/db', values: {v: '"+value+"'}}, "+c.fields+"}]}")
-	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"db": {Origin: plan.Origin{Name: "db"}, Archive: []byte("archive")}})
+	revision, err := plan.CompileWith(stack, plan.Sources{Packages: map[string]plan.Package{"db": {Origin: plan.Origin{Name: "db"}, Archive: []byte("archive")}}})
 	c.must(err)
 	c.current = &plan.AssignedRevision{Assignment: v1alpha1.Assignment{Revision: revision.Hash, Number: number}, Content: revision}
 	if before := c.binding.Spec.Assignment; before != nil {

@@ -61,13 +61,13 @@ func makeStoredForms(t *testing.T) (*plan.Revision, *plan.RenderedChart) {
 	crds := []json.RawMessage{json.RawMessage(`{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"backups.example.com"}}`)}
 
 	artifact := plan.SourceObjects{"app": {testkit.Object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}").Object}}
-	revision, err := plan.CompileWith(stack, artifact, map[string]plan.Package{
+	revision, err := plan.CompileWith(stack, plan.Sources{Objects: artifact, Packages: map[string]plan.Package{
 		"db": {
 			Origin: plan.Origin{Name: "db", Version: "1.2.3", Digest: "sha256:01"}, Archive: []byte("archive"),
 			ValuesFrom: []plan.ValuesLayer{{Values: tree.Map{"user": "admin"}, Secret: true}},
 		},
 		"app": {Origin: plan.Origin{Commit: "main@sha1:02", SourceDigest: "sha256:03"}},
-	})
+	}})
 	g.Expect(err).NotTo(HaveOccurred())
 	revision, err = revision.WithOutlines(stack, map[string]plan.ChartOutline{"db": {Objects: []json.RawMessage{secret("outline"), large, hook}, CRDs: crds}})
 	g.Expect(err).NotTo(HaveOccurred())

@@ -74,7 +74,7 @@ func saveRenderFor(t *testing.T, store *Store, cluster string) *plan.RenderedCha
 	}
 	shared := configMap("shared", strings.Repeat("x", 8<<10))
 	stack := testkit.Stack(t, "app", "{members: [{name: db, chart: {url: 'oci://example.com/db'}}]}")
-	revision, err := plan.CompileWith(stack, nil, map[string]plan.Package{"db": {Origin: plan.Origin{Name: "db"}, Archive: []byte("archive")}})
+	revision, err := plan.CompileWith(stack, plan.Sources{Packages: map[string]plan.Package{"db": {Origin: plan.Origin{Name: "db"}, Archive: []byte("archive")}}})
 	must(t, err)
 	revision, err = revision.WithOutlines(stack, map[string]plan.ChartOutline{"db": {Objects: []json.RawMessage{shared}}})
 	must(t, err)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"iter"
 
@@ -75,4 +76,15 @@ func addBundle(input *manifest.Input, member *v1alpha1.Member, objects []*unstru
 		}
 	}
 	return nil
+}
+
+// encodeBundles returns the objects in the files that addBundle has added, by member.
+func encodeBundles(input *manifest.Input) (map[string][]json.RawMessage, error) {
+	bundles := map[string][]json.RawMessage{}
+	err := input.Visit(func(document manifest.Document) error {
+		encoded, err := json.Marshal(document.Object.Object)
+		bundles[document.Group] = append(bundles[document.Group], encoded)
+		return err
+	})
+	return bundles, err
 }

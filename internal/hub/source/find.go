@@ -184,7 +184,7 @@ func (f Found) compileWith(contents map[string]*content) (*plan.Revision, error)
 	if f.limitErr != nil {
 		return nil, f.limitErr
 	}
-	sourced, bundleFiles := plan.SourceObjects{}, &manifest.Input{ReadOnly: true}
+	sourced, bundleFiles := plan.SourceObjects{}, &manifest.Input{}
 	var bundleMembers []string
 	for i := range f.stack.Spec.Members {
 		member := &f.stack.Spec.Members[i]
@@ -200,16 +200,13 @@ func (f Found) compileWith(contents map[string]*content) (*plan.Revision, error)
 			sourced[member.Name] = append(sourced[member.Name], plan.StripServerFields(object).Object)
 		}
 	}
-	documents, err := bundleFiles.Parse()
+	bundles, err := encodeBundles(bundleFiles)
 	if err != nil {
 		return nil, err
 	}
-	for _, document := range documents {
-		sourced[document.Group] = append(sourced[document.Group], document.Object.Object)
-	}
 	for _, member := range bundleMembers {
 		// A generator that has failed leaves an empty bundle, which must not empty the clusters.
-		if len(sourced[member]) == 0 {
+		if len(bundles[member]) == 0 {
 			return nil, fmt.Errorf("member %s: the bundle holds no manifest", member)
 		}
 	}
@@ -224,5 +221,5 @@ func (f Found) compileWith(contents map[string]*content) (*plan.Revision, error)
 			packages[member.Name] = plan.Package{Origin: content.Origin, Archive: content.archive, ValuesFrom: values, Emptied: content.emptied}
 		}
 	}
-	return plan.CompileWith(f.stack, sourced, packages)
+	return plan.CompileWith(f.stack, plan.Sources{Objects: sourced, Bundles: bundles, Packages: packages})
 }

@@ -27,23 +27,35 @@ type rawDocument struct {
 // Parse returns the objects of all files, in order. A List gives its items, and an empty document gives nothing.
 func (in *Input) Parse() ([]Document, error) {
 	var documents []Document
+	err := in.Visit(func(document Document) error {
+		documents = append(documents, document)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return documents, nil
+}
+
+// Visit is Parse for a caller that need not have all objects decoded at once. It stops at the first error.
+func (in *Input) Visit(visit func(Document) error) error {
+	count := 0
 	for _, raw := range in.rawDocuments {
 		source := fmt.Sprintf("%s: document %d", raw.file.Name, raw.number)
 		objects, err := in.parseDocument(raw)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", source, withHint(err, raw.content))
+			return fmt.Errorf("%s: %w", source, withHint(err, raw.content))
 		}
-		if len(documents)+len(objects) > MaxObjects {
-			return nil, fmt.Errorf("%s: %w", source, errTooManyObjects)
+		if count += len(objects); count > MaxObjects {
+			return fmt.Errorf("%s: %w", source, errTooManyObjects)
 		}
 		for _, object := range objects {
-			if in.ReadOnly {
-				tree.Intern(object.Object)
+			if err := visit(Document{Source: source, Group: raw.file.Group, Object: object}); err != nil {
+				return fmt.Errorf("%s: %w", source, err)
 			}
-			documents = append(documents, Document{Source: source, Group: raw.file.Group, Object: object})
 		}
 	}
-	return documents, nil
+	return nil
 }
 
 func (in *Input) parseDocument(raw rawDocument) ([]*unstructured.Unstructured, error) {

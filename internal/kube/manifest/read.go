@@ -65,9 +65,6 @@ type File struct {
 // Input collects files under one set of limits. Nothing is parsed until all are added, so that an input that is
 // too large is refused quickly. The zero value is ready to use.
 type Input struct {
-	// ReadOnly promises that no parsed object will be modified, which lets them share their equal parts.
-	ReadOnly bool
-
 	rawDocuments []rawDocument
 	totalBytes   int
 }

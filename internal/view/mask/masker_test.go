@@ -72,7 +72,7 @@ func (c cluster) plan(versions ...version) *plan.Plan {
 		if v.secretValues != "" {
 			fetched.ValuesFrom = []plan.ValuesLayer{{Values: must(manifest.ReadValues(manifest.File{}, strings.NewReader(v.secretValues))), Secret: true}}
 		}
-		revision := must(plan.CompileWith(stack, nil, map[string]plan.Package{"web": fetched}))
+		revision := must(plan.CompileWith(stack, plan.Sources{Packages: map[string]plan.Package{"web": fetched}}))
 		chart, _ := revision.ChartInput("web", scheduler.Cluster{Name: "eu"})
 		request := renderer.ChartRequest{Archive: chart.Archive, ReleaseName: "web", Namespace: chart.Namespace, Values: must(chart.Values())}
 		result := must(c.pool.RenderChart(c.t.Context(), request, c.lookup))
