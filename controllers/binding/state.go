@@ -23,6 +23,8 @@ type bindingState struct {
 	values *valueState
 	// removed is true once the stack has left the cluster. The syncs of other bindings read it.
 	removed atomic.Bool
+	// roleBindingCheckedAt is the generation for which deleteUnusedRoleBinding last succeeded.
+	roleBindingCheckedAt int64
 }
 
 func (s *bindingState) observeSpec(binding *v1alpha1.StackBinding, now time.Time) {

@@ -52,10 +52,14 @@ func (s *bindingSync) Report(ctx context.Context, result syncer.SyncResult) erro
 	report := withLostRevisions(result.Report, s.hub.LostRevisions(), item.Plan.Leaving)
 	report = withLostRenders(report, item.Plan, s.hub.Renders().Lost)
 	s.state.removed.Store(item.Plan.Leaving && report.Pruned)
-	if s.state.removed.Load() && !item.Suspended {
+	switch {
+	case !s.state.removed.Load():
+		s.state.roleBindingCheckedAt = 0
+	case !item.Suspended && s.state.roleBindingCheckedAt != s.binding.Generation:
 		if err := s.deleteUnusedRoleBinding(ctx); err != nil {
 			return err
 		}
+		s.state.roleBindingCheckedAt = s.binding.Generation
 	}
 	if err := s.reportStatus(ctx, item, report); err != nil {
 		return err

@@ -35,3 +35,16 @@ func TestTheTenantRoleBindingIsDeletedWithTheLastStackAndNoEarlier(t *testing.T)
 		}
 	})
 }
+
+func TestAnEmptiedBindingLooksForTheRoleBindingOnlyOnce(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.eu.Serve(kubetest.Kind{GroupVersionKind: rbacv1.SchemeGroupVersion.WithKind("RoleBinding")})
+		f.assign(f.deploy("app", configMap("web", "1")), nil)
+		kubetest.Advance(time.Minute)
+		f.controller.options.Syncer.EnqueueCluster("eu")
+		kubetest.Advance(time.Minute)
+		if reads := len(f.eu.TakeRequests().Matching("get", "rolebindings")); reads != 1 {
+			f.t.Errorf("the RoleBinding was read %d times", reads)
+		}
+	})
+}
