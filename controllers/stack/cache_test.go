@@ -16,7 +16,18 @@ const (
 // loadSources runs the reconcile that starts the watches of a stack's sources, and waits for them to queue it again.
 func (h *testHub) loadSources(name string) {
 	h.t.Helper()
-	h.reconcile(name)
+	// A watch that loads before the reconcile has read it has no reason to queue the stack.
+	reconciled := make(chan struct{})
+	h.server.Intercept(func(request kubetest.Request) error {
+		if request.Resource == "configmaps" {
+			<-reconciled
+		}
+		return nil
+	})
+	result := h.tryReconcile(name)
+	close(reconciled)
+	h.server.Intercept(nil)
+	h.must(result.err)
 	kubetest.Advance(time.Second)
 	if !h.isQueued(name) {
 		h.t.Fatal("the stack is not queued once its sources are loaded")
