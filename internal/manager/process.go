@@ -122,6 +122,7 @@ func (p *process) addUnsharded(ctx context.Context, manager ctrl.Manager) error 
 
 // managerOptions returns the options for a manager that serves no port, and caches only the bindings in some slots.
 func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
+	writes := newOwnWrites(p.Timers.Clock, p.restores.newInformer)
 	return ctrl.Options{
 		Scheme: hubclient.NewScheme(),
 		Cache: cache.Options{
@@ -131,11 +132,12 @@ func (p *process) managerOptions(slots shard.Slots) ctrl.Options {
 				&kubefedv1.KubeFedCluster{}: {Namespaces: p.systemNamespaceOnly()},
 				&v1alpha1.StackBinding{}:    {Label: slots.Selector(), Transform: hubclient.NewBindingInterner()},
 			},
-			NewInformer:      p.restores.newInformer,
+			NewInformer:      writes.newInformer,
 			DefaultTransform: cache.TransformStripManagedFields(),
 		},
 		// Correctness depends on this. For example, a Job must not run again because the cache lacks the record of its run.
-		Client: client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Client:    client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		NewClient: writes.newClient,
 		// The same controllers are created again after a restore, and when a shard's slots change.
 		Controller: config.Controller{ReconciliationTimeout: queue.ReconcileTimeout, SkipNameValidation: new(true)},
 		Metrics:    metricsserver.Options{BindAddress: "0"},

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
+
+	"fedstack.io/fedstack/internal/util/tree"
 )
 
 // The methods in this file serve requests for single objects. They require the lock.
@@ -59,7 +61,8 @@ func (s *Server) handleDelete(request Request, old *unstructured.Unstructured) (
 	case len(options.DryRun) > 0, old.GetDeletionTimestamp() != nil:
 		return old, nil
 	case len(old.GetFinalizers()) == 0:
-		return s.record(watch.Deleted, old.DeepCopy()), nil
+		s.record(watch.Deleted, old.DeepCopy())
+		return &unstructured.Unstructured{Object: tree.Map{"apiVersion": "v1", "kind": "Status", "status": metav1.StatusSuccess}}, nil
 	}
 	terminating := old.DeepCopy()
 	terminating.SetDeletionTimestamp(new(metav1.Now()))
