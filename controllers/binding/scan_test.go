@@ -14,8 +14,8 @@ import (
 // manyStacks is enough for syncs to share their scans of the cluster.
 const manyStacks = 30
 
-func (f *fixture) deployChain(length int) (chain []*v1alpha1.FederatedStack) {
-	for i := range length {
+func (f *fixture) deployChain() (chain []*v1alpha1.FederatedStack) {
+	for i := range manyStacks {
 		var dependencies string
 		if i > 0 {
 			dependencies = fmt.Sprintf("dependencies: {inKubefedCluster: [{kind: FederatedStack, name: link-%d}]}", i-1)
@@ -33,7 +33,7 @@ func (f *fixture) deleteBinding(stack string) {
 
 func TestAChainIsRemovedInOrderAndEachStepSyncsOnlyItsNeighbours(t *testing.T) {
 	run(t, func(f *fixture) {
-		chain := f.deployChain(manyStacks)
+		chain := f.deployChain()
 		last := chain[manyStacks-1]
 		for _, stack := range chain[:manyStacks-1] {
 			f.assign(stack, nil)
@@ -64,7 +64,7 @@ func TestAChainIsRemovedInOrderAndEachStepSyncsOnlyItsNeighbours(t *testing.T) {
 func TestABindingThatIsBeingReplacedHoldsARemovalWhileScansAreShared(t *testing.T) {
 	run(t, func(f *fixture) {
 		// With this many that wait to prune, the news of a deleted binding is delayed too.
-		for _, stack := range f.deployChain(manyStacks)[:manyStacks-1] {
+		for _, stack := range f.deployChain()[:manyStacks-1] {
 			f.assign(stack, nil)
 		}
 		platform := f.deploy("platform", configMap("issuer", "1"))
@@ -89,7 +89,7 @@ func TestABindingThatIsBeingReplacedHoldsARemovalWhileScansAreShared(t *testing.
 
 func TestABindingThatIsRemovedByForceHoldsNothing(t *testing.T) {
 	run(t, func(f *fixture) {
-		chain := f.deployChain(manyStacks)
+		chain := f.deployChain()
 		f.assign(chain[manyStacks-2], nil)
 		kubetest.Advance(time.Minute)
 		f.expectValue(chain[manyStacks-2].Name, "1")

@@ -15,7 +15,7 @@ func TestTheTenantRoleBindingIsDeletedWithTheLastStackAndNoEarlier(t *testing.T)
 	run(t, func(f *fixture) {
 		f.eu.Serve(kubetest.Kind{GroupVersionKind: rbacv1.SchemeGroupVersion.WithKind("RoleBinding")})
 		f.eu.Put("{apiVersion: %s, kind: RoleBinding, metadata: {name: '%s', namespace: shop}}", rbacv1.SchemeGroupVersion, apply.TenantRoleBinding)
-		chain := f.deployChain(manyStacks)
+		chain := f.deployChain()
 		for i := manyStacks - 1; i >= 0; i-- {
 			if f.eu.Get("RoleBinding", "shop", apply.TenantRoleBinding) == nil {
 				f.t.Fatalf("the RoleBinding was deleted while %d stacks remained", i+1)
